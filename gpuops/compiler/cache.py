@@ -1,0 +1,59 @@
+"""A disk cache that can only ever cost time: whatever goes wrong with it is a miss."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path | None:
+    """Where entries go, or None for a user who has no home."""
+    if chosen := os.environ.get("GPUOPS_CACHE_DIR"):
+        return Path(chosen)
+    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    try:
+        return (base if base.is_absolute() else Path.home() / ".cache") / "gpuops"
+    except RuntimeError:
+        return None
+
+
+def fingerprint(parts: Iterable[str | bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        # Hashing each part alone keeps ("ab", "c") apart from ("a", "bc").
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(hashlib.sha256(data).digest())
+    return digest.hexdigest()
+
+
+def cached(section: str, key: str, build: Callable[[], bytes]) -> bytes:
+    """The entry under `key`, built and stored first if it is missing or damaged."""
+    folder = cache_folder()
+    if folder is None:
+        return build()
+    path = folder / section / key
+    with contextlib.suppress(OSError):
+        entry = path.read_bytes()
+        checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+        if hashlib.sha256(payload).digest() == checksum:
+            return payload
+    payload = build()
+    with contextlib.suppress(OSError):
+        _write_atomically(path, hashlib.sha256(payload).digest() + payload)
+    return payload
+
+
+def _write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    partial = Path(name)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

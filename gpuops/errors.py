@@ -1,0 +1,60 @@
+"""Every error that gpuops raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class GpuopsError(Exception):
+    """The base of all gpuops errors."""
+
+
+class UsageError(GpuopsError, ValueError, TypeError):
+    """A declaration, argument or option makes no sense."""
+
+
+class UnknownOperatorError(GpuopsError, KeyError):
+    """No operator is registered under that name."""
+
+    __str__ = Exception.__str__  # KeyError would print the message's repr
+
+
+class InvalidAttributeError(GpuopsError, ValueError, TypeError):
+    """An attribute is unknown, missing, of the wrong type, or breaks its rule."""
+
+
+class ShapeError(GpuopsError, ValueError):
+    """A shape or a layout breaks an operator's rule, or a limit."""
+
+
+class DTypeError(GpuopsError, TypeError):
+    """A dtype is unknown, or not one that the operator or kernel takes."""
+
+
+class StateError(GpuopsError, RuntimeError):
+    """A tensor or a plan was used out of order, such as run before allocation."""
+
+
+class CompileError(GpuopsError, RuntimeError):
+    """NVRTC rejected a kernel."""
+
+
+class DeviceError(GpuopsError, RuntimeError):
+    """The environment cannot run this. It says nothing about the kernel."""
+
+
+class KernelFault(GpuopsError, RuntimeError):
+    """A kernel, or its launch, did something illegal."""
+
+
+class ValidationError(GpuopsError, AssertionError):
+    """A kernel's result is wrong."""
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all."""
+    names = list(known)
+    if nearest := difflib.get_close_matches(str(name), names, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    if not names:
+        return "there are none"
+    return "choose from " + ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
