@@ -1,0 +1,16 @@
+"""What each PTX instruction does, one module for each group. Importing them fills the table."""
+
+from gpuops.emulator.instructions import (  # noqa: F401
+    atomics,
+    bits,
+    comparison,
+    control,
+    conversion,
+    floats,
+    integers,
+    memory,
+    synchronisation,
+)
+from gpuops.emulator.instructions.table import lowering_for
+
+__all__ = ["lowering_for"]

@@ -1,0 +1,61 @@
+"""Branches and exits."""
+
+from gpuops.emulator.instructions.table import lowers
+from gpuops.emulator.ir import U32, Block, Builder
+from gpuops.emulator.ptx.syntax import Label
+from gpuops.emulator.records import State
+from gpuops.emulator.step import Frame, Step
+
+
+def block_of(code: Builder, frame: Frame, label: Label) -> Block:
+    if label not in frame.blocks:
+        frame.blocks[label] = code.new_block()
+    return frame.blocks[label]
+
+
+def _targets(step: Step, names: list[str]) -> list[Block]:
+    """Every loop has a backward branch, so counting those stops a kernel that never ends."""
+    labels = [step.label(name) for name in names]
+    if not step.frame.passed.isdisjoint(labels):
+        thread = step.target.thread
+        thread["loops"] = loops = thread["loops"] + 1
+        with step.code.when(loops > step.target.launch["loop_limit"]):
+            step.target.fail("endless loop (GPUOPS_LOOP_LIMIT raises the limit)", step.location)
+    return [block_of(step.code, step.frame, label) for label in labels]
+
+
+@lowers("bra")
+def branch(step: Step) -> None:
+    step.ignore("uni")
+    step.code.jump(*_targets(step, step.operands))
+
+
+@lowers("brx")
+def indexed_branch(step: Step) -> None:
+    step.ignore("idx", "uni")
+    table = step.label(step.operands[1])
+    targets, outside = _targets(step, table.scope.jump_tables[table.name]), step.code.new_block()
+    step.code.switch(step.read(0, U32), targets, outside)
+    step.code.block = outside
+    step.target.fail("branch past the end of a jump table", step.location)
+
+
+@lowers("ret")
+def leave_function(step: Step) -> None:
+    step.ignore("uni")
+    step.code.jump(step.frame.exit)
+
+
+@lowers("exit")
+def end_thread(step: Step) -> None:
+    step.code.give(State.DONE)
+
+
+@lowers("trap")
+def trap(step: Step) -> None:
+    step.target.fail("trap", step.location)
+
+
+@lowers("nanosleep")
+def sleep(step: Step) -> None:
+    step.choice("u32")

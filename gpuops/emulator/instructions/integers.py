@@ -1,0 +1,108 @@
+"""Integer arithmetic. Products and carries are worked out at twice the width."""
+
+from gpuops.emulator.instructions.formats import unpack
+from gpuops.emulator.instructions.table import lowers
+from gpuops.emulator.ir import BOOL, U32, Type, Value, integer
+from gpuops.emulator.step import Step
+
+_CARRY = "carry flag"
+
+
+def _doubled(type: Type) -> Type:
+    return integer(2 * type.bits, signed=type.kind == "s")
+
+
+def saturated(value: Value, type: Type) -> Value:
+    wide = value.to(integer(2 * max(value.type.bits, type.bits), signed=True))
+    return wide.at_least(type.lowest).at_most(type.highest).to(type)
+
+
+def _finish_sum(step: Step, a: Value, b: Value, subtract: bool = False) -> None:
+    """Writes a + b or a - b, with whatever saturation and carries the instruction asks for."""
+    type, registers = a.type, step.target.registers
+    carries_in, carries_out = step.opcode.endswith("c"), step.flag("cc")
+    saturates = step.flag("sat")
+    if carries_in or carries_out:
+        a, b = (each.view(integer(type.bits)) for each in (a, b))
+    if carries_in or carries_out or saturates:
+        a, b = (each.to(_doubled(type)) for each in (a, b))
+    if carries_in:
+        b += registers.read(_CARRY, 1).to(b.type)
+    total = a - b if subtract else a + b
+    if carries_out:
+        registers.write(_CARRY, (total >> type.bits).to(BOOL))
+    step.write(0, saturated(total, type) if saturates else total.to(type))
+
+
+@lowers("add", "addc", "sub", "subc")
+def add(step: Step) -> None:
+    type = step.integer_type()
+    a, b = step.sources(type, type)
+    _finish_sum(step, a, b, subtract=step.opcode.startswith("sub"))
+
+
+@lowers("mul", "mad", "madc", "mul24", "mad24")
+def multiply(step: Step) -> None:
+    type, part = step.integer_type(), step.choice("lo", "hi", "wide")
+    a, b, high_shift = step.read(1, type), step.read(2, type), type.bits
+    if step.opcode.endswith("24"):
+        a, b, high_shift = a << 8 >> 8, b << 8 >> 8, 16
+    if part == "lo":
+        product = a * b
+    else:
+        product = a.to(_doubled(type)) * b.to(_doubled(type))
+        if part == "hi":
+            product = (product >> high_shift).to(type)
+    if step.opcode.startswith("mul"):
+        step.write(0, product)
+    else:
+        _finish_sum(step, product, step.read(3, product.type))
+
+
+@lowers("div", "rem")
+def divide(step: Step) -> None:
+    """Never traps. PTX leaves the result for a zero divisor open: here it has every bit set."""
+    type = step.integer_type()
+    a, b = step.sources(type, type)
+    by_zero = would_trap = b.equals(0)
+    if type.kind == "s":
+        would_trap |= a.equals(type.lowest) & b.equals(-1)  # dividing by 1 gives the wrapped result
+    divisor = would_trap.select(1, b)
+    step.write(0, by_zero.select(-1, a / divisor if step.opcode == "div" else a % divisor))
+
+
+@lowers("abs", "neg")
+def change_sign(step: Step) -> None:
+    (a,) = step.sources(step.integer_type())
+    step.write(0, -a if step.opcode == "neg" else (a < 0).select(-a, a))
+
+
+@lowers("min", "max")
+def extremum(step: Step) -> None:
+    type = step.integer_type()
+    a, b = step.sources(type, type)
+    result = a.at_most(b) if step.opcode == "min" else a.at_least(b)
+    step.write(0, result.at_least(0) if step.flag("relu") else result)
+
+
+@lowers("sad")
+def sum_of_absolute_differences(step: Step) -> None:
+    type = step.integer_type()
+    a, b, c = step.sources(type, type, type)
+    step.write(0, c + (a < b).select(b - a, a - b))
+
+
+@lowers("dp4a", "dp2a")
+def dot_product(step: Step) -> None:
+    a_type, b_type = step.integer_type(), step.integer_type()
+    a, b, total = step.sources(U32, U32, U32)
+    lefts, rights = unpack(a, 4), unpack(b, 4)
+    if step.opcode == "dp2a":
+        lefts, rights = unpack(a, 2), rights[:2] if step.choice("lo", "hi") == "lo" else rights[2:]
+    for left, right in zip(lefts, rights, strict=True):
+        total += _extended(left, a_type) * _extended(right, b_type)
+    step.write(0, total)
+
+
+def _extended(part: Value, type: Type) -> Value:
+    return part.view(integer(part.type.bits, signed=type.kind == "s")).to(U32)

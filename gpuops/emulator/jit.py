@@ -1,0 +1,123 @@
+"""LLVM IR to native code in this process, with the object code cached on disk."""
+
+import itertools
+import json
+from dataclasses import astuple, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from gpuops.compiler.cache import cached, fingerprint
+from gpuops.emulator.ir import module_text
+from gpuops.emulator.ptx.parser import parse_module
+from gpuops.emulator.ptx.syntax import SourceLine, Variable
+from gpuops.emulator.records import Rights
+from gpuops.emulator.runtime import scheduler
+from gpuops.emulator.runtime.routine import ROUTINES
+from gpuops.emulator.thread import ENTRY_POINT, Site
+from gpuops.emulator.translate import Layout, translate
+
+_library_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class NativeKernel:
+    layout: Layout
+    address: int
+    library: Any  # the code is unloaded when this goes
+
+
+def load_kernel(ptx: str, name: str) -> NativeKernel:
+    def build() -> bytes:
+        text, layout = translate(parse_module(ptx), name)
+        return _dump(layout) + b"\0" + _object_code(text, level=0)
+
+    entry = cached("cpu", fingerprint([_build_identity(), name, ptx]), build)
+    layout, _, object_code = entry.partition(b"\0")
+    builder = llvm.JITLibraryBuilder().add_object_img(object_code).add_current_process()
+    for routine in ROUTINES:
+        builder.import_symbol(routine.name, _runtime()[routine.name])
+    library = builder.export_symbol(ENTRY_POINT).link(_engine(), f"kernel{next(_library_numbers)}")
+    return NativeKernel(_load(layout), library[ENTRY_POINT], library)
+
+
+def scheduler_address() -> int:
+    return int(_runtime()[scheduler.run_blocks.name])
+
+
+@cache
+def _runtime() -> Any:
+    def build() -> bytes:
+        return _object_code(module_text([each.define() for each in ROUTINES]), level=2)
+
+    object_code = cached("cpu", _build_identity(), build)
+    builder = llvm.JITLibraryBuilder().add_object_img(object_code).add_current_process()
+    for routine in ROUTINES:
+        builder.export_symbol(routine.name)
+    return builder.link(_engine(), "runtime")
+
+
+@cache
+def _build_identity() -> str:
+    """All that object code depends on besides the PTX: this package, LLVM and the processor."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return fingerprint([*sources, llvmlite.__version__, *_processor()])
+
+
+@cache
+def _processor() -> tuple[str, str, str]:
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def _machine(level: int) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, name, features = _processor()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(name, features, opt=level, reloc="pic", codemodel="small")
+
+
+@cache
+def _engine() -> Any:
+    return llvm.create_lljit_compiler(_machine(0))
+
+
+def _object_code(text: str, level: int) -> bytes:
+    """Kernels get level 0: NVRTC has optimised them, and most run for less time than LLVM would."""
+    machine = _machine(level)
+    module = llvm.parse_assembly(text, context=llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(level))
+    if level:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
+    return bytes(machine.emit_object(module))
+
+
+def _dump(layout: Layout) -> bytes:
+    return json.dumps(astuple(layout), default=bytes.hex).encode()
+
+
+def _load(text: bytes) -> Layout:
+    variables, parameter_count, saved_register_bytes, sites = json.loads(text)
+    return Layout(
+        [
+            Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, pointers)))
+            for name, space, size, owner, data, pointers in variables
+        ],
+        parameter_count,
+        saved_register_bytes,
+        [
+            Site(tuple(SourceLine(*each) for each in location), problem, size, Rights(needs))
+            for location, problem, size, needs in sites
+        ],
+    )

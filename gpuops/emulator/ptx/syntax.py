@@ -1,0 +1,90 @@
+"""What a PTX module is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpuops.errors import DeviceError
+
+
+class UnsupportedPtx(DeviceError):
+    """PTX that the emulator does not run. Guessing would give wrong numbers silently."""
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+
+
+# The line itself, then each line that it was inlined into or called from.
+Location = tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    space: str  # global, const, shared, local or param
+    size: int  # 0 for `extern __shared__`, which the launch sizes
+    owner: str = ""  # the function that declares it, if any
+    data: bytes = b""  # the start of its initial value; the rest is zero
+    pointers: tuple[tuple[int, str, int], ...] = ()  # in that value: offset, target, addend
+
+
+@dataclass(eq=False)
+class Scope:
+    """A pair of braces. Inline assembly opens its own, and reuses the names outside."""
+
+    parent: Scope | None = None
+    registers: dict[str, int] = field(default_factory=dict)  # name -> bits
+    register_families: dict[str, int] = field(default_factory=dict)  # %r<9> as "%r" -> bits
+    variables: dict[str, Variable] = field(default_factory=dict)
+    labels: set[str] = field(default_factory=set)
+    jump_tables: dict[str, list[str]] = field(default_factory=dict)
+
+    def find_register(self, name: str) -> tuple[Scope, int] | None:
+        bits = self.registers.get(name)
+        if bits is None and name[-1].isdigit():
+            bits = self.register_families.get(name.rstrip("0123456789"))
+        if bits is not None:
+            return self, bits
+        return self.parent.find_register(name) if self.parent else None
+
+    def find_variable(self, name: str) -> Variable | None:
+        if name in self.variables or self.parent is None:
+            return self.variables.get(name)
+        return self.parent.find_variable(name)
+
+    def find_label(self, name: str) -> Scope:
+        if name in self.labels:
+            return self
+        if self.parent is None:
+            raise UnsupportedPtx(f"the label {name} is not defined")
+        return self.parent.find_label(name)
+
+
+class Label(NamedTuple):
+    name: str
+    scope: Scope
+
+
+class Instruction(NamedTuple):
+    mnemonic: str  # the opcode with its modifiers
+    operands: list[str]
+    guard: str | None  # "%p1" or "!%p1"
+    scope: Scope
+    location: Location
+
+
+@dataclass
+class Function:
+    name: str
+    parameters: list[Variable]
+    results: list[Variable]
+    body: list[Label | Instruction]
+
+
+@dataclass
+class Module:
+    scope: Scope
+    functions: dict[str, Function]

@@ -1,0 +1,99 @@
+"""The memory that Python and generated code share, and the layout of device addresses."""
+
+import ctypes
+from enum import IntEnum, IntFlag
+from typing import Self
+
+from gpuops.emulator.ir import POINTER, U64, Operand, Value
+
+WARP_SIZE = 32
+
+# An address is a slot number above an offset. Each buffer or variable sits in the middle of its
+# own slot, so a stray address still tells which one it strayed from, in either direction.
+# Buffers have 64-bit addresses. Shared, local and parameter variables lie below 2^32, as PTX
+# keeps some in 32-bit registers, and their generic address is the same number.
+BUFFER_SHIFT, BUFFER_SLOTS = 40, 1 << 20
+VARIABLE_SHIFT, VARIABLE_SLOTS = 22, 1 << 10
+VARIABLES_END = VARIABLE_SLOTS << VARIABLE_SHIFT
+
+
+def slot_address(slot: int, shift: int) -> int:
+    return slot << shift | 1 << shift - 1
+
+
+class Rights(IntFlag):
+    """What a region allows, or an access needs. A generic read needs nothing."""
+
+    GENERIC = 0
+    GLOBAL = 1
+    CONST = 2
+    SHARED = 4
+    LOCAL = 8
+    PARAM = 16
+    WRITE = 32
+
+
+class State(IntEnum):
+    DONE = 0
+    READY = 1
+    AT_BARRIER = 2
+    AT_WARP_OPERATION = 3
+    AT_ACTIVEMASK = 4
+    FAULTED = 5
+
+
+def _words(names: str) -> list[tuple[str, type[ctypes.c_uint64]]]:
+    return [(name, ctypes.c_uint64) for name in names.split()]
+
+
+class Region(ctypes.Structure):
+    """A buffer or a variable. Slot 0 holds an empty one, which stands for every bad address."""
+
+    _fields_ = (
+        *_words("address size rights"),
+        *_words("host thread_stride"),  # a local variable has one copy for each thread
+    )
+
+
+class Thread(ctypes.Structure):
+    _fields_ = (
+        *_words("index x y z state loops"),
+        *_words("site fault_address"),  # where it waits or failed
+        *_words("resume registers"),  # where to carry on, and the registers saved until then
+        *_words("operation members offered"),  # what it waits for, with whom, and its operand
+        *_words("group published votes"),  # on release: who came, its operand, their predicates
+    )
+
+
+class Launch(ctypes.Structure):
+    _fields_ = (
+        *_words("grid_x grid_y grid_z block_x block_y block_z"),
+        *_words("index_x index_y index_z"),  # of the block that is running
+        *_words("threads thread_count buffers variables variable_count"),
+        *_words("parameters dynamic_shared loop_limit"),
+    )
+
+
+class Record:
+    """One of those structures, as generated code sees it."""
+
+    def __init__(self, layout: type[ctypes.Structure], address: Value) -> None:
+        self.layout, self.address = layout, address
+
+    def _field(self, name: str) -> Value:
+        return self.address.offset(getattr(self.layout, name).offset)
+
+    def __getitem__(self, name: str) -> Value:
+        return self._field(name).load(U64)
+
+    def __setitem__(self, name: str, value: Operand) -> None:
+        code = self.address.code
+        word = value.to(U64) if isinstance(value, Value) else code.constant(U64, value)
+        self._field(name).store(word)
+
+    def pointer(self, name: str) -> Value:
+        return self._field(name).load(POINTER)
+
+    def neighbour(self, index: Value) -> Self:
+        """The record `index` places further on in the same array."""
+        return type(self)(self.layout, self.address.offset(index * ctypes.sizeof(self.layout)))

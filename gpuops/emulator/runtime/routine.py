@@ -1,0 +1,40 @@
+"""Declares a native function by a Python function that emits its body."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gpuops.emulator.ir import Builder, Operand, Type, Value
+
+
+@dataclass(frozen=True)
+class Routine:
+    name: str
+    result: Type
+    parameters: tuple[Type, ...]
+    body: Callable[..., Operand]
+
+    def __call__(self, code: Builder, *arguments: Operand) -> Value:
+        """Emits a call."""
+        values = [
+            each if isinstance(each, Value) else code.constant(type, each)
+            for type, each in zip(self.parameters, arguments, strict=True)
+        ]
+        return code.call(self.result, self.name, *values)
+
+    def define(self) -> Builder:
+        code = Builder(self.name, self.result, self.parameters)
+        code.give(self.body(code, *code.arguments))
+        return code
+
+
+ROUTINES: list[Routine] = []
+
+
+def routine(
+    result: Type, *parameters: Type, name: str = ""
+) -> Callable[[Callable[..., Operand]], Routine]:
+    def declare(body: Callable[..., Operand]) -> Routine:
+        ROUTINES.append(Routine(f"gpuops_{name or body.__name__}", result, parameters, body))
+        return ROUTINES[-1]
+
+    return declare

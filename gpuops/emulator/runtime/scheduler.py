@@ -1,0 +1,147 @@
+"""Runs a block's threads in turn, and releases those that wait for one another.
+
+A kernel is a function that runs one thread until it ends or must wait, and returns its state.
+Blocks run one after another; within one, each warp runs as far as it can before the next starts.
+"""
+
+from collections.abc import Callable
+
+from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Value
+from gpuops.emulator.records import WARP_SIZE, Launch, Record, State, Thread
+from gpuops.emulator.runtime.routine import routine
+
+_BARRIERS = 16
+
+
+def _lanes_where(warp: Record, test: Callable[[Record], Value]) -> Value:
+    code = warp.address.code
+    mask = code.cell(U64, 0)
+    with code.count(0, WARP_SIZE) as lane:
+        mask.set(mask.get() | (test(warp.neighbour(lane)).to(U64) << lane))
+    return mask.get()
+
+
+def _lanes_in(warp: Record, state: State) -> Value:
+    return _lanes_where(warp, lambda lane: lane["state"].equals(state))
+
+
+def _release(warp: Record, group: Value) -> None:
+    votes = group & _lanes_where(warp, lambda lane: lane["offered"].differs(0))
+    with warp.address.code.each_bit(group) as index:
+        lane = warp.neighbour(index)
+        # A copy, since this lane may offer its next operand before the others have resumed.
+        lane["published"] = lane["offered"]
+        lane["group"], lane["votes"], lane["state"] = group, votes, State.READY
+
+
+@routine(BOOL, POINTER)
+def release_warp(code: Builder, first_lane: Value) -> Value:
+    """Releases each group of lanes that is complete. Tells whether there was one."""
+    warp = Record(Thread, first_lane)
+    alive = ~_lanes_in(warp, State.DONE)
+    waiting = code.cell(U64, _lanes_in(warp, State.AT_WARP_OPERATION))
+    released = code.cell(BOOL, 0)
+    with code.forever() as finished:
+        code.jump_if(waiting.get().equals(0), finished)
+        leader = warp.neighbour(waiting.get().trailing_zeros())
+        members, operation = leader["members"], leader["operation"]
+        group = waiting.get() & _lanes_where(
+            warp, lambda lane: lane["members"].equals(members) & lane["operation"].equals(operation)
+        )
+        waiting.set(waiting.get() & ~group)
+        with code.when(group.equals(members & alive)):
+            _release(warp, group)
+            released.set(1)
+
+    # `activemask` names no members. Releasing the earliest lets stragglers catch up with the rest.
+    converging = _lanes_in(warp, State.AT_ACTIVEMASK)
+    with code.when(~released.get() & converging.differs(0)):
+        earliest = code.cell(U64, -1)
+        with code.each_bit(converging) as index:
+            earliest.set(earliest.get().at_most(warp.neighbour(index)["site"]))
+        site = earliest.get()
+        _release(warp, converging & _lanes_where(warp, lambda lane: lane["site"].equals(site)))
+        released.set(1)
+    return released.get()
+
+
+@routine(BOOL, POINTER, U64)
+def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Value:
+    """Releases one barrier if it is complete. As on a GPU, threads that ended count as there."""
+    launch = Record(Launch, launch_pointer)
+    threads = Record(Thread, launch.pointer("threads"))
+
+    def waits(thread: Record) -> Value:
+        return thread["state"].equals(State.AT_BARRIER) & thread["operation"].equals(barrier)
+
+    arrived, alive, expected, votes, waiters = (code.cell(U64, 0) for _ in range(5))
+    with code.count(0, launch["thread_count"], WARP_SIZE) as first:
+        warp = threads.neighbour(first)
+        here, done = _lanes_where(warp, waits), _lanes_in(warp, State.DONE)
+        alive.set(alive.get() + done.equals(0xFFFFFFFF).select(0, first.like(WARP_SIZE)))
+        with code.when(here.differs(0)):
+            arrived.set(arrived.get() + (here | done).intrinsic("ctpop"))
+            waiters.set(waiters.get() + here.intrinsic("ctpop"))
+            with code.each_bit(here) as index:
+                votes.set(votes.get() + warp.neighbour(index)["offered"])
+                expected.set(warp.neighbour(index)["members"])
+
+    needed = expected.get().equals(0).select(alive.get(), expected.get())
+    complete = waiters.get().differs(0) & (arrived.get() >= needed)
+    with code.when(complete), code.count(0, launch["thread_count"]) as index:
+        thread = threads.neighbour(index)
+        with code.when(waits(thread)):
+            thread["group"], thread["votes"] = waiters.get(), votes.get()
+            thread["state"] = State.READY
+    return complete
+
+
+@routine(POINTER, POINTER, POINTER)
+def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
+    """Returns a thread that faulted or can never go on, or null if all ended."""
+    launch = Record(Launch, launch_pointer)
+    threads = Record(Thread, launch.pointer("threads"))
+    with code.count(0, launch["thread_count"]) as index:
+        thread = threads.neighbour(index)
+        thread["state"], thread["resume"], thread["loops"] = State.READY, 0, 0
+
+    with code.forever() as stopped:
+        stuck = code.cell(POINTER, 0)
+        with code.count(0, launch["thread_count"], WARP_SIZE) as first:
+            warp = threads.neighbour(first)
+            with code.forever() as warp_stopped:
+                waiter = code.cell(POINTER, 0)
+                with code.count(0, WARP_SIZE) as index:
+                    lane = warp.neighbour(index)
+                    with code.when(lane["state"].equals(State.READY)):
+                        lane["state"] = code.call(U64, kernel, launch_pointer, lane.address)
+                        with code.when(lane["state"].equals(State.FAULTED)):
+                            code.give(lane.address)
+                    is_first = waiter.get().equals(0) & lane["state"].differs(State.DONE)
+                    waiter.set(is_first.select(lane.address, waiter.get()))
+                code.jump_if(waiter.get().equals(0), warp_stopped)
+                code.jump_if(~release_warp(code, warp.address), warp_stopped)
+            stuck.set(stuck.get().equals(0).select(waiter.get(), stuck.get()))
+
+        code.jump_if(stuck.get().equals(0), stopped)
+        released = code.cell(BOOL, 0)
+        with code.count(0, _BARRIERS) as barrier, code.when(~released.get()):
+            released.set(release_barrier(code, launch_pointer, barrier))
+        code.jump_if(~released.get(), stopped)
+    return stuck.get()
+
+
+@routine(POINTER, POINTER, POINTER, U64, U64)
+def run_blocks(
+    code: Builder, launch_pointer: Value, kernel: Value, start: Value, stop: Value
+) -> int:
+    """Runs blocks by their linear index, up to the first that fails."""
+    launch = Record(Launch, launch_pointer)
+    with code.count(start, stop) as block:
+        row = block / launch["grid_x"]
+        launch["index_x"] = block % launch["grid_x"]
+        launch["index_y"], launch["index_z"] = row % launch["grid_y"], row / launch["grid_y"]
+        failed = run_block(code, launch_pointer, kernel)
+        with code.when(failed.differs(0)):
+            code.give(failed)
+    return 0

@@ -1,0 +1,116 @@
+"""Turns one PTX kernel into LLVM IR, with every call inlined so that callees can wait too."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from gpuops.emulator.instructions import lowering_for
+from gpuops.emulator.instructions.control import block_of
+from gpuops.emulator.ir import BOOL, module_text
+from gpuops.emulator.ptx.syntax import (
+    Instruction,
+    Label,
+    Location,
+    Module,
+    UnsupportedPtx,
+    Variable,
+)
+from gpuops.emulator.records import State
+from gpuops.emulator.step import Frame, Step
+from gpuops.emulator.thread import Site, ThreadFunction
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a launch must know about a kernel, besides its code."""
+
+    variables: list[Variable]  # by slot, from 1; the parameters come first
+    parameter_count: int
+    saved_register_bytes: int
+    sites: list[Site]
+
+
+class Refusal(UnsupportedPtx):
+    """Unsupported PTX, with the source line that it came from."""
+
+    def __init__(self, message: str, location: Location) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def translate(module: Module, kernel: str) -> tuple[str, Layout]:
+    function = module.functions[kernel]
+    target = ThreadFunction(function.parameters)
+    _inline(module, target, Frame(function, exit=target.code.new_block()))
+    target.code.give(State.DONE)
+    _include_pointees(module, target)
+    saved_bytes = target.finish()
+    layout = Layout(list(target.slots), len(function.parameters), saved_bytes, target.sites)
+    return module_text([target.code]), layout
+
+
+def _inline(module: Module, target: ThreadFunction, frame: Frame) -> None:
+    for statement in frame.function.body:
+        if isinstance(statement, Label):
+            target.code.enter(block_of(target.code, frame, statement))
+            frame.passed.add(statement)
+        else:
+            _lower(module, Step(target, frame, statement), statement)
+    target.code.enter(frame.exit)
+
+
+def _lower(module: Module, step: Step, instruction: Instruction) -> None:
+    try:
+        guard = instruction.guard
+        with step.code.when(step.read(guard, BOOL)) if guard else nullcontext():
+            if step.opcode == "call":
+                _call(module, step)
+            else:
+                lowering_for(step)(step)
+        if step.modifiers:
+            raise UnsupportedPtx(f"the modifier .{step.modifiers[0]} is not supported")
+    except Refusal:
+        raise
+    except UnsupportedPtx as error:
+        raise Refusal(f"`{instruction.mnemonic}`: {error}", step.location) from None
+
+
+def _call(module: Module, step: Step) -> None:
+    """`call [(results),] name [, (arguments)]`. A callee works on its caller's variables."""
+    step.ignore("uni")
+    position = 1 if step.operands[0].startswith("(") else 0
+    name = step.operands[position]
+    if name == "__assertfail":
+        step.target.fail("failed assertion", step.location)
+        return
+    if name not in module.functions:
+        callee = "a function pointer" if name.startswith("%") else name
+        raise UnsupportedPtx(f"calls to {callee} are not supported")
+    function = module.functions[name]
+    caller: Frame | None = step.frame
+    while caller:
+        if caller.function is function:
+            raise UnsupportedPtx(f"{name} is recursive, which is not supported")
+        caller = caller.caller
+
+    frame = Frame(function, step.code.new_block(), step.frame, step.location)
+    names = [each for i in range(len(step.operands)) if i != position for each in step.parts(i)]
+    actuals = [variable for each in names if (variable := step.variable(each))]
+    formals = function.results + function.parameters
+    if not len(names) == len(actuals) == len(formals):
+        raise UnsupportedPtx("only arguments in .param variables are supported")
+    frame.arguments.update(zip(formals, actuals, strict=True))
+    _inline(module, step.target, frame)
+
+
+def _include_pointees(module: Module, target: ThreadFunction) -> None:
+    """Gives a slot to each variable that the kernel reaches only through another's value."""
+    pending = list(target.slots)
+    while pending:
+        variable = pending.pop()
+        for _, name, _ in variable.pointers:
+            pointee = module.scope.find_variable(name)
+            if pointee is None:
+                raise UnsupportedPtx(f"{variable.name} holds a pointer to the function {name}")
+            if pointee not in target.slots:
+                target.address_of(pointee)
+                pending.append(pointee)
