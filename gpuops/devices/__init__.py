@@ -1,0 +1,1 @@
+"""Where kernels run: on a GPU through CuPy, or on the CPU through the emulator."""

@@ -1,0 +1,47 @@
+"""The CPU device: the emulator behind the device protocol."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from gpuops.compiler.program import Source, compile_source
+from gpuops.devices.protocol import Bytes, Extents
+from gpuops.emulator import buffers, module
+
+
+class CpuBuffer(buffers.Buffer):
+    def write(self, start: int, data: Bytes) -> None:
+        self.bytes[start : start + data.size] = data
+
+    def read(self, start: int, stop: int) -> Bytes:
+        return self.bytes[start:stop].copy()
+
+
+class CpuModule:
+    def __init__(self, source: Source) -> None:
+        self.program = compile_source(source, module.ARCHITECTURE)
+        self._module = module.Module(self.program)
+
+    def bind(
+        self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
+    ) -> Callable[[], None]:
+        packed = [each.tobytes() for each in arguments]
+        return partial(self._module.launch, name, grid, block, packed, shared)
+
+
+class CpuDevice:
+    name = "cpu"
+    description = f"{module.ARCHITECTURE} PTX run on the host, no GPU"
+
+    def __repr__(self) -> str:
+        return "<gpuops device cpu>"
+
+    def allocate(self, size: int) -> CpuBuffer:
+        return CpuBuffer(size)
+
+    def load(self, source: Source) -> CpuModule:
+        return CpuModule(source)
+
+    def synchronize(self) -> None:
+        """A launch has ended by the time it returns."""

@@ -1,0 +1,160 @@
+"""The CUDA device, on CuPy. All work goes to CuPy's current stream.
+
+CuPy only moves bytes and launches cubins here. None of its own kernels run, and its compiler is
+never used, because it flushes subnormals whatever the options say.
+"""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import cupy
+import numpy as np
+
+from gpuops.compiler.program import Source, compile_source
+from gpuops.devices.protocol import Bytes, Extents, View
+from gpuops.errors import DeviceError, GpuopsError, KernelFault
+
+Result = TypeVar("Result")
+
+_CUDA_ERRORS = (
+    cupy.cuda.runtime.CUDARuntimeError,
+    cupy.cuda.driver.CUDADriverError,
+    cupy.cuda.memory.OutOfMemoryError,
+)
+# An illegal address, a failed assert, a bad stack, instruction, alignment, address space or
+# program counter, and a trap. Each ends CUDA for the whole process.
+_FATAL_STATUSES = (700, 710, 714, 715, 716, 717, 718, 719)
+_OUT_OF_REGISTERS = 701
+
+
+class CudaDevice:
+    _fatal_error: ClassVar[str | None] = None
+
+    def __init__(self, index: int) -> None:
+        self.index, self.name = index, f"cuda:{index}"
+
+    def __repr__(self) -> str:
+        return f"<gpuops device {self.name}>"
+
+    def call(self, function: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        """Calls CuPy with this device current, and turns CUDA's errors into ours."""
+        if CudaDevice._fatal_error:
+            raise DeviceError(
+                f"CUDA cannot be used again in this process after {CudaDevice._fatal_error}"
+            )
+        try:
+            with cupy.cuda.Device(self.index):
+                return function(*arguments, **keywords)
+        except _CUDA_ERRORS as error:
+            raise self.translate(error) from error
+
+    def translate(self, error: Exception) -> GpuopsError:
+        status = getattr(error, "status", None)
+        if status in _FATAL_STATUSES:
+            CudaDevice._fatal_error = str(error)
+            return KernelFault(f"{error} on {self.name}; the CPU device can name the source line")
+        if status == _OUT_OF_REGISTERS:
+            return KernelFault(f"invalid launch on {self.name}: {error}")
+        return DeviceError(f"{self.name}: {error}")
+
+    @cached_property
+    def _properties(self) -> dict[str, Any]:
+        return dict(self.call(cupy.cuda.runtime.getDeviceProperties, self.index))
+
+    @property
+    def architecture(self) -> str:
+        return f"sm_{self._properties['major']}{self._properties['minor']}"
+
+    @property
+    def description(self) -> str:
+        return f"{self._properties['name'].decode()}, {self.architecture}"
+
+    def allocate(self, size: int) -> "CudaBuffer":
+        return CudaBuffer(self, self.call(cupy.cuda.alloc, size))
+
+    def load(self, source: Source) -> "CudaModule":
+        return CudaModule(self, source, self.architecture)
+
+    def synchronize(self) -> None:
+        self.call(_wait)
+
+
+def _wait() -> None:
+    cupy.cuda.get_current_stream().synchronize()
+
+
+@cache
+def cuda_device(index: int) -> CudaDevice:
+    return CudaDevice(index)
+
+
+class CudaBuffer:
+    def __init__(self, device: CudaDevice, pointer: Any) -> None:
+        self._device, self._pointer = device, pointer
+        self.address: int = pointer.ptr
+
+    def view(
+        self, start: int, shape: tuple[int, ...], dtype: np.dtype[Any], strides: tuple[int, ...]
+    ) -> Any:
+        """A `cupy.ndarray` that shares this memory, and keeps it alive."""
+        return cupy.ndarray(shape, dtype, memptr=self._pointer + start, strides=strides)
+
+    def _bytes(self, start: int, size: int) -> Any:
+        # Plain bytes take a plain copy. Typed ones may take a kernel, or a memset that loses -0.0.
+        return self.view(start, (size,), np.dtype(np.uint8), (1,))
+
+    def write(self, start: int, data: Bytes) -> None:
+        self._device.call(self._bytes(start, data.size).set, data)
+        self._device.synchronize()  # the caller may change or free `data` next
+
+    def read(self, start: int, stop: int) -> Bytes:
+        return np.asarray(self._device.call(self._bytes(start, stop - start).get))
+
+    def confine(self, start: int, stop: int) -> None:
+        """A GPU cannot tell. Guard bands catch its stray writes."""
+
+
+class CudaModule:
+    def __init__(self, device: CudaDevice, source: Source, architecture: str) -> None:
+        self._device = device
+        # A cubin, since a driver refuses PTX from an NVRTC newer than itself.
+        self.program = compile_source(source, architecture)
+        self.path = _save(self.program.cubin)
+        self._kernels: dict[str, Any] = {}
+
+    def bind(
+        self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
+    ) -> Callable[[], None]:
+        call, packed = self._device.call, tuple(arguments)
+        kernel = call(self._kernel, name, shared)
+        return lambda: call(kernel, grid, block, packed, shared_mem=shared)
+
+    def _kernel(self, name: str, shared: int) -> Any:
+        if name not in self._kernels:
+            self._kernels[name] = cupy.RawModule(path=str(self.path)).get_function(name)
+        kernel = self._kernels[name]
+        if shared and shared > kernel.max_dynamic_shared_size_bytes:
+            kernel.max_dynamic_shared_size_bytes = shared  # more than 48 KB must be asked for
+        return kernel
+
+
+@cache
+def _cubin_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="gpuops-")
+
+
+def _save(cubin: bytes) -> Path:
+    """CuPy loads a cubin only from a file, and remembers modules by their path."""
+    path = Path(_cubin_folder().name, f"{hashlib.sha256(cubin).hexdigest()}.cubin")
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
+        partial.write(cubin)
+    return Path(partial.name).replace(path)
+
+
+def view_of(array: Any) -> View:
+    device = cuda_device(array.data.device_id)
+    return View(device, CudaBuffer(device, array.data), array.shape, array.dtype, array.strides)

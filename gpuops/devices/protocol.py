@@ -1,0 +1,65 @@
+"""All that the rest of gpuops knows about a device."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuops.compiler.program import Program, Source
+
+Extents = tuple[int, int, int]
+Bytes = NDArray[np.uint8]
+
+
+class Buffer(Protocol):
+    """Device memory. Positions count bytes from `address`."""
+
+    @property
+    def address(self) -> int: ...
+
+    def write(self, start: int, data: Bytes) -> None: ...
+
+    def read(self, start: int, stop: int) -> Bytes:
+        """A copy, taken once the kernels launched so far have ended."""
+
+    def confine(self, start: int, stop: int) -> None:
+        """Makes a kernel's access outside these bytes a fault, on a device that can tell."""
+
+
+class Module(Protocol):
+    """A program that is loaded on a device."""
+
+    @property
+    def program(self) -> Program: ...
+
+    def bind(
+        self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
+    ) -> Callable[[], None]:
+        """A function that launches the kernel. Each argument is passed as its own bytes."""
+
+
+class Device(Protocol):
+    @property
+    def name(self) -> str:
+        """`cpu` or `cuda:N`."""
+
+    @property
+    def description(self) -> str: ...
+
+    def allocate(self, size: int) -> Buffer:
+        """Memory at an address that is a multiple of 256."""
+
+    def load(self, source: Source) -> Module: ...
+
+    def synchronize(self) -> None: ...
+
+
+class View(NamedTuple):
+    """An array in device memory that is someone else's. Its first element is at the address."""
+
+    device: Device
+    buffer: Buffer
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    strides: tuple[int, ...]
