@@ -1,0 +1,1 @@
+"""Dtypes, distributions, tolerances and ULP arithmetic, on the host."""

@@ -1,0 +1,206 @@
+"""Seeded sources of test data. Each gives values of whichever dtype it is asked for."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from gpuops.errors import UsageError
+from gpuops.numerics.dtypes import (
+    Array,
+    DType,
+    as_dtype,
+    bits,
+    convert,
+    float_info,
+    integer_range,
+    is_float,
+    poison_bits,
+    unsigned_dtype,
+    widen,
+)
+
+Generator = np.random.Generator
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A name for case ids, and a function of a NumPy generator, a shape and a dtype."""
+
+    name: str
+    draw: Callable[[Generator, Shape, DType], Array]
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def sample(self, shape: Shape, dtype: object, seed: int | Generator = 0) -> Array:
+        known = as_dtype(dtype)
+        values = convert(self.draw(np.random.default_rng(seed), shape, known), known)
+        if values.shape != tuple(shape):
+            raise UsageError(f"{self.name} drew the shape {values.shape}, not {shape}")
+        return values
+
+
+def generator(seed: int, *keys: str | int) -> Generator:
+    """A stream that depends on the seed and the keys, and on nothing else."""
+    digest = hashlib.sha256(repr((int(seed), *keys)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+def uniform(low: float, high: float) -> Distribution:
+    """Between the bounds, both included, as far as the dtype reaches."""
+    name = f"uniform({low:g}, {high:g})"
+    if not -math.inf < low <= high < math.inf:
+        raise UsageError(f"{name} needs finite bounds, the lower one first")
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        first, last = _representable(name, low, high, dtype)
+        if not is_float(dtype):
+            return rng.integers(int(first), int(last), shape, dtype, endpoint=True)
+        share = rng.random(shape)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip(first * (1 - share) + last * share, first, last))
+
+    return Distribution(name, draw)
+
+
+def normal(mean: float = 0, std: float = 1) -> Distribution:
+    """Clipped to the dtype's finite range, and rounded to whole numbers for integers."""
+    name = f"normal({mean:g}, {std:g})"
+    if not (math.isfinite(mean) and 0 <= std < math.inf):
+        raise UsageError(f"{name} needs a finite mean, and a finite spread of at least 0")
+    return Distribution(name, lambda rng, shape, dtype: _fit(rng.normal(mean, std, shape), dtype))
+
+
+def log_uniform(
+    low: float | None = None, high: float | None = None, *, signed: bool | None = None
+) -> Distribution:
+    """Every order of magnitude equally often.
+
+    Without bounds it spans the dtype, subnormals and negative values included. With a bound it is
+    positive, unless `signed`.
+    """
+    if signed is None:
+        signed = low is None and high is None
+    bounds = "" if low is None and high is None else f"({low}, {high})"
+    name = f"{'signed' if signed else 'positive'}_log_uniform{bounds}"
+    if any(each is not None and not 0 < each < math.inf for each in (low, high)):
+        raise UsageError(f"{name} needs finite bounds above 0")
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        smallest = float(float_info(dtype).smallest_subnormal) if is_float(dtype) else 1
+        first, last = map(float, _representable(name, low or smallest, high or math.inf, dtype))
+        with np.errstate(over="ignore", under="ignore"):
+            sizes = np.exp2(rng.uniform(math.log2(first), math.log2(last), shape))
+        signs = rng.choice([-1, 1], shape) if signed and dtype.kind not in "ub" else 1
+        return _fit(np.clip(sizes, first, last) * signs, dtype)
+
+    return Distribution(name, draw)
+
+
+def integers() -> Distribution:
+    """The dtype's whole range. For a float dtype, the whole numbers that it holds with no gap."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        if not is_float(dtype):
+            return rng.integers(*integer_range(dtype), shape, dtype, endpoint=True)
+        top = 2 << float_info(dtype).nmant
+        return rng.integers(-top, top, shape, endpoint=True)
+
+    return Distribution("integers", draw)
+
+
+def booleans(probability: float = 0.5) -> Distribution:
+    """1 with that probability, else 0."""
+    if not 0 <= probability <= 1:
+        raise UsageError(f"a probability lies between 0 and 1, and {probability} does not")
+    name = "booleans" if probability == 0.5 else f"booleans({probability:g})"
+    return Distribution(name, lambda rng, shape, _: np.asarray(rng.random(shape) < probability))
+
+
+def random_bits() -> Distribution:
+    """Every bit pattern alike, save the NaN that marks unwritten outputs."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        if not is_float(dtype):
+            return integers().draw(rng, shape, dtype)
+        patterns = integers().draw(rng, shape, unsigned_dtype(dtype))
+        magnitude = patterns & (1 << 8 * dtype.itemsize - 1) - 1
+        return np.asarray(patterns ^ (magnitude == poison_bits(dtype))).view(dtype)
+
+    return Distribution("bits", draw)
+
+
+def special_values() -> Distribution:
+    """NaN, infinities, zeros, subnormals, extremes and halves; or an integer type's edges."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        return np.asarray(specials(dtype)[rng.integers(0, specials(dtype).size, shape)])
+
+    return Distribution("special", draw)
+
+
+def typical() -> Distribution:
+    """The domain of an input that declares none: standard normal floats, any other value alike."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        return (normal() if is_float(dtype) else integers()).draw(rng, shape, dtype)
+
+    return Distribution("typical", draw)
+
+
+@cache
+def specials(dtype: DType) -> Array:
+    if is_float(dtype):
+        info = float_info(dtype)
+        tiniest, smallest, eps = map(
+            float, (info.smallest_subnormal, info.smallest_normal, info.eps)
+        )
+        near_zero = [0, tiniest, smallest - tiniest, smallest, eps]
+        near_one = [0.5, 1 - eps / 2, 1, 1 + eps, 1.5, 2, 2.5, 3]
+        sizes = np.array([*near_zero, *near_one, 1 / eps, float(info.max), math.inf, math.nan])
+        values = convert(np.concatenate([sizes, -sizes]), dtype)
+    else:
+        lowest, highest = integer_range(dtype)
+        middle, root = highest // 2, 1 << 4 * dtype.itemsize
+        edges = {lowest, lowest + 1, middle, middle + 1, highest - 1, highest, root - 1, root}
+        candidates = edges | set(range(-3, 4))
+        values = np.array(sorted(each for each in candidates if lowest <= each <= highest), dtype)
+    values.flags.writeable = False
+    return values
+
+
+def _representable(name: str, low: float, high: float, dtype: DType) -> tuple[float, float]:
+    """The least and the greatest value of the dtype between the bounds."""
+    first: float
+    last: float
+    if is_float(dtype):
+        top = float(float_info(dtype).max)
+        first, last = _at_least(max(low, -top), dtype), -_at_least(max(-high, -top), dtype)
+    else:
+        lowest, highest = integer_range(dtype)
+        first, last = math.ceil(max(low, lowest)), math.floor(min(high, highest))
+    if first > last:
+        raise UsageError(f"{name} holds no value of {dtype}")
+    return first, last
+
+
+def _at_least(bound: float, dtype: DType) -> float:
+    nearest = convert([float(bound)], dtype)
+    if widen(nearest)[0] < bound:
+        nearest = (bits(nearest) + 1 if bound > 0 else bits(nearest) - 1).view(dtype)
+    return float(widen(nearest)[0])
+
+
+def _fit(values: Array, dtype: DType) -> Array:
+    if is_float(dtype):
+        top = float(float_info(dtype).max)
+        return np.asarray(np.clip(values, -top, top))
+    lowest, highest = integer_range(dtype)
+    # The greatest 64-bit integers round up as floats, out of range.
+    ceiling = highest if float(highest) == highest else math.nextafter(highest, 0)
+    return np.asarray(np.clip(np.rint(values), float(lowest), float(ceiling)))

@@ -1,0 +1,104 @@
+"""How far a result may be from the correctly rounded one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpuops.errors import UsageError
+from gpuops.numerics.dtypes import FLOATS, Array, DType, bits, is_float, widen
+from gpuops.numerics.ulp import ulp_distance, ulp_size
+
+
+class Errors(NamedTuple):
+    """By element. A wrong NaN, infinity or sign of zero is an infinite error."""
+
+    error: Array
+    limit: Array
+    unit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """A float may be off by the sum of `ulp`, `rtol`, `atol` and `bound`; an integer by `atol`.
+
+    `bound` is called with the dtype and then the reference's arguments, and gives an absolute
+    error for each element. `mismatches` is the share of elements that may be wrong.
+    `bitwise` asks for the same bits, NaNs' included. `reason` says where the limit comes from.
+    """
+
+    ulp: float = 0
+    rtol: float = 0
+    atol: float = 0
+    bound: Callable[..., ArrayLike] | None = None
+    mismatches: float = 0
+    signed_zero: bool = True
+    bitwise: bool = False
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("ulp", "rtol", "atol", "mismatches"):
+            value, top = getattr(self, name), 1 if name == "mismatches" else math.inf
+            if not (isinstance(value, Real) and 0 <= float(value) < top):
+                raise UsageError(f"{name} must be at least 0 and below {top}, not {value!r}")
+        if self.bitwise and (self.ulp or self.rtol or self.atol or self.bound):
+            raise UsageError("a bitwise tolerance allows no error, so it takes no limit")
+
+    def describe(self, dtype: DType) -> str:
+        if self.bitwise:
+            return "bit for bit"
+        terms = [f"{self.atol:g}"] if self.atol else []
+        if is_float(dtype):
+            relative = [f"{self.rtol:g} * |expected|"] if self.rtol else []
+            bound = ["a bound for each element"] if self.bound else []
+            terms = [f"{self.ulp:g} ULP", *relative, *terms, *bound]
+        share = f", for all but {self.mismatches:g} of the elements" if self.mismatches else ""
+        return (" + ".join(terms) or "exact") + share
+
+    def measure(self, actual: Array, expected: Array, bound: Array | None = None) -> Errors:
+        """Takes flat arrays of one dtype, and the values that `self.bound` gave for them."""
+        if is_float(actual.dtype):
+            with np.errstate(all="ignore"):
+                return self._measure_floats(actual, expected, bound)
+        if actual.dtype.kind == "b":  # any byte but 0 and 1 is wrong
+            actual, expected = bits(actual), bits(expected)
+        distance = bits(np.maximum(actual, expected)) - bits(np.minimum(actual, expected))
+        return Errors(distance.astype(np.float64), np.full(actual.size, float(self.atol)), "")
+
+    def _measure_floats(self, actual: Array, expected: Array, bound: Array | None) -> Errors:
+        got, wanted = widen(actual), widen(expected)
+        if self.rtol or self.atol or bound is not None:
+            error, unit = np.abs(got - wanted), ""
+            limit = self.ulp * ulp_size(expected) + self.rtol * np.abs(wanted) + self.atol
+            limit = limit + (0 if bound is None else bound.astype(np.float64))
+            limit = np.nan_to_num(np.where(np.isfinite(wanted), limit, 0))
+        else:
+            error, unit = ulp_distance(actual, expected).astype(np.float64), "ULP"
+            limit = np.full(actual.size, float(self.ulp))
+
+        same = bits(actual) == bits(expected)
+        special = ~(np.isfinite(got) & np.isfinite(wanted))
+        if self.signed_zero or self.bitwise:
+            special |= (got == 0) & (wanted == 0)
+        if not self.bitwise:
+            same |= np.isnan(got) & np.isnan(wanted)
+        return Errors(np.where(same, 0, np.where(special, np.inf, error)), limit, unit)
+
+
+CORRECTLY_ROUNDED = Tolerance(ulp=0, reason="IEEE 754 rounds it correctly")
+BITWISE = Tolerance(bitwise=True, reason="values are only moved")
+
+
+def library_function(name: str, *, float32: int, float64: int) -> dict[DType, Tolerance]:
+    """The limits for a function of CUDA's maths library, from NVIDIA's bounds in ULPs."""
+    half = Tolerance(
+        ulp=min(float32, 1),
+        reason=f"{name}f's error is a small part of a 16-bit ULP, but can tip the rounding",
+    )
+    single = Tolerance(ulp=float32, reason=f"NVIDIA's documented bound for {name}f")
+    double = Tolerance(ulp=float64, reason=f"NVIDIA's documented bound for {name}")
+    return dict(zip(FLOATS, (half, half, single, double), strict=True))

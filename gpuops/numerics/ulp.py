@@ -1,0 +1,21 @@
+"""Units in the last place."""
+
+import numpy as np
+
+from gpuops.numerics.dtypes import Array, bits, float_info, widen
+
+
+def ulp_distance(a: Array, b: Array) -> Array:
+    """How many steps apart two arrays of one float dtype are, as uint64. Both zeros are one."""
+    sign = np.uint64(1 << 8 * a.dtype.itemsize - 1)
+    a_bits, b_bits = bits(a).astype(np.uint64), bits(b).astype(np.uint64)
+    a_size, b_size = a_bits & ~sign, b_bits & ~sign
+    apart = np.maximum(a_size, b_size) - np.minimum(a_size, b_size)
+    return np.where((a_bits ^ b_bits) & sign, a_size + b_size, apart)
+
+
+def ulp_size(values: Array) -> Array:
+    """The gap from each finite value to the next one away from zero, as float64."""
+    info = float_info(values.dtype)
+    _, exponent = np.frexp(np.maximum(np.abs(widen(values)), float(info.smallest_normal)))
+    return np.asarray(np.ldexp(1.0, exponent - 1 - info.nmant))
