@@ -1,0 +1,94 @@
+"""Validates CUDA operators against NumPy references, with a GPU or without one.
+
+Importing this loads nothing else. Each name is fetched when it is first used, because pytest
+imports the plugin, and so this package, in every run.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "catalog": ["create", "operators", "register"],
+    "core.attributes": ["Attr"],
+    "core.elementwise": ["Elementwise"],
+    "core.kernel": ["Kernel"],
+    "core.operator": ["Input", "Operator"],
+    "core.spec": ["TensorSpec"],
+    "core.tensor": ["Tensor"],
+    "errors": [
+        "CompileError",
+        "DeviceError",
+        "DTypeError",
+        "GpuopsError",
+        "InvalidAttributeError",
+        "KernelFault",
+        "ShapeError",
+        "StateError",
+        "UnknownOperatorError",
+        "UsageError",
+        "ValidationError",
+    ],
+    "numerics.distributions": [
+        "Distribution",
+        "booleans",
+        "integers",
+        "log_uniform",
+        "normal",
+        "random_bits",
+        "special_values",
+        "uniform",
+    ],
+    "numerics.tolerance": ["Tolerance"],
+    "validation.inference": ["InferenceCase", "check_inference"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from gpuops import ops as ops
+    from gpuops.catalog import create as create
+    from gpuops.catalog import operators as operators
+    from gpuops.catalog import register as register
+    from gpuops.core.attributes import Attr as Attr
+    from gpuops.core.elementwise import Elementwise as Elementwise
+    from gpuops.core.kernel import Kernel as Kernel
+    from gpuops.core.operator import Input as Input
+    from gpuops.core.operator import Operator as Operator
+    from gpuops.core.spec import TensorSpec as TensorSpec
+    from gpuops.core.tensor import Tensor as Tensor
+    from gpuops.errors import CompileError as CompileError
+    from gpuops.errors import DeviceError as DeviceError
+    from gpuops.errors import DTypeError as DTypeError
+    from gpuops.errors import GpuopsError as GpuopsError
+    from gpuops.errors import InvalidAttributeError as InvalidAttributeError
+    from gpuops.errors import KernelFault as KernelFault
+    from gpuops.errors import ShapeError as ShapeError
+    from gpuops.errors import StateError as StateError
+    from gpuops.errors import UnknownOperatorError as UnknownOperatorError
+    from gpuops.errors import UsageError as UsageError
+    from gpuops.errors import ValidationError as ValidationError
+    from gpuops.numerics.distributions import Distribution as Distribution
+    from gpuops.numerics.distributions import booleans as booleans
+    from gpuops.numerics.distributions import integers as integers
+    from gpuops.numerics.distributions import log_uniform as log_uniform
+    from gpuops.numerics.distributions import normal as normal
+    from gpuops.numerics.distributions import random_bits as random_bits
+    from gpuops.numerics.distributions import special_values as special_values
+    from gpuops.numerics.distributions import uniform as uniform
+    from gpuops.numerics.tolerance import Tolerance as Tolerance
+    from gpuops.validation.inference import InferenceCase as InferenceCase
+    from gpuops.validation.inference import check_inference as check_inference
+else:
+    __all__ = sorted(["ops", *_HOMES])
+
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            return import_module("gpuops.ops")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpuops' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"gpuops.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,170 @@
+"""Cosine similarity."""
+
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gpuops.core.attributes import Attr
+from gpuops.core.cuda_source import c_index_type, c_type, instantiate
+from gpuops.core.kernel import BoundKernel, Kernel
+from gpuops.core.operator import Operator, Shapes
+from gpuops.core.shape_rules import broadcast_shapes, same_shape
+from gpuops.core.spec import Shape, TensorSpec
+from gpuops.core.strides import broadcast_index
+from gpuops.core.tensor import Tensor
+from gpuops.core.walk import VECTOR_BYTES, Operand, choose_index_bits, merge_dimensions, pack_walk
+from gpuops.errors import ShapeError
+from gpuops.numerics.distributions import Distribution, Generator, log_uniform, normal, uniform
+from gpuops.numerics.dtypes import FLOATS, Array, DType, as_scalar, compute_dtype, float_info, widen
+from gpuops.numerics.tolerance import Tolerance
+
+_THREADS, _WARP = 256, 32
+_ELEMENTS_PER_THREAD = 16  # at most, until a row takes the whole block
+_MAX_BLOCKS = 1 << 20
+_SAFE_LOW = 2.0**-60
+
+
+def _shape(x: TensorSpec, y: TensorSpec, scale: float, eps: float) -> TensorSpec:
+    if () in (x.shape, y.shape):
+        raise ShapeError(f"x and y need a last axis, but have the shapes {x.shape} and {y.shape}")
+    if x.shape is None or y.shape is None:
+        return TensorSpec(None, x.dtype)
+    same_shape("the last axes of x and y", x.shape[-1:], y.shape[-1:])
+    return TensorSpec(broadcast_shapes(x.shape[:-1], y.shape[:-1]), x.dtype)
+
+
+def _threads_per_row(width: int) -> int:
+    wanted = -(-max(width, 1) // _ELEMENTS_PER_THREAD)
+    return 1 << (wanted - 1).bit_length() if wanted <= _WARP else _THREADS
+
+
+@cache
+def _kernel(dtype: DType, lanes: int, index_bits: int) -> Kernel:
+    return instantiate(
+        Path(__file__).with_suffix(".cu"),
+        f"cos_sim_{dtype}_{'strided' if lanes == 1 else 'contiguous'}{index_bits}",
+        (dtype,),
+        T=c_type(dtype),
+        Real=c_type(compute_dtype(dtype)),
+        Index=c_index_type(index_bits),
+        lanes=lanes,
+        threads=_THREADS,
+        safe_low=_SAFE_LOW.hex(),
+    )
+
+
+def _scaled(value: float, dtype: DType) -> np.generic:
+    fields = np.dtype([("mantissa", compute_dtype(dtype)), ("exponent", np.int32)], align=True)
+    struct = np.zeros((), fields)
+    struct[()] = math.frexp(value)
+    return as_scalar(struct)
+
+
+def _prepare(x: Tensor, y: Tensor, out: Tensor, scale: float, eps: float) -> BoundKernel:
+    width, dtype = x.shape[-1], x.dtype
+    inputs = [Operand.broadcast(each, out.ndim + 1) for each in (x, y)]
+    output = Operand.broadcast(out, out.ndim)
+    rows = merge_dimensions(out.shape, [output.strides, *(each.strides[:-1] for each in inputs)])
+    lanes = VECTOR_BYTES // dtype.itemsize
+    if not all(
+        each.strides[-1] == 1 and each.is_aligned(lanes, each.strides[:-1]) for each in inputs
+    ):
+        lanes = 1
+    index_bits = max(
+        choose_index_bits((*out.shape, width), inputs), choose_index_bits(out.shape, [output])
+    )
+    index = np.dtype(f"i{index_bits // 8}").type
+
+    threads = _threads_per_row(width)
+    rows_per_block = _THREADS // threads
+    return _kernel(dtype, lanes, index_bits).bind(
+        (min(-(-out.size // rows_per_block), _MAX_BLOCKS),),
+        (threads, rows_per_block),
+        (
+            *(out, x, y),
+            *(index(width), *(index(each.strides[-1]) for each in inputs)),
+            *(_scaled(scale, dtype), _scaled(eps, dtype)),
+            pack_walk(rows, index_bits),
+        ),
+    )
+
+
+def _norms(rows: Array) -> Array:
+    return np.asarray(np.sqrt(np.sum(rows * rows, axis=-1)))
+
+
+def _cos_sim(x: Array, y: Array, scale: float, eps: float) -> Array:
+    divisor = np.maximum(_norms(x), eps) * np.maximum(_norms(y), eps)
+    return np.asarray(scale * np.sum(x * y, axis=-1) / divisor)
+
+
+def _error_bound(dtype: DType, x: Array, y: Array, scale: float, eps: float) -> Array:
+    """To first order in the unit roundoff u.
+
+    A product passes through at most `depth` roundings on its way into a sum. So the dot product
+    is off by at most depth * u * sum |x y|, and each norm by depth / 2 * u of itself. Two roots,
+    two products, a quotient, scale and eps add 8 u. Underflow costs each product at most the
+    smallest subnormal, measured against squares that sum to _SAFE_LOW or more.
+    """
+    width, info = x.shape[-1], float_info(compute_dtype(dtype))
+    own_terms = -(-width // _threads_per_row(width)) + VECTOR_BYTES // dtype.itemsize
+    depth = min(width, own_terms + math.log2(_WARP) + _THREADS // _WARP)
+    u = float(info.eps) / 2
+    magnitudes = _cos_sim(np.abs(x), np.abs(y), scale, eps)
+    largest_possible = _cos_sim(_norms(x)[..., None], _norms(y)[..., None], scale, eps)
+    underflow = width * float(info.smallest_subnormal) / _SAFE_LOW * largest_possible
+    rounding = u * (depth * magnitudes + (depth + 8) * np.abs(_cos_sim(x, y, scale, eps)))
+    return np.asarray(rounding + underflow)
+
+
+def _shapes(shape: Shape) -> list[Shapes]:
+    if not shape:
+        return []
+    *leading, width = shape
+    pairs: list[Shapes] = [(shape, shape), (shape, (width,))]
+    if 1 <= len(leading) <= 2:
+        pairs.append(((*leading, 1, width), (3, width)))
+    return pairs
+
+
+def _draw_scaled_rows(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Each row has a magnitude of its own, from the whole range of the dtype."""
+    sizes = widen(log_uniform().sample((*shape[:-1], 1), dtype, rng))
+    return rng.uniform(-1, 1, shape) * sizes
+
+
+OPERATORS = (
+    Operator(
+        "cos_sim",
+        doc="scale times the cosine along the last axis, which is dropped. Leading axes broadcast.",
+        prepare=_prepare,
+        shape_rule=_shape,
+        inputs=["x", "y"],
+        dtypes=FLOATS,
+        attrs={
+            "scale": Attr(float, 1.0, above=0, below=math.inf, examples=[3.3]),
+            "eps": Attr(
+                float,
+                1e-8,
+                minimum=0,
+                below=math.inf,
+                examples=[0, 8],
+                doc="each norm counts as at least this",
+            ),
+        },
+        reference=_cos_sim,
+        extended_reference=True,
+        domain=[normal(), uniform(1, 5), Distribution("scaled_rows", _draw_scaled_rows)],
+        tolerance=Tolerance(
+            ulp=1,
+            bound=_error_bound,
+            signed_zero=False,
+            reason="the error of the sums, from their depth and the size of their terms",
+        ),
+        shapes=_shapes,
+        inputs_at=lambda index, *shapes: [broadcast_index(index, each[:-1]) for each in shapes],
+        strided=True,
+    ),
+)

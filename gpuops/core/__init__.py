@@ -1,0 +1,1 @@
+"""Tensors, kernels, operators and plans."""

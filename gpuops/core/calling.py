@@ -1,0 +1,104 @@
+"""Calls an operator on whatever users hold: CuPy or NumPy arrays, Tensors, and Python scalars."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuops.core.operator import Operator
+from gpuops.core.plan import Plan, check_outputs
+from gpuops.core.spec import TensorSpec
+from gpuops.core.strides import may_overlap_itself
+from gpuops.core.tensor import Tensor, common_device
+from gpuops.devices.discovery import is_cupy_array
+from gpuops.devices.protocol import Device
+from gpuops.errors import DTypeError, ShapeError, UsageError
+from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float
+
+
+def call(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any] | None,
+    device_choice: str | Device | None,
+) -> Sequence[Any]:
+    """The results are `outputs` if given, and else of the same kind as the inputs."""
+    operands = as_operands(operator, inputs)
+    specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in operands], attrs)
+    targets = [_as_array(operator, "out", each) for each in outputs or ()]
+    if outputs is not None:
+        check_outputs(operator.name, targets, specs)
+
+    resident = [each for each in (*operands, *targets) if isinstance(each, Tensor)]
+    hosted = [each for each in operands if not isinstance(each, Tensor) and each.ndim]
+    hosted_outputs = [each for each in outputs or () if isinstance(each, np.ndarray | np.generic)]
+    if resident and (hosted or hosted_outputs):
+        raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
+    for output in hosted_outputs:
+        if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
+            raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
+
+    device = common_device(resident, device_choice)
+    tensors = [each if isinstance(each, Tensor) else _upload(each, device) for each in operands]
+    plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
+    if not (resident and targets):
+        for tensor in plan.outputs:
+            tensor.allocate()
+    plan.run()
+
+    if outputs is not None:
+        for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
+            np.copyto(np.asarray(output), tensor.get())
+        return outputs
+    if any(map(is_cupy_array, inputs)):
+        return [each.to_cupy() for each in plan.outputs]
+    return plan.outputs if resident else [each.get() for each in plan.outputs]
+
+
+def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Array]:
+    """A Python scalar takes the dtype of the arrays beside it."""
+    operator.check_arity(len(inputs))
+    arrays = {
+        declared: _as_array(operator, declared.name, value)
+        for declared, value in zip(operator.inputs, inputs, strict=True)
+        if isinstance(value, np.generic) or not isinstance(value, int | float)
+    }
+    shared = next((each.dtype for declared, each in arrays.items() if not declared.dtypes), None)
+    if shared is None:
+        raise DTypeError(f"{operator.name}: Python scalars have no dtype; pass at least one array")
+    return [
+        arrays[declared]
+        if declared in arrays
+        else _as_scalar(operator, declared.name, value, (*declared.dtypes, shared)[0])
+        for declared, value in zip(operator.inputs, inputs, strict=True)
+    ]
+
+
+def _as_array(operator: Operator, name: str, value: object) -> Tensor | Array:
+    try:
+        if isinstance(value, Tensor):
+            return value
+        if is_cupy_array(value):
+            return Tensor.from_cupy(value)
+        if isinstance(value, np.ndarray | np.generic) and not np.ma.isMaskedArray(value):
+            array = np.asarray(value)
+            native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+            TensorSpec(array.shape, native)
+            return array.astype(as_dtype(native), copy=False)
+        raise DTypeError(f"expected a NumPy or CuPy array or a Tensor, not {type(value).__name__}")
+    except (DTypeError, ShapeError) as error:
+        raise type(error)(f"{operator.name}: {name}: {error}") from None
+
+
+def _as_scalar(operator: Operator, name: str, value: float, dtype: DType) -> Array:
+    try:
+        return convert(float(value) if is_float(dtype) else value, dtype)
+    except (DTypeError, OverflowError):
+        raise DTypeError(f"{operator.name}: {name} is {value}, which {dtype} cannot hold") from None
+
+
+def _upload(array: Array, device: Device) -> Tensor:
+    tensor = Tensor(array.shape, array.dtype, device=device).allocate()
+    tensor.set(array)
+    return tensor

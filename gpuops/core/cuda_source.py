@@ -1,0 +1,49 @@
+"""What kernels built from this package's CUDA files have in common."""
+
+from functools import cache
+from pathlib import Path
+from string import Template
+
+from gpuops.core.kernel import Kernel
+from gpuops.numerics.dtypes import ALL_DTYPES, DType
+
+CUDA_FOLDER = Path(__file__).parent / "cuda"
+
+# Without fusion both devices round alike. Kernels write `fma` where they want it.
+_OPTIONS = ("--fmad=false", f"-I{CUDA_FOLDER}")
+
+_C_TYPES = dict(
+    zip(
+        ALL_DTYPES,
+        [
+            *("__half", "__nv_bfloat16", "float", "double"),
+            *("signed char", "short", "int", "long long"),
+            *("unsigned char", "unsigned short", "unsigned int", "unsigned long long"),
+            "bool",
+        ],
+        strict=True,
+    )
+)
+# Each doubles the time of a compile, so only the kernels that need one include it.
+_HEADERS = {"float16": "cuda_fp16.h", "bfloat16": "cuda_bf16.h"}
+
+
+def c_type(dtype: DType) -> str:
+    return _C_TYPES[dtype]
+
+
+def c_index_type(bits: int) -> str:
+    return "int" if bits == 32 else "long long"
+
+
+@cache
+def _template(path: Path) -> Template:
+    return Template(path.read_text(encoding="utf-8"))
+
+
+def instantiate(template: Path, name: str, dtypes: tuple[DType, ...], **fields: object) -> Kernel:
+    """Fills a `.cu` file's `$name`, `$includes` and other fields."""
+    headers = sorted({_HEADERS[each.name] for each in dtypes if each.name in _HEADERS})
+    includes = "\n".join(f"#include <{each}>" for each in headers)
+    source = _template(template).substitute(fields, name=name, includes=includes)
+    return Kernel(source, name, _OPTIONS, filename=template.name)

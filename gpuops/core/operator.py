@@ -1,0 +1,171 @@
+"""The declaration of an operator: all that is needed to run it, and to validate it."""
+
+import keyword
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from gpuops.core.attributes import Attr
+from gpuops.core.spec import Shape, TensorSpec
+from gpuops.errors import DTypeError, ShapeError, UsageError, suggestion
+from gpuops.numerics.distributions import Distribution
+from gpuops.numerics.dtypes import DType, as_dtype
+from gpuops.numerics.tolerance import Tolerance
+
+SHAPE_SETS = ("equal", "broadcast", "flat", "rows")
+
+Shapes = Sequence[Shape]  # one for each input
+ShapeSet = str | Sequence[Shapes] | Callable[[Shape], Iterable[Shapes]]
+
+
+class Input:
+    """An input with dtypes of its own, as a mask has, or with a domain of its own."""
+
+    def __init__(
+        self, name: str, *, dtypes: Iterable[object] = (), domain: Distribution | None = None
+    ) -> None:
+        self.name, self.dtypes, self.domain = _identifier(name), _dtypes(dtypes), domain
+
+
+class Operator:
+    """An operator in its general form. docs/operators.md describes each argument."""
+
+    def __init__(
+        self,
+        name: str,
+        launch: Callable[..., object] | None = None,
+        shape_rule: Callable[..., TensorSpec | Sequence[TensorSpec]] | None = None,
+        *,
+        prepare: Callable[..., Callable[[], None]] | None = None,
+        inputs: Sequence[str | Input],
+        dtypes: Iterable[object],
+        reference: Callable[..., Any],
+        tolerance: Tolerance | Mapping[Any, Tolerance],
+        attrs: Mapping[str, Attr] | None = None,
+        domain: Distribution | Sequence[Distribution] = (),
+        domain_only: bool = False,
+        shapes: ShapeSet = "equal",
+        strided: bool = False,
+        in_place: bool = False,
+        extended_reference: bool = False,
+        inputs_at: Callable[..., Sequence[Shape]] | None = None,
+        doc: str = "",
+    ) -> None:
+        self.name, self.doc = _identifier(name), doc
+        self._require((launch is None) != (prepare is None), "give either launch or prepare")
+        self._require(callable(launch or prepare), "the launcher must be a function")
+        self._require(callable(reference), "the reference must be a function")
+        if not callable(shape_rule):
+            raise UsageError(f"{name}: the shape rule must be a function")
+        self._require(not isinstance(inputs, str), "inputs must be a list of names")
+        self.launch, self.prepare, self.shape_rule = launch, prepare, shape_rule
+        self.inputs = tuple(each if isinstance(each, Input) else Input(each) for each in inputs)
+        self.attrs = dict(attrs or {})
+        self.dtypes = _dtypes(dtypes)
+        self.reference, self.extended_reference = reference, extended_reference
+        self.tolerances = self._tolerances(tolerance)
+        self.domains = tuple(domain) if isinstance(domain, Sequence) else (domain,)
+        self.domain_only, self.shapes = domain_only, shapes
+        self.strided, self.in_place, self.inputs_at = strided, in_place, inputs_at
+        self._check()
+
+    def __repr__(self) -> str:
+        return f"<gpuops.{type(self).__name__} {self.name}>"
+
+    def _require(self, condition: object, message: str) -> None:
+        if not condition:
+            raise UsageError(f"{self.name}: {message}")
+
+    def _tolerances(self, given: Tolerance | Mapping[Any, Tolerance]) -> dict[DType, Tolerance]:
+        by_dtype = given if isinstance(given, Mapping) else dict.fromkeys(self.dtypes, given)
+        tolerances = {as_dtype(dtype): each for dtype, each in by_dtype.items()}
+        for dtype in self.dtypes:
+            self._require(
+                isinstance(tolerances.get(dtype), Tolerance), f"{dtype} needs a Tolerance"
+            )
+        return tolerances
+
+    def _check(self) -> None:
+        names = [each.name for each in self.inputs] + list(map(_identifier, self.attrs))
+        domains = [*self.domains, *(each.domain for each in self.inputs if each.domain)]
+        self._require(self.dtypes, "it needs at least one dtype")
+        self._require(
+            any(not each.dtypes for each in self.inputs),
+            "it needs an input that takes the operator's dtype",
+        )
+        self._require(len(set(names)) == len(names), f"the names in {names} must all differ")
+        self._require(
+            {"out", "device"}.isdisjoint(names),
+            "out and device are keywords of every call, so nothing else can have those names",
+        )
+        self._require(
+            all(isinstance(each, Attr) for each in self.attrs.values()),
+            "each attribute must be an Attr",
+        )
+        self._require(
+            all(isinstance(each, Distribution) for each in domains),
+            "a domain must be a distribution, such as gpuops.uniform(1, 5)",
+        )
+        if isinstance(self.shapes, str):
+            self._require(
+                self.shapes in SHAPE_SETS,
+                f"unknown shape set {self.shapes!r}; {suggestion(self.shapes, SHAPE_SETS)}",
+            )
+
+    def check_arity(self, count: int) -> None:
+        names = ", ".join(each.name for each in self.inputs)
+        self._require(count == len(self.inputs), f"it takes the inputs ({names}), but got {count}")
+
+    def dtype_for(self, dtypes: Sequence[DType]) -> DType:
+        """The dtype that the inputs share, masks and indices aside."""
+        self.check_arity(len(dtypes))
+        shared = {}
+        for declared, dtype in zip(self.inputs, dtypes, strict=True):
+            if dtype not in (allowed := declared.dtypes or self.dtypes):
+                raise DTypeError(
+                    f"{self.name}: {declared.name} cannot be {dtype}; "
+                    f"it takes {', '.join(map(str, allowed))}"
+                )
+            if not declared.dtypes:
+                shared[declared.name] = dtype
+        if len(set(shared.values())) > 1:
+            found = ", ".join(f"{name} is {dtype}" for name, dtype in shared.items())
+            raise DTypeError(f"{self.name}: the inputs must share one dtype, but {found}")
+        return next(iter(shared.values()))
+
+    def infer(
+        self, specs: Sequence[TensorSpec], attrs: Mapping[str, Any]
+    ) -> tuple[TensorSpec, ...]:
+        self._require(
+            all(isinstance(each, TensorSpec) for each in specs), "infer takes TensorSpecs"
+        )
+        self.dtype_for([each.dtype for each in specs])
+        try:
+            result = self.shape_rule(*specs, **attrs)
+        except (ShapeError, DTypeError) as error:
+            raise type(error)(f"{self.name}: {error}") from None
+        outputs = tuple(result) if isinstance(result, Sequence) else (result,)
+        self._require(
+            outputs and all(isinstance(each, TensorSpec) for each in outputs),
+            f"its shape rule must give a TensorSpec or several, not {result!r}",
+        )
+        return outputs
+
+    def attrs_for_reference(self, attrs: Mapping[str, Any], dtype: DType) -> Mapping[str, Any]:
+        """The attributes' values as the kernel sees them."""
+        return attrs
+
+
+def _identifier(name: object) -> str:
+    """Names go into Python signatures, CUDA source and case ids, so they must be plain."""
+    if isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+        if keyword.iskeyword(name):
+            raise UsageError(f"{name!r} is a Python keyword, so it cannot be a name")
+        return name
+    raise UsageError(f"{name!r} is not a name: use a letter, then letters, digits and underscores")
+
+
+def _dtypes(given: Iterable[object]) -> tuple[DType, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise UsageError(f"dtypes must be a list, such as ['float32'], not {given!r}")
+    return tuple(dict.fromkeys(map(as_dtype, given)))

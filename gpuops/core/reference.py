@@ -1,0 +1,67 @@
+"""What an operator should give: its reference, computed in higher precision and rounded once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuops.core.operator import Operator
+from gpuops.core.spec import TensorSpec
+from gpuops.errors import DTypeError, ShapeError
+from gpuops.numerics.dtypes import Array, convert, widen
+from gpuops.numerics.tolerance import Tolerance
+
+
+class Expectation(NamedTuple):
+    values: Array
+    tolerance: Tolerance
+    bound: Array | None = None  # what `tolerance.bound` allows each element
+
+
+def expectations(
+    operator: Operator, attrs: Mapping[str, Any], inputs: Sequence[Array]
+) -> list[Expectation]:
+    """One for each output."""
+    specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in inputs], attrs)
+    dtype = operator.dtype_for([each.dtype for each in inputs])
+    tolerance, attrs = operator.tolerances[dtype], operator.attrs_for_reference(attrs, dtype)
+    wide = np.longdouble if operator.extended_reference and dtype == np.float64 else np.float64
+
+    def copies() -> list[Array]:
+        # Widening would change the bits of a signalling NaN.
+        return [each.copy() if tolerance.bitwise else widen(each, wide) for each in inputs]
+
+    def by_output(result: Any, what: str) -> Sequence[Any]:
+        results = result if isinstance(result, tuple) else (result,)
+        if len(results) != len(specs):
+            raise ShapeError(
+                f"{operator.name}: the {what} gives {len(results)} outputs, "
+                f"and the shape rule {len(specs)}"
+            )
+        return results
+
+    with np.errstate(all="ignore"):
+        results = by_output(operator.reference(*copies(), **attrs), "reference")
+        values = [_rounded(operator, *pair) for pair in zip(results, specs, strict=True)]
+        if tolerance.bound is None:
+            return [Expectation(each, tolerance) for each in values]
+        bounds = by_output(tolerance.bound(dtype, *copies(), **attrs), "bound")
+    return [
+        Expectation(each, tolerance, np.broadcast_to(bound, each.shape))
+        for each, bound in zip(values, bounds, strict=True)
+    ]
+
+
+def _rounded(operator: Operator, result: Any, spec: TensorSpec) -> Array:
+    array = np.asarray(result)
+    if array.shape != spec.shape:
+        raise ShapeError(
+            f"{operator.name}: the reference gives the shape {array.shape}, "
+            f"and the shape rule {spec.shape}"
+        )
+    if array.dtype.kind in "iu" and spec.dtype.kind in "iu":
+        return array.astype(spec.dtype, copy=False)  # integers wrap
+    try:
+        return convert(array, spec.dtype)
+    except DTypeError as error:
+        raise DTypeError(f"{operator.name}: the reference's result does not fit: {error}") from None

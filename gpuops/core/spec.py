@@ -1,0 +1,104 @@
+"""A tensor's description without its data."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gpuops.errors import ShapeError, suggestion
+from gpuops.numerics.dtypes import DType, as_dtype, convert
+
+Shape = tuple[int, ...]
+
+UNKNOWN = -1
+MAX_RANK = 8
+MAX_ELEMENTS = 1 << 38
+
+_UNKNOWN_RANK = (-2,)
+_FORMATS = ("ND", "NCHW", "NHWC", "NCHW4")
+
+
+def as_shape(value: Iterable[int] | int, lowest: int = 0) -> Shape:
+    try:
+        extents: list[Any] = list(value) if isinstance(value, Iterable) else [value]
+        shape = tuple(map(operator.index, extents))
+    except TypeError:
+        raise ShapeError(f"a shape is a sequence of integers, and {value!r} is not") from None
+    if len(shape) > MAX_RANK:
+        raise ShapeError(f"rank {len(shape)} is past the limit of {MAX_RANK}")
+    if any(extent < lowest for extent in shape):
+        raise ShapeError(f"the shape {shape} has an extent below {lowest}")
+    if math.prod(max(extent, 1) for extent in shape) > MAX_ELEMENTS:
+        raise ShapeError(f"the shape {shape} is past the limit of {MAX_ELEMENTS:,} elements")
+    return shape
+
+
+@dataclass(frozen=True, init=False)
+class TensorSpec:
+    """An extent of -1 is unknown, and so is the rank of a shape that is None.
+
+    `value` is the data of a constant input, kept as nested tuples. `shape` is always logical:
+    `format` changes only `storage_shape`.
+    """
+
+    shape: Shape | None
+    dtype: DType
+    format: str
+    value: Any
+
+    def __init__(
+        self, shape: Iterable[int] | None, dtype: object, format: str = "ND", value: Any = None
+    ) -> None:
+        known_dtype = as_dtype(dtype)
+        extents = tuple(shape) if isinstance(shape, Iterable) else shape
+        known = None if extents in (None, _UNKNOWN_RANK) else as_shape(extents or (), UNKNOWN)
+        if format not in _FORMATS:
+            raise ShapeError(f"unknown format {format!r}; {suggestion(format, _FORMATS)}")
+        if format != "ND" and known is not None and len(known) != 4:
+            raise ShapeError(f"the format {format} needs rank 4, and the shape is {known}")
+        if value is not None:
+            data = convert(value, known_dtype)
+            if not could_be(known, data.shape):
+                raise ShapeError(f"the value has the shape {data.shape}, not {known}")
+            known, value = data.shape, _frozen(data.tolist())
+        vars(self).update(shape=known, dtype=known_dtype, format=format, value=value)
+
+    @classmethod
+    def parse(cls, text: str) -> TensorSpec:
+        """Reads `float32:-1,64`. `float32:` has rank 0, and `float32:?` an unknown rank."""
+        dtype, colon, extents = text.partition(":")
+        if colon and extents == "?":
+            return cls(None, dtype)
+        try:
+            shape = [int(each) for each in extents.split(",")] if extents or not colon else []
+        except ValueError:
+            raise ShapeError(f"{text!r} is not of the form float32:-1,64") from None
+        return cls(shape, dtype)
+
+    def __repr__(self) -> str:
+        format = "" if self.format == "ND" else f", format={self.format!r}"
+        value = "" if self.value is None else f", value={self.value!r}"
+        return f"TensorSpec({self.shape}, {self.dtype.name!r}{format}{value})"
+
+    @property
+    def storage_shape(self) -> Shape | None:
+        if self.shape is None or self.format in ("ND", "NCHW"):
+            return self.shape
+        n, c, h, w = self.shape
+        if self.format == "NHWC":
+            return n, h, w, c
+        return n, UNKNOWN if c == UNKNOWN else -(-c // 4), h, w, 4
+
+
+def could_be(a: Shape | None, b: Shape | None) -> bool:
+    """Whether the two may be the same shape once all is known."""
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(x == y or UNKNOWN in (x, y) for x, y in zip(a, b, strict=True))
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

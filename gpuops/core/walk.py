@@ -1,0 +1,121 @@
+"""Plans how kernels step through strided tensors. The device's half is in walk.cuh."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gpuops.core.spec import MAX_RANK, Shape
+from gpuops.core.strides import broadcast_strides
+from gpuops.core.tensor import Tensor
+from gpuops.errors import UsageError
+from gpuops.numerics.dtypes import DType, as_scalar
+
+VECTOR_BYTES = 16
+# Leaves room for the threads of the last block, which count past the end.
+_MAX_NARROW_INDEX = 2**31 - 2**16
+
+Path = Literal["contiguous", "broadcast", "strided"]
+
+
+class Forced(NamedTuple):
+    path: Path | None = None
+    index_bits: int | None = None
+
+
+_forced = ContextVar("forced", default=Forced())  # noqa: B039 (a tuple is immutable)
+
+
+@contextmanager
+def force(path: Path | None = None, index_bits: int | None = None) -> Iterator[None]:
+    """Makes plans configured inside take a kernel variant that their tensors would not need."""
+    token = _forced.set(Forced(path, index_bits))
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+class Operand(NamedTuple):
+    """A tensor as a kernel walks it: strides in elements, one for each axis of the walk."""
+
+    tensor: Tensor
+    strides: Shape
+    dtype: DType
+
+    @classmethod
+    def broadcast(cls, tensor: Tensor, rank: int, dtype: DType | None = None) -> "Operand":
+        strides = tuple(each // tensor.dtype.itemsize for each in tensor.strides)
+        seen_as = tensor.dtype if dtype is None else dtype
+        return cls(tensor, broadcast_strides(tensor.shape, strides, rank), seen_as)
+
+    def is_aligned(self, lanes: int, outer_strides: Sequence[int]) -> bool:
+        """Whether every row starts on a whole vector. Memory yet to be allocated does."""
+        address = 0 if self.tensor.is_resizable else self.tensor.address
+        starts = (address // self.dtype.itemsize, *outer_strides)
+        return all(each % lanes == 0 for each in starts)
+
+
+class Dimension(NamedTuple):
+    extent: int
+    strides: Shape  # one for each operand
+
+
+def merge_dimensions(shape: Shape, strides: Sequence[Shape]) -> list[Dimension]:
+    """The fewest dimensions that walk all operands, the first operand's fastest one first."""
+    axes = [
+        Dimension(extent, tuple(each[axis] for each in strides))
+        for axis, extent in enumerate(shape)
+        if extent != 1
+    ]
+    merged: list[Dimension] = []
+    for axis in sorted(axes, key=lambda each: abs(each.strides[0])):
+        if merged and axis.strides == tuple(merged[-1].extent * s for s in merged[-1].strides):
+            merged[-1] = Dimension(merged[-1].extent * axis.extent, merged[-1].strides)
+        else:
+            merged.append(axis)
+    return merged or [Dimension(1, (1,) * len(strides))]
+
+
+def choose_path(possible: Sequence[Path]) -> Path:
+    """Takes the possible paths, the fastest first."""
+    wanted = _forced.get().path
+    if wanted is not None and wanted not in possible:
+        raise UsageError(f"these tensors do not allow the {wanted} path")
+    return wanted or possible[0]
+
+
+def choose_index_bits(shape: Shape, operands: Sequence[Operand]) -> int:
+    count, reaches = 1, [0] * len(operands)
+    for axis, extent in enumerate(shape):
+        count *= max(extent, 1)
+        for position, operand in enumerate(operands):
+            reaches[position] += extent * abs(operand.strides[axis])
+    needed = 32 if max(count, *reaches) <= _MAX_NARROW_INDEX else 64
+    wanted = _forced.get().index_bits
+    if wanted is not None and wanted not in (needed, 64):
+        raise UsageError(f"these tensors do not allow {wanted}-bit indices")
+    return wanted or needed
+
+
+def magic_divisor(divisor: int) -> tuple[int, int]:
+    """(m, s) such that n // divisor is (n + (n * m >> 32)) >> s, for n and divisor below 2^31.
+
+    2^32 + m is 2^(32 + s) / divisor rounded up. That is too large by at most 1, which adds less
+    than 2^-s <= 1 / divisor to the quotient: too little to reach the next whole number.
+    """
+    shift = (divisor - 1).bit_length()
+    return (1 << 32 + shift) // divisor + 1 - (1 << 32), shift
+
+
+def pack_walk(dimensions: Sequence[Dimension], index_bits: int) -> np.generic:
+    """The kernel argument `Walk<Index, Operands>`."""
+    count, words = 1, []
+    for extent, strides in dimensions:
+        count *= extent
+        words += [extent, *(magic_divisor(extent) if index_bits == 32 else (0, 0)), *strides]
+    unused = [0] * (len(words) // len(dimensions) * (MAX_RANK - len(dimensions)))
+    packed = np.array([count, len(dimensions), *words, *unused]).astype(f"i{index_bits // 8}")
+    return as_scalar(packed.view([("words", packed.dtype, packed.size)]))
