@@ -1,0 +1,101 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuops import __version__
+from gpuops.cli.status import Status
+from gpuops.errors import DeviceError, GpuopsError
+
+app = typer.Typer(
+    help="Validate CUDA operators against NumPy references, with a GPU or without one.",
+    epilog="Exit status: 0 passed, 1 a kernel is wrong, 2 bad usage, 3 it cannot run here.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Patterns = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[OPERATOR_OR_GLOB]...", help="Default: all.", show_default=False),
+]
+DeviceName = Annotated[
+    str | None,
+    typer.Option(
+        "--device", help="auto, cpu, cuda or cuda:N. Default: GPUOPS_DEVICE, or else auto."
+    ),
+]
+Load = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="MODULE_OR_FILE", help="Import this first, for the operators it registers."
+    ),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuops {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+@app.command()
+def validate(
+    operators: Patterns = None,
+    device: DeviceName = None,
+    tier: Annotated[str, typer.Option(help="quick or full.")] = "quick",
+    seed: Annotated[str, typer.Option(help="A whole number, or 'random'.")] = "0",
+    case: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Run only this case.")
+    ] = None,
+    load: Load = None,
+) -> None:
+    """Run operators' kernels and compare them with their references."""
+    from gpuops.cli.validate import validate
+
+    raise typer.Exit(validate(operators or [], device, tier, seed, case or [], load or []))
+
+
+@app.command("list")
+def list_operators(operators: Patterns = None, load: Load = None) -> None:
+    """List the operators, with their dtypes."""
+    from gpuops.cli.catalog import list_operators
+
+    list_operators(operators or [], load or [])
+
+
+@app.command()
+def describe(operator: str, load: Load = None) -> None:
+    """Show an operator's inputs, attributes, data and limits."""
+    from gpuops.cli.catalog import describe
+
+    describe(operator, load or [])
+
+
+@app.command()
+def doctor(device: DeviceName = None) -> None:
+    """Show versions and the device, run one kernel, and say how to mend what is wrong."""
+    from gpuops.cli.doctor import doctor
+
+    raise typer.Exit(doctor(device))
+
+
+def main() -> None:
+    try:
+        app(prog_name="gpuops")
+    except GpuopsError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(Status.ENVIRONMENT if isinstance(error, DeviceError) else Status.USAGE)

@@ -1,0 +1,106 @@
+"""`gpuops doctor`. It imports late, so that it can report a broken installation."""
+
+import os
+import platform
+from collections.abc import Callable
+from importlib import metadata
+
+from gpuops import __version__
+from gpuops.cli.status import Status
+from gpuops.compiler.cache import cache_folder
+from gpuops.compiler.driver import probe_driver
+from gpuops.compiler.toolchain import toolchain
+from gpuops.errors import DeviceError, GpuopsError, UsageError, ValidationError
+
+_PACKAGES = ("numpy", "ml_dtypes", "llvmlite", "pytest")
+_CUPY_PACKAGES = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
+
+
+def doctor(device_name: str | None) -> Status:
+    checks: dict[str, Callable[[], str]] = {
+        "gpuops": lambda: (
+            f"{__version__}, Python {platform.python_version()}, {platform.platform()}"
+        ),
+        "packages": _packages,
+        "driver": _driver,
+        "CuPy": _cupy,
+        "NVRTC": lambda: f"{toolchain().version}, at {toolchain().library}",
+        "cache": _cache,
+        "device": lambda: _device(device_name),
+        "kernel": lambda: _kernel(device_name),
+    }
+    status = Status.PASSED
+    for name, check in checks.items():
+        try:
+            finding = "not run" if name == "kernel" and status else check()
+        except UsageError:
+            raise
+        except (GpuopsError, ImportError, OSError) as error:
+            status = Status.WRONG if isinstance(error, ValidationError) else Status.ENVIRONMENT
+            remedy = (
+                "" if isinstance(error, GpuopsError) else ". Reinstall gpuops in a new environment."
+            )
+            finding = f"PROBLEM: {error}{remedy}"
+        print(f"{name:9} {finding}", flush=True)
+    print("\nMend the problems above, and run this again." if status else "\nAll is well.")
+    return status
+
+
+def _installed(names: tuple[str, ...]) -> dict[str, str]:
+    found = {}
+    for name in names:
+        try:
+            found[name] = f"{name} {metadata.version(name)}"
+        except metadata.PackageNotFoundError:
+            continue
+    return found
+
+
+def _packages() -> str:
+    found = _installed(_PACKAGES)
+    if missing := [name for name in _PACKAGES if name not in found]:
+        raise DeviceError(f"some are missing: pip install {' '.join(missing)}")
+    return ", ".join(found.values())
+
+
+def _driver() -> str:
+    driver = probe_driver()
+    if driver is None:
+        return "no NVIDIA driver"
+    return f"for CUDA {driver.version[0]}.{driver.version[1]}, with {driver.devices} GPU(s)"
+
+
+def _cupy() -> str:
+    found = _installed(_CUPY_PACKAGES)
+    if len(found) > 1:
+        raise DeviceError(
+            f"these overwrite one another: pip uninstall {' '.join(found)}, then install one"
+        )
+    return "".join(found.values()) or "not installed; a GPU needs the cuda13 or cuda12 extra"
+
+
+def _cache() -> str:
+    folder = cache_folder()
+    nearest = folder and next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if nearest and nearest.is_dir() and os.access(nearest, os.W_OK):
+        return str(folder)
+    return f"{folder} is not writable, so every run compiles afresh; set GPUOPS_CACHE_DIR"
+
+
+def _device(name: str | None) -> str:
+    from gpuops.devices.discovery import get_device
+
+    device = get_device(name)
+    return f"{device.name} ({device.description})"
+
+
+def _kernel(device_name: str | None) -> str:
+    """Special values include subnormals, so this finds a device that flushes them."""
+    from gpuops.devices.discovery import get_device
+    from gpuops.suite.selection import select_cases
+    from gpuops.validation.runner import Trial
+
+    cases = select_cases(["divide"], "quick", [])
+    case = next(each for each in cases if each.dtype == "float32" and each.data.label == "special")
+    Trial(case, get_device(device_name), seed=0).run()
+    return f"{case.id} passed"

@@ -1,0 +1,23 @@
+"""The pytest plugin. It loads in every pytest run, so it imports nothing heavy until used."""
+
+from gpuops.pytest_plugin.fixtures import (
+    _gpuops_workbench,
+    assert_matches,
+    gpuops_device,
+    make_tensor,
+    pytest_runtest_call,
+)
+from gpuops.pytest_plugin.settings import pytest_addoption, pytest_configure, pytest_configure_node
+from gpuops.pytest_plugin.summary import pytest_terminal_summary
+
+__all__ = [
+    "_gpuops_workbench",
+    "assert_matches",
+    "gpuops_device",
+    "make_tensor",
+    "pytest_addoption",
+    "pytest_configure",
+    "pytest_configure_node",
+    "pytest_runtest_call",
+    "pytest_terminal_summary",
+]

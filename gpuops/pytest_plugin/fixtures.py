@@ -1,0 +1,76 @@
+"""The fixtures: the device, guarded tensors, and comparison."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from gpuops.errors import GpuopsError, KernelFault, ValidationError
+from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.pytest_plugin.summary import note_device
+
+if TYPE_CHECKING:
+    from gpuops.devices.protocol import Device
+    from gpuops.validation.guarded import GuardedTensor
+    from gpuops.validation.workbench import Workbench
+
+_WORKBENCH = pytest.StashKey["tuple[Workbench, Device]"]()
+
+
+@pytest.fixture(scope="session")
+def gpuops_device(pytestconfig: pytest.Config) -> Device:
+    """The device that kernels run on. One that is missing is an error, never a skip."""
+    from gpuops.devices.discovery import get_device
+
+    try:
+        return get_device(pytestconfig.stash[SETTINGS].device)
+    except GpuopsError as error:
+        message = str(error)
+    pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture
+def _gpuops_workbench(request: pytest.FixtureRequest, gpuops_device: Device) -> Iterator[Workbench]:
+    from gpuops.validation.workbench import Workbench
+
+    item = request.node
+    workbench = Workbench(gpuops_device, request.config.stash[SETTINGS].seed, item.nodeid)
+    item.stash[_WORKBENCH] = workbench, gpuops_device
+    yield workbench
+    del item.stash[_WORKBENCH]  # pytest keeps items to the end, and with them device memory
+
+
+@pytest.fixture
+def make_tensor(_gpuops_workbench: Workbench) -> Callable[..., GuardedTensor]:
+    """make_tensor(shape, dtype, fill=None, layout="contiguous"): an allocated, guarded tensor."""
+    return _gpuops_workbench.make_tensor
+
+
+@pytest.fixture
+def assert_matches(_gpuops_workbench: Workbench) -> Callable[..., None]:
+    """assert_matches(actual, expected, ulp=0, rtol=0, atol=0): compares on the host."""
+    return _gpuops_workbench.assert_matches
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Checks the guards within the test, so that damage is a failure and not a teardown error."""
+    __tracebackhide__ = True
+    if device := getattr(item, "funcargs", {}).get("gpuops_device"):
+        note_device(item, device)
+    if _WORKBENCH not in item.stash:
+        return (yield)
+    workbench, device = item.stash[_WORKBENCH]
+    try:
+        yield
+        workbench.verify()
+    except (ValidationError, KernelFault) as error:
+        test = f"{os.path.relpath(item.path)}::{item.nodeid.partition('::')[2]}"
+        seed = item.config.stash[SETTINGS].seed
+        words = ["pytest", test, f"--gpuops-seed={seed}", f"--gpuops-device={device.name}"]
+        error.add_note(f"rerun: {shlex.join(words)}")
+        raise

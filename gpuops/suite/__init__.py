@@ -1,0 +1,1 @@
+"""The pytest tests that validate every registered operator. `gpuops validate` runs them."""

@@ -1,0 +1,1 @@
+"""Cases, guarded tensors and comparison. Nothing here knows a particular operator."""

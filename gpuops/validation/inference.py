@@ -1,0 +1,61 @@
+"""Tests an operator's shape rule against a table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuops.catalog import create
+from gpuops.core.spec import TensorSpec
+from gpuops.errors import GpuopsError, UsageError, ValidationError
+
+
+@dataclass(frozen=True)
+class InferenceCase:
+    """Inputs and attributes, then the specs it `gives`, or the error it `raises` and its `reason`.
+
+    `reason` is part of the message. A spec may be text, as in `float32:-1,64`.
+    """
+
+    inputs: Sequence[TensorSpec | str]
+    attrs: Mapping[str, object] = field(default_factory=dict)
+    gives: Sequence[TensorSpec | str] = field(default=(), kw_only=True)
+    raises: type[Exception] | None = field(default=None, kw_only=True)
+    reason: str = field(default="", kw_only=True)
+
+    def __post_init__(self) -> None:
+        if bool(self.gives) == bool(self.raises) or bool(self.raises) != bool(self.reason):
+            raise UsageError("an InferenceCase needs either gives=, or both raises= and reason=")
+        if isinstance(self.inputs, str) or isinstance(self.gives, str):
+            raise UsageError("an InferenceCase takes lists of specs, even for one")
+
+
+def check_inference(operator: str, table: Iterable[InferenceCase]) -> None:
+    """Raises one ValidationError that lists every row that does not hold."""
+    __tracebackhide__ = True
+    rows = list(table)
+    if not rows:
+        raise UsageError(f"the inference table for {operator} is empty")
+    problems = [
+        f"  row {number}, {list(row.inputs)} with {dict(row.attrs)}: {problem}"
+        for number, row in enumerate(rows)
+        if (problem := _problem(operator, row))
+    ]
+    if problems:
+        heading = f"{operator}: {len(problems)} of {len(rows)} rows of the inference table fail"
+        raise ValidationError("\n".join([heading, *problems]))
+
+
+def _problem(operator: str, row: InferenceCase) -> str | None:
+    inputs, outputs = _specs(row.inputs), _specs(row.gives)
+    wanted = f"{row.raises.__name__} about {row.reason!r}" if row.raises else str(outputs)
+    refusals = (GpuopsError, row.raises or GpuopsError)
+    try:
+        inferred = create(operator, **row.attrs).infer(*inputs)
+    except refusals as error:
+        if row.raises and isinstance(error, row.raises) and row.reason in str(error):
+            return None
+        return f"expected {wanted}, got {type(error).__name__}: {error}"
+    return None if inferred == outputs else f"expected {wanted}, got {inferred}"
+
+
+def _specs(given: Sequence[TensorSpec | str]) -> tuple[TensorSpec, ...]:
+    return tuple(TensorSpec.parse(each) if isinstance(each, str) else each for each in given)

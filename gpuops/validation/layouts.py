@@ -1,0 +1,61 @@
+"""Ways to lay a tensor out in memory."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.core.spec import Shape
+from gpuops.core.strides import contiguous_strides
+from gpuops.core.walk import VECTOR_BYTES
+from gpuops.errors import UsageError, suggestion
+from gpuops.numerics.dtypes import Array
+
+
+class Placement(NamedTuple):
+    """In elements. Without a `shift`, the lowest address is aligned like a fresh allocation."""
+
+    strides: Shape
+    shift: int = 0
+
+
+def _padded(shape: Shape, lanes: int) -> Placement:
+    """A gap after each row, and every row aligned, as `cudaMallocPitch` gives."""
+    pitches = [(width // lanes + 1) * lanes for width in shape[-1:]]
+    return Placement(contiguous_strides((*shape[:-1], *pitches)))
+
+
+def _repeated(shape: Shape, lanes: int) -> Placement:
+    """The first axis with several elements holds the same slice again and again."""
+    axis = next((axis for axis, extent in enumerate(shape) if extent > 1), None)
+    stored = tuple(1 if each == axis else extent for each, extent in enumerate(shape))
+    strides = enumerate(contiguous_strides(stored))
+    return Placement(tuple(0 if each == axis else stride for each, stride in strides))
+
+
+def _scaled(shape: Shape, factor: int) -> Placement:
+    return Placement(tuple(factor * stride for stride in contiguous_strides(shape)))
+
+
+LAYOUTS: dict[str, Callable[[Shape, int], Placement]] = {
+    "contiguous": lambda shape, _: Placement(contiguous_strides(shape)),
+    "offset": lambda shape, _: Placement(contiguous_strides(shape), shift=1),
+    "padded": _padded,
+    "sliced": lambda shape, _: _scaled(shape, 2),
+    "transposed": lambda shape, _: Placement(contiguous_strides(shape[::-1])[::-1]),
+    "reversed": lambda shape, _: _scaled(shape, -1),
+    "broadcast": _repeated,  # for inputs only
+}
+
+
+def place(layout: str, shape: Shape, itemsize: int) -> Placement:
+    if layout not in LAYOUTS:
+        raise UsageError(f"unknown layout {layout!r}; {suggestion(layout, LAYOUTS)}")
+    return LAYOUTS[layout](shape, VECTOR_BYTES // itemsize)
+
+
+def as_stored(values: Array, layout: str) -> Array:
+    """The values that the layout can hold: along an axis with stride 0, the first slice repeats."""
+    strides = place(layout, values.shape, values.itemsize).strides
+    first = tuple(slice(0, 1) if stride == 0 else slice(None) for stride in strides)
+    return np.broadcast_to(values[(*first, ...)], values.shape)

@@ -1,0 +1,104 @@
+"""The shapes that each tier tries, and the named ways to spread one over an operator's inputs."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from gpuops.core.operator import Operator
+from gpuops.core.spec import Shape, as_shape
+
+Shapes = tuple[Shape, ...]
+
+
+class Tier(NamedTuple):
+    sweep: tuple[Shape, ...]  # each is tried with contiguous tensors
+    layouts: tuple[Shape, ...]  # each is tried with every layout
+    values: tuple[Shape, ...]  # each is tried with every kind of data
+    is_full: bool
+
+
+def _around(*edges: int) -> list[Shape]:
+    return [(edge + step,) for edge in edges for step in (-1, 0, 1)]
+
+
+# 16 elements fill whole vectors of any dtype, 32 a warp, 256 a block's threads, and 4096 whole
+# blocks of the elementwise engine.
+_QUICK = Tier(
+    sweep=(
+        *[(), (0,), (1,), (3,), *_around(16, 32, 256, 4096)],
+        *[(3, 0), (2, 0, 3), (4, 5), (70, 64), (5, 531), (3, 2, 16), (2, 3, 1, 2, 1, 2, 2, 3)],
+    ),
+    layouts=((5, 35),),
+    values=((256, 16),),
+    is_full=False,
+)
+_FULL = Tier(
+    sweep=(
+        *_QUICK.sweep,
+        *[(2,), *_around(4, 8, 64, 128, 512, 1024, 2048, 8192), (65537,), (1_000_003,)],
+        *[(0, 0), (1, 1), (257, 1), (1, 257), (300, 7), (33, 1025), (7, 11, 13), (2, 3, 5, 48)],
+        (2,) * 8,
+    ),
+    layouts=(*_QUICK.layouts, (1031,), (3, 4, 32), (3, 1040)),
+    values=(*_QUICK.values, (4096, 16), (64, 1031)),
+    is_full=True,
+)
+TIERS = {"quick": _QUICK, "full": _FULL}
+
+
+def _equal(shape: Shape, count: int) -> list[Shapes]:
+    return [(shape,) * count]
+
+
+def _flat(shape: Shape, count: int) -> list[Shapes]:
+    return _equal((math.prod(shape),), count)
+
+
+def _rows(shape: Shape, count: int) -> list[Shapes]:
+    columns = shape[-1] if shape else 1
+    return _equal((math.prod(shape[:-1]), columns), count) if columns else []
+
+
+def _broadcast(shape: Shape, count: int) -> list[Shapes]:
+    found = _equal(shape, count)
+    if len(shape) < 2 or count < 2:
+        return found
+    # Inputs that repeat along alternate axes, so that no two dimensions merge.
+    odd, even = (
+        tuple(1 if axis % 2 == parity else extent for axis, extent in enumerate(shape))
+        for parity in (1, 0)
+    )
+    found.append(tuple(even if position % 2 else odd for position in range(count)))
+    if len(shape) <= 3 and 0 not in shape:
+        for smaller in ((*shape[:-1], 1), shape[-1:], ()):
+            for chosen in range(count):
+                found.append(tuple(smaller if each == chosen else shape for each in range(count)))
+    return found
+
+
+_NAMED: dict[str, Callable[[Shape, int], list[Shapes]]] = {
+    "equal": _equal,
+    "broadcast": _broadcast,
+    "flat": _flat,
+    "rows": _rows,
+}
+
+
+def input_shapes(operator: Operator, bases: Iterable[Shape]) -> list[Shapes]:
+    """What the operator's shape set makes of the bases. A fixed list comes largest first."""
+    declared = operator.shapes
+    found: Iterable[Sequence[Shape]]
+    if isinstance(declared, str):
+        found = [each for base in bases for each in _NAMED[declared](base, len(operator.inputs))]
+    elif callable(declared):
+        found = [each for base in bases for each in declared(base)]
+    else:
+        found = sorted(declared, key=lambda each: -element_count(map(as_shape, each)))
+    unique = list(dict.fromkeys(tuple(map(as_shape, each)) for each in found))
+    for shapes in unique:
+        operator.check_arity(len(shapes))
+    return unique
+
+
+def element_count(shapes: Iterable[Shape]) -> int:
+    return sum(map(math.prod, shapes))
