@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from gpuops.catalog import REGISTRY
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _importable_in_subprocesses():
+    """A bare checkout is not installed, and subprocesses start in other folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture
+def scratch_registry(monkeypatch):
+    """Forgets what the test registers."""
+    from gpuops import ops
+
+    monkeypatch.setattr(REGISTRY, "_operators", dict(REGISTRY._operators))
+    before = set(vars(ops))
+    yield
+    for name in set(vars(ops)) - before:
+        delattr(ops, name)
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs a fresh interpreter in the test's folder. Keywords are environment variables."""
+
+    def run(*arguments, **variables):
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+
+    return run
