@@ -247,22 +247,22 @@ class Builder:
         self.blocks.append(Block(f"b{len(self.blocks)}"))
         return self.blocks[-1]
 
-    def _end(self, ending: str, *successors: Block) -> None:
+    def _end(self, ending: str, *successors: Block, then: Block | None = None) -> None:
+        """Without `then`, what follows goes to a block that nothing reaches."""
         self.block.ending, self.block.successors = ending, successors
-        self.block = Block("dead")  # not in `blocks`: what follows a jump is dropped
+        self.block = then or self.new_block()
 
-    def jump(self, target: Block) -> None:
-        self._end(f"br label %{target.label}", target)
+    def jump(self, target: Block, then: Block | None = None) -> None:
+        self._end(f"br label %{target.label}", target, then=then)
 
     def enter(self, target: Block) -> None:
         """Falls through to `target`, and carries on there."""
-        self.jump(target)
-        self.block = target
+        self.jump(target, then=target)
 
     def jump_if(self, condition: Value, target: Block) -> None:
         rest = self.new_block()
-        self._end(f"br {condition}, label %{target.label}, label %{rest.label}", target, rest)
-        self.block = rest
+        ending = f"br {condition}, label %{target.label}, label %{rest.label}"
+        self._end(ending, target, rest, then=rest)
 
     def switch(self, index: Value, targets: Sequence[Block], default: Block) -> None:
         cases = " ".join(f"{index.like(i)}, label %{to.label}" for i, to in enumerate(targets))
@@ -291,8 +291,7 @@ class Builder:
         top, after = self.new_block(), self.new_block()
         self.enter(top)
         yield after
-        self.jump(top)
-        self.block = after
+        self.jump(top, then=after)
 
     @contextmanager
     def count(self, start: Operand, stop: Operand, step: int = 1) -> Iterator[Value]:

@@ -120,7 +120,7 @@ class Execution:
         for slot, variable in enumerate(layout.variables, start=1):
             address = slot_address(slot, VARIABLE_SHIFT)
             if slot <= layout.parameter_count:
-                region = Region(address, variable.size, Rights.PARAM, parameters)
+                region = Region(address, variable.size, Rights.PARAM | Rights.GLOBAL, parameters)
                 parameters += variable.size
             elif variable.space in ("global", "const"):
                 region = buffers.TABLE[self.globals[variable.name].address >> BUFFER_SHIFT]

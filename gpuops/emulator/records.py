@@ -39,7 +39,8 @@ class State(IntEnum):
     AT_BARRIER = 2
     AT_WARP_OPERATION = 3
     AT_ACTIVEMASK = 4
-    FAULTED = 5
+    POLLING = 5  # gives way to the other threads, in a loop that may be waiting for one
+    FAULTED = 6
 
 
 def _words(names: str) -> list[tuple[str, type[ctypes.c_uint64]]]:
@@ -57,7 +58,7 @@ class Region(ctypes.Structure):
 
 class Thread(ctypes.Structure):
     _fields_ = (
-        *_words("index x y z state loops"),
+        *_words("index x y z state"),
         *_words("site fault_address"),  # where it waits or failed
         *_words("resume registers"),  # where to carry on, and the registers saved until then
         *_words("operation members offered"),  # what it waits for, with whom, and its operand
@@ -70,7 +71,7 @@ class Launch(ctypes.Structure):
         *_words("grid_x grid_y grid_z block_x block_y block_z"),
         *_words("index_x index_y index_z"),  # of the block that is running
         *_words("threads thread_count buffers variables variable_count"),
-        *_words("parameters dynamic_shared loop_limit"),
+        *_words("parameters dynamic_shared loops loop_limit"),
     )
 
 

@@ -38,7 +38,7 @@ class Frame:
     call_site: Location = ()
     arguments: dict[Variable, Variable] = field(default_factory=dict)  # formal -> the caller's
     blocks: dict[Label, Block] = field(default_factory=dict)
-    passed: set[Label] = field(default_factory=set)
+    passed: dict[Label, int] = field(default_factory=dict)  # with the count of polls so far
 
 
 class Step:
@@ -65,7 +65,7 @@ class Step:
     def choice(self, *choices: str) -> str:
         if found := self.option(*choices):
             return found
-        raise UnsupportedPtx(f"it needs one of .{', .'.join(choices)}")
+        raise UnsupportedPtx(f"the CPU device runs it only with .{', .'.join(choices)}")
 
     def ignore(self, *harmless: str) -> None:
         self.modifiers = [each for each in self.modifiers if each not in harmless]

@@ -40,6 +40,7 @@ class ThreadFunction:
         self.registers = Registers(self.code)
         self.parameters = parameters
         self.sites: list[Site] = []
+        self.polls = 0  # instructions so far that are meant to see other threads' writes
         self.slots = {variable: slot for slot, variable in enumerate(parameters, start=1)}
         self._waits: list[tuple[Block, Block, State]] = []
         self._start, self._faulted = self.code.new_block(), self.code.new_block()

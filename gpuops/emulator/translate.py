@@ -52,7 +52,7 @@ def _inline(module: Module, target: ThreadFunction, frame: Frame) -> None:
     for statement in frame.function.body:
         if isinstance(statement, Label):
             target.code.enter(block_of(target.code, frame, statement))
-            frame.passed.add(statement)
+            frame.passed[statement] = target.polls
         else:
             _lower(module, Step(target, frame, statement), statement)
     target.code.enter(frame.exit)

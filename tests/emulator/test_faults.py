@@ -97,14 +97,24 @@ def test_a_pointer_to_freed_memory_faults():
 
 
 def test_an_endless_loop_stops_at_a_limit_that_can_be_raised(monkeypatch):
-    body = "for (volatile int i = 0; i < 1000; ++i) y[t] = i;"
-    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "100")
+    body = "for (volatile int i = 0; i < 1000; ++i) { y[t] = i; __syncthreads(); }"
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "7000")  # for all 8 threads of a block together
     assert fault(body).startswith("endless loop (GPUOPS_LOOP_LIMIT")
-    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "2000")
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "9000")
     assert run(body, blocks=3)[0] == 999
     monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "lots")
     with pytest.raises(gpuops.UsageError, match="GPUOPS_LOOP_LIMIT must be"):
         run(body)
+
+
+@pytest.mark.parametrize("stop", ["__trap()", "assert(0)", 'asm volatile("exit;")'])
+def test_code_after_a_stop_is_harmless(stop):
+    assert run(f"if (x[0] < 0) {{ {stop}; y[1] = x[t]; }} y[t] = 5;")[:8].tolist() == [5] * 8
+
+
+def test_a_wait_for_a_write_that_never_comes_is_an_endless_loop(monkeypatch):
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "1000")
+    assert fault("while (*(volatile int*)x == 0);").startswith("endless loop")
 
 
 def test_shared_memory_is_limited_as_on_a_gpu():

@@ -154,6 +154,16 @@ def test_generic_pointers_know_their_space():
     assert out.get().tolist() == [9, 10, 12]
 
 
+def test_a_grid_constant_parameter_lies_in_global_memory():
+    out, table = on_device(np.zeros(2, np.int32)), np.int32([5, 6]).view([("a", "i4", 2)])
+    kernel(
+        "int* out, const __grid_constant__ Table table",
+        "out[threadIdx.x] = __ldg(&table.a[threadIdx.x]);",
+        "struct Table { int a[2]; };",
+    )((1,), (2,), (out, table))
+    assert out.get().tolist() == [5, 6]
+
+
 def test_cache_hints_change_nothing():
     body = "__stcg(out, __ldg(x) + __ldcs(x + 1) + __ldcv(x + 2) + *(volatile int*)(x + 3));"
     out = on_device(np.zeros(1, np.int32))

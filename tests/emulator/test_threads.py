@@ -133,8 +133,9 @@ def test_syncwarp_orders_shared_memory():
 
 
 def test_barriers_that_count_and_vote():
-    body = """r = __syncthreads_count(t % 3 == 0) * 10000 + __syncthreads_and(t < 70) * 1000
-        + __syncthreads_and(t < 69) * 100 + __syncthreads_or(t == 69) * 10 + __syncthreads_or(t < 0);"""
+    body = """r = __syncthreads_count(t % 3 == 0) * 10000
+        + __syncthreads_and(t < 70) * 1000 + __syncthreads_and(t < 69) * 100
+        + __syncthreads_or(t == 69) * 10 + __syncthreads_or(t < 0);"""
     assert per_thread(body, 70) == [241010] * 70
 
 
@@ -143,6 +144,30 @@ def test_a_named_barrier_holds_only_the_warps_that_it_counts():
         if (t >= 32) { asm volatile("bar.sync 1, 64;" ::: "memory"); r = s[127 - t]; }
         __syncthreads();"""
     assert per_thread(body, 96) == [-1] * 32 + [VALUES[127 - t] for t in range(32, 96)]
+
+
+def test_a_named_barrier_counts_only_the_threads_that_it_releases():
+    body = """int n; asm volatile("{ .reg .pred p; setp.ge.s32 p, %1, 0;"
+        "bar.red.popc.u32 %0, 1, 32, p; }" : "=r"(n) : "r"(t)); r = n;"""
+    assert per_thread(body, 96) == [32] * 96
+
+
+@pytest.mark.parametrize("poll", ["*(volatile int*)&flag", "atomicAdd(&flag, 0)"])
+@pytest.mark.parametrize("writer", [1, 40])
+def test_a_thread_may_spin_until_a_later_one_writes(writer, poll):
+    body = f"""__shared__ int flag; if (t == 0) flag = 0; __syncthreads();
+        if (t == {writer}) atomicExch(&flag, 7);
+        if (t == 0) while (!(r = {poll}));"""
+    assert per_thread(body) == [7] + [-1] * 63
+
+
+def test_128_bit_division_which_mixes_borrows_with_carries():
+    body = "__int128 big = (__int128)v << 70 | t; r = big / ((__int128)(t + 3) << 45) + big % 7;"
+    expected = []
+    for t, v in enumerate(VALUES[:64]):
+        size, sign = abs(v << 70 | t), -1 if v < 0 else 1
+        expected.append(sign * (size // (t + 3 << 45) + size % 7))
+    assert per_thread(body, options=("--device-int128",)) == expected
 
 
 @pytest.mark.parametrize("options", [(), ("-G",)], ids=["optimised", "debug"])

@@ -37,6 +37,7 @@ def _update(step: Step, type: Type, formula: Callable[[Value], Value]) -> None:
     old = place.load(type)
     place.store(formula(old))
     if step.opcode == "atom":
+        step.target.polls += 1
         step.write(0, old)
 
 

@@ -54,6 +54,9 @@ def _places(step: Step, address: int, count: int, writes: bool) -> tuple[Type, l
 @lowers("ld", "ldu")
 def load(step: Step) -> None:
     destinations = step.parts(0)
+    step.target.polls += not {"volatile", "relaxed", "acquire", "cv", "cg"}.isdisjoint(
+        step.modifiers
+    )
     type, places = _places(step, 1, len(destinations), writes=False)
     for destination, place in zip(destinations, places, strict=True):
         step.write(destination, place.load(type))

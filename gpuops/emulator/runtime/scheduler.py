@@ -74,12 +74,15 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
     def waits(thread: Record) -> Value:
         return thread["state"].equals(State.AT_BARRIER) & thread["operation"].equals(barrier)
 
-    arrived, alive, expected, votes, waiters = (code.cell(U64, 0) for _ in range(5))
+    arrived, alive, expected, votes, waiters, end = (code.cell(U64, 0) for _ in range(6))
     with code.count(0, launch["thread_count"], WARP_SIZE) as first:
         warp = threads.neighbour(first)
         here, done = _lanes_where(warp, waits), _lanes_in(warp, State.DONE)
         alive.set(alive.get() + done.equals(0xFFFFFFFF).select(0, first.like(WARP_SIZE)))
-        with code.when(here.differs(0)):
+        # A barrier with a count takes the first warps that make it up, and leaves the rest.
+        has_room = expected.get().equals(0) | (arrived.get() < expected.get())
+        with code.when(here.differs(0) & has_room):
+            end.set(first + WARP_SIZE)
             arrived.set(arrived.get() + (here | done).intrinsic("ctpop"))
             waiters.set(waiters.get() + here.intrinsic("ctpop"))
             with code.each_bit(here) as index:
@@ -88,7 +91,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
 
     needed = expected.get().equals(0).select(alive.get(), expected.get())
     complete = waiters.get().differs(0) & (arrived.get() >= needed)
-    with code.when(complete), code.count(0, launch["thread_count"]) as index:
+    with code.when(complete), code.count(0, end.get()) as index:
         thread = threads.neighbour(index)
         with code.when(waits(thread)):
             thread["group"], thread["votes"] = waiters.get(), votes.get()
@@ -103,7 +106,8 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     threads = Record(Thread, launch.pointer("threads"))
     with code.count(0, launch["thread_count"]) as index:
         thread = threads.neighbour(index)
-        thread["state"], thread["resume"], thread["loops"] = State.READY, 0, 0
+        thread["state"], thread["resume"] = State.READY, 0
+    launch["loops"] = 0
 
     with code.forever() as stopped:
         stuck = code.cell(POINTER, 0)
@@ -127,6 +131,11 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         released = code.cell(BOOL, 0)
         with code.count(0, _BARRIERS) as barrier, code.when(~released.get()):
             released.set(release_barrier(code, launch_pointer, barrier))
+        with code.count(0, launch["thread_count"]) as index:
+            thread = threads.neighbour(index)
+            with code.when(thread["state"].equals(State.POLLING)):
+                thread["state"] = State.READY
+                released.set(1)
         code.jump_if(~released.get(), stopped)
     return stuck.get()
 
