@@ -4,7 +4,10 @@ CuPy only moves bytes and launches cubins here. None of its own kernels run, and
 never used, because it flushes subnormals whatever the options say.
 """
 
+import atexit
+import ctypes
 import hashlib
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -29,6 +32,8 @@ _CUDA_ERRORS = (
 # program counter, and a trap. Each ends CUDA for the whole process.
 _FATAL_STATUSES = (700, 710, 714, 715, 716, 717, 718, 719)
 _OUT_OF_REGISTERS = 701
+
+_loaded_kernels: dict[tuple[int, Path, str], Any] = {}
 
 
 class CudaDevice:
@@ -56,6 +61,9 @@ class CudaDevice:
         status = getattr(error, "status", None)
         if status in _FATAL_STATUSES:
             CudaDevice._fatal_error = str(error)
+            # Freeing anything now fails too, and would bury the report in tracebacks at exit.
+            for keeper in (_loaded_kernels, cupy.get_default_memory_pool()):
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(keeper))
             return KernelFault(f"{error} on {self.name}; the CPU device can name the source line")
         if status == _OUT_OF_REGISTERS:
             return KernelFault(f"invalid launch on {self.name}: {error}")
@@ -73,6 +81,10 @@ class CudaDevice:
     def description(self) -> str:
         return f"{self._properties['name'].decode()}, {self.architecture}"
 
+    @property
+    def max_shared_bytes(self) -> int:
+        return int(self._properties["sharedMemPerBlockOptin"])
+
     def allocate(self, size: int) -> "CudaBuffer":
         return CudaBuffer(self, self.call(cupy.cuda.alloc, size))
 
@@ -80,11 +92,8 @@ class CudaDevice:
         return CudaModule(self, source, self.architecture)
 
     def synchronize(self) -> None:
-        self.call(_wait)
-
-
-def _wait() -> None:
-    cupy.cuda.get_current_stream().synchronize()
+        """Waits for every stream: a launcher may have used one that is no longer current."""
+        self.call(cupy.cuda.runtime.deviceSynchronize)
 
 
 @cache
@@ -109,9 +118,11 @@ class CudaBuffer:
 
     def write(self, start: int, data: Bytes) -> None:
         self._device.call(self._bytes(start, data.size).set, data)
-        self._device.synchronize()  # the caller may change or free `data` next
+        # The caller may change or free `data` next.
+        self._device.call(lambda: cupy.cuda.get_current_stream().synchronize())
 
     def read(self, start: int, stop: int) -> Bytes:
+        self._device.synchronize()
         return np.asarray(self._device.call(self._bytes(start, stop - start).get))
 
     def confine(self, start: int, stop: int) -> None:
@@ -124,7 +135,6 @@ class CudaModule:
         # A cubin, since a driver refuses PTX from an NVRTC newer than itself.
         self.program = compile_source(source, architecture)
         self.path = _save(self.program.cubin)
-        self._kernels: dict[str, Any] = {}
 
     def bind(
         self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
@@ -134,22 +144,30 @@ class CudaModule:
         return lambda: call(kernel, grid, block, packed, shared_mem=shared)
 
     def _kernel(self, name: str, shared: int) -> Any:
-        if name not in self._kernels:
-            self._kernels[name] = cupy.RawModule(path=str(self.path)).get_function(name)
-        kernel = self._kernels[name]
+        key = self._device.index, self.path, name
+        if key not in _loaded_kernels:
+            _loaded_kernels[key] = cupy.RawModule(path=str(self.path)).get_function(name)
+        kernel = _loaded_kernels[key]
         if shared and shared > kernel.max_dynamic_shared_size_bytes:
+            total, limit = shared + kernel.shared_size_bytes, self._device.max_shared_bytes
+            if total > limit:
+                raise KernelFault(
+                    f"invalid launch: {total:,} bytes of shared memory, and the limit is {limit:,}"
+                )
             kernel.max_dynamic_shared_size_bytes = shared  # more than 48 KB must be asked for
         return kernel
 
 
 @cache
-def _cubin_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="gpuops-")
+def _cubin_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="gpuops-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _save(cubin: bytes) -> Path:
     """CuPy loads a cubin only from a file, and remembers modules by their path."""
-    path = Path(_cubin_folder().name, f"{hashlib.sha256(cubin).hexdigest()}.cubin")
+    path = Path(_cubin_folder(), f"{hashlib.sha256(cubin).hexdigest()}.cubin")
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
         partial.write(cubin)
     return Path(partial.name).replace(path)

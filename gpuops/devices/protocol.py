@@ -52,7 +52,8 @@ class Device(Protocol):
 
     def load(self, source: Source) -> Module: ...
 
-    def synchronize(self) -> None: ...
+    def synchronize(self) -> None:
+        """Waits for all kernels. A GPU reports a fault only here or at some later call."""
 
 
 class View(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 from collections.abc import Callable, Generator, Iterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from gpuops.errors import GpuopsError, KernelFault, ValidationError
+from gpuops.errors import DeviceError, GpuopsError, KernelFault, ValidationError
 from gpuops.pytest_plugin.settings import SETTINGS
 from gpuops.pytest_plugin.summary import note_device
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from gpuops.validation.guarded import GuardedTensor
     from gpuops.validation.workbench import Workbench
 
-_WORKBENCH = pytest.StashKey["tuple[Workbench, Device]"]()
+_WORKBENCH = pytest.StashKey["Workbench"]()
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +40,7 @@ def _gpuops_workbench(request: pytest.FixtureRequest, gpuops_device: Device) -> 
 
     item = request.node
     workbench = Workbench(gpuops_device, request.config.stash[SETTINGS].seed, item.nodeid)
-    item.stash[_WORKBENCH] = workbench, gpuops_device
+    item.stash[_WORKBENCH] = workbench
     yield workbench
     del item.stash[_WORKBENCH]  # pytest keeps items to the end, and with them device memory
 
@@ -60,14 +61,19 @@ def assert_matches(_gpuops_workbench: Workbench) -> Callable[..., None]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """Checks the guards within the test, so that damage is a failure and not a teardown error."""
     __tracebackhide__ = True
-    if device := getattr(item, "funcargs", {}).get("gpuops_device"):
-        note_device(item, device)
-    if _WORKBENCH not in item.stash:
+    device = getattr(item, "funcargs", {}).get("gpuops_device")
+    if device is None:
         return (yield)
-    workbench, device = item.stash[_WORKBENCH]
+    note_device(item, device)
+    # A GPU reports a fault late. Waiting on both sides pins it on the test that caused it: once
+    # it has been seen, later calls raise DeviceError.
+    with contextlib.suppress(KernelFault, DeviceError):
+        device.synchronize()
     try:
         yield
-        workbench.verify()
+        device.synchronize()
+        if _WORKBENCH in item.stash:
+            item.stash[_WORKBENCH].verify()
     except (ValidationError, KernelFault) as error:
         test = f"{os.path.relpath(item.path)}::{item.nodeid.partition('::')[2]}"
         seed = item.config.stash[SETTINGS].seed

@@ -78,7 +78,7 @@ class Trial:
     def run(self) -> Worst | None:
         """Raises ValidationError, or returns the element that came nearest to its limit."""
         self.plan.run()
-        self._device.synchronize()
+        self._device.synchronize()  # even if every output is empty
         problems, worst = [], []
         for (name, output), expected in zip(self._outputs.items(), self._expected, strict=True):
             comparison = compare(output.get(), expected, output.poison)

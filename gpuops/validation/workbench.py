@@ -80,7 +80,6 @@ class Workbench:
     def verify(self) -> None:
         """Fails if a guard band is damaged, or an input has changed."""
         __tracebackhide__ = True
-        self._device.synchronize()
         problems = [line for tensor, name in self._tensors.items() for line in tensor.damage(name)]
         if problems:
             raise ValidationError("\n".join(problems))
