@@ -96,8 +96,9 @@ def _norms(rows: Array) -> Array:
 
 
 def _cos_sim(x: Array, y: Array, scale: float, eps: float) -> Array:
-    divisor = np.maximum(_norms(x), eps) * np.maximum(_norms(y), eps)
-    return np.asarray(scale * np.sum(x * y, axis=-1) / divisor)
+    # One norm at a time, since the square of a tiny eps underflows.
+    cosine = np.sum(x * y, axis=-1) / np.maximum(_norms(x), eps) / np.maximum(_norms(y), eps)
+    return np.asarray(scale * cosine)
 
 
 def _error_bound(dtype: DType, x: Array, y: Array, scale: float, eps: float) -> Array:

@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_NAME = rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)?'
-_MENTION = re.compile(rb"(?:#[ \t]*include(?:_next)?\b|__has_include\s*\()" + _NAME)
+_NAMED = re.compile(rb'include(?:_next)?[\s(\\]*["<]([^">\n]+)[">]')  # __has_include too
+_COMPUTED = re.compile(rb"^[ \t]*#[ \t]*include(?:_next)?[ \t]+[\w/]", re.MULTILINE)
 
 
 def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, bytes] | None:
@@ -22,11 +22,11 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
     pending = [(Path(), forced.encode()), (Path(name).parent, text.encode())]
     while pending:
         beside, contents = pending.pop()
-        for quoted, bracketed in _MENTION.findall(contents):
-            if not (quoted or bracketed):
-                return None
+        if _COMPUTED.search(contents):
+            return None
+        for header in _NAMED.findall(contents):
             for folder in (beside, Path(name).parent, *folders):
-                path = folder / (quoted or bracketed).decode(errors="surrogateescape")
+                path = folder / header.decode(errors="surrogateescape")
                 try:
                     real = path.resolve()
                     if real not in headers:

@@ -85,7 +85,7 @@ def convert(values: ArrayLike, dtype: DType) -> Array:
         raise DTypeError(f"values of type {array.dtype} cannot be converted to {dtype}")
     if is_float(dtype):
         return _round(array, dtype)
-    array = widen(array, np.longdouble)
+    array = array.astype(np.uint8) if array.dtype == BOOL else widen(array, np.longdouble)
     lowest, highest = integer_range(dtype)
     with np.errstate(invalid="ignore"):
         converted = array.astype(dtype)

@@ -1,6 +1,7 @@
 """Derives every case of an operator from its declaration."""
 
 import itertools
+import keyword
 import math
 import re
 import zlib
@@ -162,8 +163,8 @@ def _label(value: object) -> str:
     text = repr(value)
     if isinstance(value, tuple) and all(isinstance(each, int | float) for each in value):
         text = "".join(f"{each}," for each in value)
-    elif isinstance(value, str) and value.isidentifier():
-        text = value
+    elif isinstance(value, str) and value.isidentifier() and not keyword.iskeyword(value):
+        text = value  # "None" keeps its quotes
     elif isinstance(value, np.dtype):
         text = str(value)
     is_plain = re.fullmatch(r"[\w.,+-]{1,24}", text, re.ASCII)

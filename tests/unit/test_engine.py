@@ -1,0 +1,159 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+import gpuops
+from gpuops import Tensor
+from gpuops.core import walk
+from gpuops.core.walk import Dimension, magic_divisor, merge_dimensions
+from gpuops.devices.discovery import get_device
+from gpuops.validation.layouts import LAYOUTS
+from gpuops.validation.workbench import Workbench
+from tests.helpers import launch_of
+
+ADD = gpuops.create("add")
+
+
+def variant_of(plan):
+    return launch_of(plan).name.rpartition("_")[2]
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides", "merged"),
+    [
+        ((2, 3, 4), [(12, 4, 1), (12, 4, 1)], [(24, (1, 1))]),
+        ((2, 3, 4), [(1, 2, 6), (1, 2, 6)], [(24, (1, 1))]),
+        ((2, 3, 4), [(12, 4, 1), (0, 0, 1)], [(4, (1, 1)), (6, (4, 0))]),
+        ((2, 1, 4), [(4, 99, 1), (-4, 7, -1)], [(8, (1, -1))]),
+        ((2, 3), [(3, 1), (1, 2)], [(3, (1, 2)), (2, (3, 1))]),
+        ((), [(), ()], [(1, (1, 1))]),
+    ],
+)
+def test_dimensions_merge_on_the_host(shape, strides, merged):
+    assert merge_dimensions(shape, strides) == [Dimension(*each) for each in merged]
+
+
+@given(
+    st.integers(1, 2**31 - 1) | st.sampled_from([1, 3, 7, 2**30, 2**30 + 1, 2**31 - 1]),
+    st.integers(0, 2**31 - 1),
+)
+def test_multiply_and_shift_divides_exactly(divisor, n):
+    multiplier, shift = magic_divisor(divisor)
+    last_multiple = (2**31 - 1) // divisor * divisor
+    assert 0 < multiplier < 2**32
+    for each in (n, last_multiple - 1, last_multiple, 2**31 - 1):
+        assert (each + (each * multiplier >> 32)) >> shift == each // divisor
+
+
+@pytest.mark.parametrize(
+    ("x_shape", "y_shape", "layout", "variant"),
+    [
+        ((4, 5), (4, 5), "contiguous", "contiguous32"),
+        ((4, 5), (4, 5), "transposed", "contiguous32"),
+        ((21,), (), "contiguous", "broadcast32"),
+        ((4, 8), (8,), "contiguous", "broadcast32"),
+        ((4, 8), (4, 1), "contiguous", "broadcast32"),
+        ((4, 5), (4, 5), "padded", "broadcast32"),
+        ((4, 5), (5,), "contiguous", "strided32"),
+        ((4, 8), (4, 8), "offset", "strided32"),
+        ((4, 8), (4, 8), "reversed", "strided32"),
+    ],
+)
+def test_the_fastest_path_that_alignment_allows_is_taken(
+    x_shape, y_shape, layout, variant, make_tensor
+):
+    x, y, out = (
+        make_tensor(each, "float32", layout=layout) for each in (x_shape, y_shape, x_shape)
+    )
+    assert variant_of(ADD.configure(x, y, out=out)) == variant
+
+
+@pytest.mark.parametrize(
+    ("shapes", "variant"),
+    [
+        ([(2**31 - 2**16,)] * 2, "contiguous32"),
+        ([(2**31 - 1,)] * 2, "contiguous64"),
+        ([(2**16, 1), (2**16,)], "broadcast64"),
+    ],
+)
+def test_indices_widen_with_the_size(shapes, variant):
+    assert variant_of(ADD.configure(*(Tensor(each, "int8") for each in shapes))) == variant
+
+
+def test_a_few_elements_far_apart_need_wide_indices_too():
+    device, stride = get_device("cpu"), 2**30 + 1
+    x = Tensor((3,), "int8", device=device)
+    x._place(device.allocate(2 * stride + 1), 0, (stride,))  # mapped lazily
+    x._memory.bytes[::stride] = [1, 2, 3]
+    plan = ADD.configure(x, x, out=Tensor((3,), "int8", device=device).allocate())
+    plan.run()
+    assert (variant_of(plan), plan.outputs[0].get().tolist()) == ("strided64", [2, 4, 6])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("index_bits", [32, 64])
+@pytest.mark.parametrize("path", ["contiguous", "broadcast", "strided"])
+def test_any_variant_can_be_forced_at_a_small_size(
+    path, index_bits, dtype, make_tensor, assert_matches
+):
+    x, y = (make_tensor((4099,), dtype, fill=gpuops.uniform(-50, 50)) for _ in range(2))
+    out = make_tensor((4099,), dtype)
+    with walk.force(path, index_bits):
+        plan = ADD.configure(x, y, out=out)
+    plan.run()
+    assert variant_of(plan) == f"{path}{index_bits}"
+    assert_matches(out, x.host + y.host)
+
+
+def test_a_variant_that_would_be_wrong_cannot_be_forced():
+    small, huge = Tensor((4, 5), "float32"), Tensor((2**32,), "float32")
+    with walk.force(path="broadcast"), pytest.raises(gpuops.UsageError, match="broadcast path"):
+        ADD.configure(small, Tensor((5,), "float32"))
+    with walk.force(index_bits=32), pytest.raises(gpuops.UsageError, match="32-bit"):
+        ADD.configure(huge, huge)
+
+
+def access_widths(ptx, opcode):
+    found = re.findall(rf"\b{opcode}\.global\S*?(?:\.v(\d))?\.[a-z](\d+)\s", ptx)
+    return [int(count or 1) * int(bits) // 8 for count, bits in found]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize("y_shape", [(64, 32), (32,), (64, 1)], ids=["contiguous", "row", "column"])
+def test_contiguous_and_broadcast_kernels_move_16_bytes_at_a_time(y_shape, dtype):
+    ptx = launch_of(
+        ADD.configure(Tensor((64, 32), dtype), Tensor(y_shape, dtype))
+    ).module.program.ptx
+    loads, stores, size = (
+        access_widths(ptx, "ld"),
+        access_widths(ptx, "st"),
+        np.dtype(dtype).itemsize,
+    )
+    assert loads.count(16) == 2 * stores.count(16) > 0
+    assert set(loads) == set(stores) == {16, size}  # single elements serve tails and repeats
+    assert ".local" not in ptx
+    assert not re.search(r"\b(div|rem)\.[us]", ptx)
+
+
+@given(
+    hnp.mutually_broadcastable_shapes(num_shapes=2, max_dims=4, min_side=0, max_side=9),
+    st.lists(st.sampled_from(list(LAYOUTS)), min_size=2, max_size=2),
+    st.sampled_from([each for each in LAYOUTS if each != "broadcast"]),
+    st.sampled_from(["int8", "int64"]),
+    st.sampled_from([32, 64]),
+)
+def test_any_shapes_in_any_layouts(shapes, layouts, out_layout, dtype, index_bits):
+    bench = Workbench(get_device(), 0, "property")
+    x, y = (
+        bench.make_tensor(shape, dtype, fill=gpuops.integers(), layout=layout)
+        for shape, layout in zip(shapes.input_shapes, layouts, strict=True)
+    )
+    out = bench.make_tensor(shapes.result_shape, dtype, layout=out_layout)
+    with walk.force(index_bits=index_bits):
+        ADD(x, y, out=out)
+    bench.assert_matches(out, np.add(x.host, y.host))
+    bench.verify()
