@@ -54,7 +54,7 @@ class TensorSpec:
     ) -> None:
         known_dtype = as_dtype(dtype)
         extents = tuple(shape) if isinstance(shape, Iterable) else shape
-        known = None if extents in (None, _UNKNOWN_RANK) else as_shape(extents or (), UNKNOWN)
+        known = None if extents is None or extents == _UNKNOWN_RANK else as_shape(extents, UNKNOWN)
         if format not in _FORMATS:
             raise ShapeError(f"unknown format {format!r}; {suggestion(format, _FORMATS)}")
         if format != "ND" and known is not None and len(known) != 4:

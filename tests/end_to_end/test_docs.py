@@ -1,0 +1,35 @@
+"""The docs' Python examples run as written, and the operators that they declare validate."""
+
+import re
+
+import pytest
+
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if BLOCK.search(each.read_text())], ids=lambda page: page.name
+)
+def test_examples(page, python, tmp_path):
+    code = "\n".join(BLOCK.findall(page.read_text()))
+    (tmp_path / "example.py").write_text(code)
+    if "def test_" in code:
+        result = python("-m", "pytest", "-p", "gpuops.pytest_plugin", "example.py")
+    elif names := re.findall(r'gpuops\.(?:Elementwise|Operator)\(\s*"(\w+)"', code):
+        result = python("-m", "gpuops", "validate", "--load", "example.py", *names)
+    else:
+        result = python("example.py")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    ]
+    assert links
+    assert [each for each in links if not each.exists()] == []

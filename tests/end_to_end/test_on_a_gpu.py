@@ -1,0 +1,75 @@
+"""What only a real GPU can show. With `--gpuops-device=cuda` none of these skips."""
+
+import cupy
+import numpy as np
+import pytest
+
+import gpuops
+from gpuops import ops
+from tests.helpers import kernel
+
+HOST = np.arange(1, 49, dtype=np.float32).reshape(6, 8)
+
+
+@pytest.fixture(autouse=True)
+def _on_the_gpu(gpuops_device):
+    if gpuops_device.name == "cpu":
+        pytest.skip("needs a GPU")
+    with cupy.cuda.Device(gpuops_device.index):
+        yield
+
+
+def test_cupy_in_and_cupy_out_through_views():
+    x = cupy.asarray(HOST)
+    result = ops.divide(x.T[::-1], x[:, 0])
+    assert isinstance(result, cupy.ndarray)
+    assert np.array_equal(result.get(), HOST.T[::-1] / HOST[:, 0])
+
+
+def test_out_is_written_where_it_is_even_over_an_input():
+    x, expected = cupy.asarray(HOST), HOST.copy()
+    ops.add(x[:-1], 1, out=x[1:])
+    expected[1:] = HOST[:-1] + 1
+    assert np.array_equal(x.get(), expected)
+
+
+def test_launches_go_to_the_current_stream():
+    """A graph records only what is launched on the stream that captures it."""
+    x, out = cupy.asarray(HOST), cupy.asarray(np.zeros_like(HOST))
+    ops.add(x, x)  # loads the kernel, which must not happen during a capture
+    cupy.cuda.runtime.deviceSynchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        ops.add(x, x, out=out)
+        graph = stream.end_capture()
+        assert not out.get().any()
+        graph.launch(stream)
+        assert np.array_equal(out.get(), 2 * HOST)
+
+
+def test_guards_are_checked_after_a_launch_on_another_stream(make_tensor):
+    out = make_tensor((4,), "float32")
+    late = kernel("float* x", "for (int i = 0; i < 100; ++i) __nanosleep(1000000); x[4] = 0;")
+    with cupy.cuda.Stream(non_blocking=True):
+        late((1,), (1,), (out,))
+    assert "1 element(s) past its end" in out.damage("out")[0]
+    out._memory.write(0, out._image)  # or the fixture would fail this test for it
+
+
+def test_too_much_shared_memory_is_a_fault():
+    with pytest.raises(gpuops.KernelFault, match="bytes of shared memory"):
+        kernel("", "")((1,), (1,), (), shared_mem=1 << 20)
+
+
+def test_an_illegal_access_is_a_fault_and_ends_the_process_quietly(python):
+    script = """import gpuops
+from tests.helpers import kernel
+tensor = gpuops.Tensor((1,), "int8").allocate()
+kernel("char* x", "x[1LL << 44] = 1;")((1,), (1,), (tensor,))
+for _ in range(2):
+    try:
+        tensor.get()
+    except gpuops.GpuopsError as error:
+        print(type(error).__name__)"""
+    result = python("-c", script)
+    assert (result.stdout.split(), result.stderr) == (["KernelFault", "DeviceError"], "")
