@@ -1,6 +1,7 @@
 import pytest
 
 import gpuops
+from gpuops.core.engine import bind_copy
 from gpuops.core.kernel import BoundKernel
 from gpuops.devices.discovery import get_device
 from gpuops.suite.selection import select_cases
@@ -25,3 +26,10 @@ def test_every_kernel_builds_to_an_sm_90_cubin(name):
         f"{t}_{path}{bits}" for t in types for path in paths for bits in (32, 64)
     }
     assert all(map(builds_for_sm_90, sources.values()))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "float64"])
+@pytest.mark.parametrize("layout", ["contiguous", "padded", "transposed"])
+def test_the_copies_that_plans_add_build_too(layout, dtype, make_tensor):
+    source, target = make_tensor((5, 32), dtype, layout=layout), make_tensor((5, 32), dtype)
+    assert builds_for_sm_90(bind_copy(source, target).module.program.source)

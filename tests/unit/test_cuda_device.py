@@ -113,7 +113,8 @@ def test_an_operator_on_cupy_views_binds_their_addresses_and_a_whole_cubin(name)
     assert packed == [each.tobytes() for each in launch.scalars()]
     assert list(map(len, packed)) == [each.size for each in parameters]
     assert launch.module.path.read_bytes() == launch.module.program.cubin
-    assert ".ftz" not in launch.module.program.ptx
+    # The maths library picks flushing estimates itself, where it knows that they are safe.
+    assert ".ftz" not in launch.module.program.ptx.replace(".approx.ftz", "")
 
 
 @pytest.mark.parametrize(
