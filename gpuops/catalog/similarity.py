@@ -7,14 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.core.attributes import Attr
-from gpuops.core.cuda_source import c_index_type, c_type, instantiate
+from gpuops.core.cuda_source import c_type, instantiate
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.operator import Operator, Shapes
 from gpuops.core.shape_rules import broadcast_shapes, same_shape
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.strides import broadcast_index
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import VECTOR_BYTES, Operand, choose_index_bits, merge_dimensions, pack_walk
+from gpuops.core.walk import (
+    VECTOR_BYTES,
+    Operand,
+    choose_index_bits,
+    index_dtype,
+    merge_dimensions,
+    pack_walk,
+)
 from gpuops.errors import ShapeError
 from gpuops.numerics.distributions import Distribution, Generator, log_uniform, normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, as_scalar, compute_dtype, float_info, widen
@@ -48,7 +55,7 @@ def _kernel(dtype: DType, lanes: int, index_bits: int) -> Kernel:
         (dtype,),
         T=c_type(dtype),
         Real=c_type(compute_dtype(dtype)),
-        Index=c_index_type(index_bits),
+        Index=c_type(index_dtype(index_bits)),
         lanes=lanes,
         threads=_THREADS,
         safe_low=_SAFE_LOW.hex(),
@@ -75,7 +82,7 @@ def _prepare(x: Tensor, y: Tensor, out: Tensor, scale: float, eps: float) -> Bou
     index_bits = max(
         choose_index_bits((*out.shape, width), inputs), choose_index_bits(out.shape, [output])
     )
-    index = np.dtype(f"i{index_bits // 8}").type
+    index = index_dtype(index_bits).type
 
     threads = _threads_per_row(width)
     rows_per_block = _THREADS // threads

@@ -43,11 +43,11 @@ def cached(section: str, key: str, build: Callable[[], bytes]) -> bytes:
             return payload
     payload = build()
     with contextlib.suppress(OSError):
-        _write_atomically(path, hashlib.sha256(payload).digest() + payload)
+        write_atomically(path, hashlib.sha256(payload).digest() + payload)
     return payload
 
 
-def _write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, suffix=".partial")
     partial = Path(name)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuops.core.operator import Operator
 from gpuops.core.plan import Plan, check_outputs
-from gpuops.core.spec import TensorSpec
+from gpuops.core.spec import TensorSpec, as_shape
 from gpuops.core.strides import may_overlap_itself
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
@@ -84,8 +84,9 @@ def _as_array(operator: Operator, name: str, value: object) -> Tensor | Array:
         if isinstance(value, np.ndarray | np.generic) and not np.ma.isMaskedArray(value):
             array = np.asarray(value)
             native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-            TensorSpec(array.shape, native)
-            return array.astype(as_dtype(native), copy=False)
+            dtype = as_dtype(native)
+            as_shape(array.shape)  # refuses what is past the limits before anything is copied
+            return array.astype(dtype, copy=False)
         raise DTypeError(f"expected a NumPy or CuPy array or a Tensor, not {type(value).__name__}")
     except (DTypeError, ShapeError) as error:
         raise type(error)(f"{operator.name}: {name}: {error}") from None

@@ -32,10 +32,6 @@ def c_type(dtype: DType) -> str:
     return _C_TYPES[dtype]
 
 
-def c_index_type(bits: int) -> str:
-    return "int" if bits == 32 else "long long"
-
-
 @cache
 def _template(path: Path) -> Template:
     return Template(path.read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.core.cuda_source import CUDA_FOLDER, c_index_type, c_type, instantiate
+from gpuops.core.cuda_source import CUDA_FOLDER, c_type, instantiate
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
@@ -16,6 +16,7 @@ from gpuops.core.walk import (
     Path,
     choose_index_bits,
     choose_path,
+    index_dtype,
     merge_dimensions,
     pack_walk,
 )
@@ -71,7 +72,7 @@ def bind_formula(
     arguments = (
         *(each.tensor for each in operands),
         *constants.values(),
-        np.dtype(f"i{variant.index_bits // 8}").type(row.extent),
+        index_dtype(variant.index_bits).type(row.extent),
         pack_walk([vectors, *outer], variant.index_bits),
     )
     return kernel.bind((-(-items // (_THREADS * variant.unroll)),), (_THREADS,), arguments)
@@ -118,7 +119,7 @@ def _kernel(
         expression=formula.expression,
         Result=c_type(compute_dtype(output)),
         scalars=", ".join(f"{c_type(dtype)} {name}" for name, dtype in scalars),
-        Index=c_index_type(variant.index_bits),
+        Index=c_type(index_dtype(variant.index_bits)),
         path=variant.path,
         lanes=variant.lanes,
         unroll=variant.unroll,

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gpuops.core.attributes import Attr
@@ -28,7 +29,7 @@ class Input:
 
 
 class Operator:
-    """An operator in its general form. docs/operators.md describes each argument."""
+    """An operator in its general form. See docs/declaring-operators.md for each argument."""
 
     def __init__(
         self,
@@ -58,7 +59,8 @@ class Operator:
         if not callable(shape_rule):
             raise UsageError(f"{name}: the shape rule must be a function")
         self._require(not isinstance(inputs, str), "inputs must be a list of names")
-        self.launch, self.prepare, self.shape_rule = launch, prepare, shape_rule
+        self.shape_rule = shape_rule
+        self.prepare = prepare or _deferred(launch)
         self.inputs = tuple(each if isinstance(each, Input) else Input(each) for each in inputs)
         self.attrs = dict(attrs or {})
         self.dtypes = _dtypes(dtypes)
@@ -113,8 +115,9 @@ class Operator:
             )
 
     def check_arity(self, count: int) -> None:
-        names = ", ".join(each.name for each in self.inputs)
-        self._require(count == len(self.inputs), f"it takes the inputs ({names}), but got {count}")
+        if count != len(self.inputs):
+            names = ", ".join(each.name for each in self.inputs)
+            raise UsageError(f"{self.name}: it takes the inputs ({names}), but got {count}")
 
     def dtype_for(self, dtypes: Sequence[DType]) -> DType:
         """The dtype that the inputs share, masks and indices aside."""
@@ -145,15 +148,20 @@ class Operator:
         except (ShapeError, DTypeError) as error:
             raise type(error)(f"{self.name}: {error}") from None
         outputs = tuple(result) if isinstance(result, Sequence) else (result,)
-        self._require(
-            outputs and all(isinstance(each, TensorSpec) for each in outputs),
-            f"its shape rule must give a TensorSpec or several, not {result!r}",
-        )
+        if not (outputs and all(isinstance(each, TensorSpec) for each in outputs)):
+            raise UsageError(
+                f"{self.name}: its shape rule must give a TensorSpec or several, not {result!r}"
+            )
         return outputs
 
     def attrs_for_reference(self, attrs: Mapping[str, Any], dtype: DType) -> Mapping[str, Any]:
         """The attributes' values as the kernel sees them."""
         return attrs
+
+
+def _deferred(launch: Any) -> Callable[..., Callable[[], None]]:
+    """A plain launcher as a `prepare`, which only holds on to the arguments."""
+    return lambda *tensors, **attrs: partial(launch, *tensors, **attrs)
 
 
 def _identifier(name: object) -> str:

@@ -1,7 +1,6 @@
 """An operator fixed to its tensors, with the host's work done once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from gpuops.core.engine import bind_copy
@@ -59,18 +58,12 @@ class Plan:
 
     def _prepare(self, attrs: Mapping[str, Any]) -> list[Callable[[], object]]:
         """The launch, with copies around it for each tensor that the kernel cannot take as is."""
-        operator = self._operator
         inputs = [each if self._suits(each) else self._stand_in(each) for each in self.inputs]
         outputs = [
             each if self._suits(each) and self._is_safe(each, inputs) else self._stand_in(each)
             for each in self.outputs
         ]
-        launch: Callable[[], object]
-        if operator.prepare:
-            launch = operator.prepare(*inputs, *outputs, **attrs)
-        else:
-            assert operator.launch
-            launch = partial(operator.launch, *inputs, *outputs, **attrs)
+        launch = self._operator.prepare(*inputs, *outputs, **attrs)
         return [*_copies(self.inputs, inputs), launch, *_copies(outputs, self.outputs)]
 
     def _suits(self, tensor: Tensor) -> bool:

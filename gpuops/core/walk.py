@@ -100,6 +100,10 @@ def choose_index_bits(shape: Shape, operands: Sequence[Operand]) -> int:
     return wanted or needed
 
 
+def index_dtype(bits: int) -> DType:
+    return np.dtype(f"i{bits // 8}")
+
+
 def magic_divisor(divisor: int) -> tuple[int, int]:
     """(m, s) such that n // divisor is (n + (n * m >> 32)) >> s, for n and divisor below 2^31.
 
@@ -117,5 +121,5 @@ def pack_walk(dimensions: Sequence[Dimension], index_bits: int) -> np.generic:
         count *= extent
         words += [extent, *(magic_divisor(extent) if index_bits == 32 else (0, 0)), *strides]
     unused = [0] * (len(words) // len(dimensions) * (MAX_RANK - len(dimensions)))
-    packed = np.array([count, len(dimensions), *words, *unused]).astype(f"i{index_bits // 8}")
+    packed = np.array([count, len(dimensions), *words, *unused]).astype(index_dtype(index_bits))
     return as_scalar(packed.view([("words", packed.dtype, packed.size)]))

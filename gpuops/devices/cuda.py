@@ -17,6 +17,7 @@ from typing import Any, ClassVar, TypeVar
 import cupy
 import numpy as np
 
+from gpuops.compiler.cache import write_atomically
 from gpuops.compiler.program import Source, compile_source
 from gpuops.devices.protocol import Bytes, Extents, View
 from gpuops.errors import DeviceError, GpuopsError, KernelFault
@@ -168,9 +169,8 @@ def _cubin_folder() -> str:
 def _save(cubin: bytes) -> Path:
     """CuPy loads a cubin only from a file, and remembers modules by their path."""
     path = Path(_cubin_folder(), f"{hashlib.sha256(cubin).hexdigest()}.cubin")
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-        partial.write(cubin)
-    return Path(partial.name).replace(path)
+    write_atomically(path, cubin)
+    return path
 
 
 def view_of(array: Any) -> View:

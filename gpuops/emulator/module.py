@@ -12,7 +12,6 @@ from gpuops.emulator.jit import NativeKernel, load_kernel
 from gpuops.emulator.launch import Execution, Extents
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.records import Rights
-from gpuops.emulator.translate import Refusal
 from gpuops.errors import KernelFault
 
 # Targets from 100 on speak another dialect of PTX.
@@ -48,9 +47,8 @@ class Module:
         try:
             kernel = load_kernel(self._program.ptx, name)
         except UnsupportedPtx as error:
-            location = error.location if isinstance(error, Refusal) else ()
             heading = f"the CPU device cannot run kernel {name!r}: {error}"
-            lines = [heading, *describe_location(self._program.source, location)]
+            lines = [heading, *describe_location(self._program.source, error.location or ())]
             raise UnsupportedPtx("\n".join(lines)) from None
         self._allocate_globals(kernel.layout.variables)
         self._kernels[name] = kernel

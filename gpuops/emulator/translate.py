@@ -9,7 +9,6 @@ from gpuops.emulator.ir import BOOL, module_text
 from gpuops.emulator.ptx.syntax import (
     Instruction,
     Label,
-    Location,
     Module,
     UnsupportedPtx,
     Variable,
@@ -27,14 +26,6 @@ class Layout:
     parameter_count: int
     saved_register_bytes: int
     sites: list[Site]
-
-
-class Refusal(UnsupportedPtx):
-    """Unsupported PTX, with the source line that it came from."""
-
-    def __init__(self, message: str, location: Location) -> None:
-        super().__init__(message)
-        self.location = location
 
 
 def translate(module: Module, kernel: str) -> tuple[str, Layout]:
@@ -68,10 +59,10 @@ def _lower(module: Module, step: Step, instruction: Instruction) -> None:
                 lowering_for(step)(step)
         if step.modifiers:
             raise UnsupportedPtx(f"the modifier .{step.modifiers[0]} is not supported")
-    except Refusal:
-        raise
     except UnsupportedPtx as error:
-        raise Refusal(f"`{instruction.mnemonic}`: {error}", step.location) from None
+        if error.location is not None:  # already placed, inside a callee
+            raise
+        raise UnsupportedPtx(f"`{instruction.mnemonic}`: {error}", step.location) from None
 
 
 def _call(module: Module, step: Step) -> None:

@@ -73,12 +73,10 @@ class Trial:
                 )
         with walk.force(index_bits=case.index_bits):
             self.plan: Plan = op.configure(*self._inputs.values(), out=list(self._outputs.values()))
-        self._device = device
 
     def run(self) -> Worst | None:
         """Raises ValidationError, or returns the element that came nearest to its limit."""
         self.plan.run()
-        self._device.synchronize()  # even if every output is empty
         problems, worst = [], []
         for (name, output), expected in zip(self._outputs.items(), self._expected, strict=True):
             comparison = compare(output.get(), expected, output.poison)

@@ -10,7 +10,7 @@ from tests.emulator.harness import as_integer, clamp, combinations, integer_edge
 MODES = ["rn", "rz", "rm", "rp"]
 WHOLE = {"rni": round, "rzi": math.trunc, "rmi": math.floor, "rpi": math.ceil}
 INTEGERS = [kind + bits for bits in ("8", "16", "32", "64") for kind in "us"]
-F16, BF16, F32, F64 = FORMATS.values()
+F16, F32, F64 = FORMATS["f16"], FORMATS["f32"], FORMATS["f64"]
 
 
 def register_bits(type):

@@ -11,7 +11,7 @@ from tests.emulator.exact_floats import FORMATS, OPERATIONS
 from tests.emulator.harness import combinations, evaluate, verify
 
 MODES = ["rn", "rz", "rm", "rp"]
-F16, BF16, F32, F64 = FORMATS.values()
+F32, F64 = FORMATS["f32"], FORMATS["f64"]
 
 
 def check(instruction, arity, model, rows=None):

@@ -11,6 +11,10 @@ from gpuops.errors import DeviceError
 class UnsupportedPtx(DeviceError):
     """PTX that the emulator does not run. Guessing would give wrong numbers silently."""
 
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message)
+        self.location = location
+
 
 class SourceLine(NamedTuple):
     file: str
