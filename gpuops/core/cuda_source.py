@@ -10,7 +10,8 @@ from gpuops.numerics.dtypes import ALL_DTYPES, DType
 CUDA_FOLDER = Path(__file__).parent / "cuda"
 
 # Without fusion both devices round alike. Kernels write `fma` where they want it.
-_OPTIONS = ("--fmad=false", f"-I{CUDA_FOLDER}")
+# `--minimal` leaves out textures and the device runtime, and with them a tenth of the compile time.
+_OPTIONS = ("--fmad=false", "--minimal")
 
 _C_TYPES = dict(
     zip(
@@ -37,9 +38,20 @@ def _template(path: Path) -> Template:
     return Template(path.read_text(encoding="utf-8"))
 
 
-def instantiate(template: Path, name: str, dtypes: tuple[DType, ...], **fields: object) -> Kernel:
-    """Fills a `.cu` file's `$name`, `$includes` and other fields."""
+def instantiate(
+    template: Path,
+    name: str,
+    dtypes: tuple[DType, ...],
+    preamble: str | Path = "",
+    **fields: object,
+) -> Kernel:
+    """Fills a `.cu` file's `$name`, `$includes`, `$preamble` and other fields."""
     headers = sorted({_HEADERS[each.name] for each in dtypes if each.name in _HEADERS})
     includes = "\n".join(f"#include <{each}>" for each in headers)
-    source = _template(template).substitute(fields, name=name, includes=includes)
-    return Kernel(source, name, _OPTIONS, filename=template.name)
+    folders = [CUDA_FOLDER, template.parent]
+    if isinstance(preamble, Path):
+        folders.append(preamble.parent)
+        preamble = f'#include "{preamble.name}"'
+    source = _template(template).substitute(fields, name=name, includes=includes, preamble=preamble)
+    options = (*_OPTIONS, *(f"-I{each}" for each in dict.fromkeys(folders)))
+    return Kernel(source, name, options, filename=template.name)

@@ -32,7 +32,9 @@ class Elementwise(Operator):
         defaults: dict[str, Any] = {"shapes": "broadcast", "strided": True, "in_place": True}
         super().__init__(name, None, self._shape_rule, prepare=self._prepare, **defaults | rest)
         self._require(isinstance(expression, str) and expression.strip(), "it needs an expression")
-        self.formula = Formula(name, expression, tuple(each.name for each in self.inputs), preamble)
+        self.formula = Formula(
+            name, expression, tuple(each.name for each in self.inputs), preamble, batched=True
+        )
         self._output = None if output is None else as_dtype(output)
         mentioned = set(re.findall(r"\w+", expression))
         self._constants = [each for each in self.attrs if each in mentioned]

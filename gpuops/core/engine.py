@@ -1,15 +1,17 @@
 """The elementwise engine: picks the fastest traversal for some tensors, and builds its kernel."""
 
+import pathlib
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuops.core.cuda_source import CUDA_FOLDER, c_type, instantiate
-from gpuops.core.kernel import BoundKernel, Kernel
+from gpuops.core.kernel import BoundKernel, Kernel, sibling
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
+    PATHS,
     VECTOR_BYTES,
     Dimension,
     Operand,
@@ -31,18 +33,34 @@ class Formula(NamedTuple):
     name: str
     expression: str
     inputs: tuple[str, ...]
-    preamble: str = ""
+    preamble: str | pathlib.Path = ""
+    typed_by: int = 0  # the input whose type the expression sees as T
+    # One compile for all paths takes two thirds of the time of one each, but twice that of one.
+    batched: bool = False
 
 
 class Variant(NamedTuple):
     path: Path
     index_bits: int
-    lanes: int  # elements in one access
+    width: int  # the bytes of the widest operand's elements
+
+    @property
+    def lanes(self) -> int:
+        """Elements in one access."""
+        return 1 if self.path == "strided" else VECTOR_BYTES // self.width
 
     @property
     def unroll(self) -> int:
         """Accesses in flight for each thread and operand."""
         return 4 if self.path == "strided" else 2 if self.lanes <= 4 else 1
+
+
+def choose_variant(operands: Sequence[Operand]) -> tuple[Variant, list[Dimension]]:
+    """Takes the output first. Also gives the dimensions to walk."""
+    shape, width = operands[0].tensor.shape, max(each.dtype.itemsize for each in operands)
+    row, *outer = dimensions = merge_dimensions(shape, [each.strides for each in operands])
+    path = choose_path(_possible_paths(operands, VECTOR_BYTES // width, row, outer))
+    return Variant(path, choose_index_bits(shape, operands), width), dimensions
 
 
 def bind_formula(
@@ -52,17 +70,15 @@ def bind_formula(
     constants: Mapping[str, np.generic] | None = None,
 ) -> BoundKernel:
     """A launch that fills `output`, which must not be empty."""
-    operands, shape, constants = [output, *inputs], output.tensor.shape, constants or {}
-    row, *outer = merge_dimensions(shape, [each.strides for each in operands])
-    lanes = VECTOR_BYTES // max(each.dtype.itemsize for each in operands)
-    path = choose_path(_possible_paths(operands, lanes, row, outer))
-    variant = Variant(path, choose_index_bits(shape, operands), 1 if path == "strided" else lanes)
-    kernel = _kernel(
+    operands, constants = [output, *inputs], constants or {}
+    variant, (row, *outer) = choose_variant(operands)
+    batch = PATHS if formula.batched else (variant.path,)
+    kernel = _kernels(
         formula,
         tuple(each.dtype for each in operands),
         tuple((name, value.dtype) for name, value in constants.items()),
-        variant,
-    )
+        tuple(variant._replace(path=path) for path in batch),
+    )[variant]
 
     # The kernel counts along a row in vectors.
     vectors = Dimension(
@@ -101,28 +117,29 @@ def _possible_paths(
     return ["contiguous", "broadcast", "strided"]
 
 
-@cache
-def _kernel(
+@lru_cache(maxsize=256)  # a run of every operator would otherwise keep thousands loaded
+def _kernels(
     formula: Formula,
     dtypes: tuple[DType, ...],
     constants: tuple[tuple[str, DType], ...],
-    variant: Variant,
-) -> Kernel:
+    variants: tuple[Variant, ...],
+) -> dict[Variant, Kernel]:
+    """The variants, which share an index width, from one compile."""
     output, *inputs = dtypes
+    main, index_bits = inputs[formula.typed_by], variants[0].index_bits
+    names = {each: f"{formula.name}_{main}_{each.path}{index_bits}" for each in variants}
     scalars = [*zip(formula.inputs, map(compute_dtype, inputs), strict=True), *constants]
     positions = range(1, len(dtypes))
-    return instantiate(
+    first = instantiate(
         CUDA_FOLDER / "elementwise.cu",
-        f"{formula.name}_{inputs[-1]}_{variant.path}{variant.index_bits}",
+        names[variants[0]],
         dtypes,
-        preamble=formula.preamble,
+        formula.preamble,
         expression=formula.expression,
-        Result=c_type(compute_dtype(output)),
+        T=c_type(compute_dtype(main)),
+        Out=c_type(output),
         scalars=", ".join(f"{c_type(dtype)} {name}" for name, dtype in scalars),
-        Index=c_type(index_dtype(variant.index_bits)),
-        path=variant.path,
-        lanes=variant.lanes,
-        unroll=variant.unroll,
+        Index=c_type(index_dtype(index_bits)),
         threads=_THREADS,
         operands=len(dtypes),
         parameters=", ".join(
@@ -134,4 +151,9 @@ def _kernel(
         ),
         constants="".join(f", constant{i}" for i in range(len(constants))),
         inputs=", ".join(f"Engine::input<{i}>(in{i})" for i in positions),
+        kernels="\n".join(
+            f"KERNEL({name}, {each.path}, {each.lanes}, {each.unroll})"
+            for each, name in names.items()
+        ),
     )
+    return {each: sibling(first, name) for each, name in names.items()}

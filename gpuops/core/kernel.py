@@ -1,8 +1,11 @@
 """A CUDA kernel that runs on either device."""
 
+import copy
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,19 @@ from gpuops.numerics.dtypes import as_scalar, is_float
 _MAX_GRID, _MAX_BLOCK, _MAX_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64), 1024
 
 Argument = Tensor | np.generic
+
+_record: ContextVar[list["BoundKernel"] | None] = ContextVar("record", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list["BoundKernel"]]:
+    """Collects the kernels that are bound or called inside."""
+    bound: list[BoundKernel] = []
+    token = _record.set(bound)
+    try:
+        yield bound
+    finally:
+        _record.reset(token)
 
 
 class Kernel:
@@ -65,7 +81,10 @@ class Kernel:
         if operator.index(shared_mem) < 0:
             raise self._invalid(f"shared_mem is {shared_mem}")
         geometry = self._geometry(signature, grid, block)
-        return BoundKernel(module, self.name, *geometry, arguments, int(shared_mem))
+        bound = BoundKernel(module, self.name, *geometry, arguments, int(shared_mem))
+        if (record := _record.get()) is not None:
+            record.append(bound)
+        return bound
 
     def _argument(self, position: int, value: object) -> Argument:
         """Python scalars go as CuPy sends them: int as 64 bits, float as double."""
@@ -126,6 +145,13 @@ class Kernel:
 
     def _invalid(self, reason: str) -> KernelFault:
         return KernelFault(f"invalid launch of kernel {self.name!r}: {reason}")
+
+
+def sibling(kernel: Kernel, name: str) -> Kernel:
+    """Another kernel of the same source. The two share one compile and one loaded module."""
+    other = copy.copy(kernel)
+    other.name = name
+    return other
 
 
 def _describe(parameter: Parameter) -> str:

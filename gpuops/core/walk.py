@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -18,6 +18,7 @@ VECTOR_BYTES = 16
 _MAX_NARROW_INDEX = 2**31 - 2**16
 
 Path = Literal["contiguous", "broadcast", "strided"]
+PATHS: tuple[Path, ...] = get_args(Path)
 
 
 class Forced(NamedTuple):

@@ -3,7 +3,7 @@
 import itertools
 import json
 from dataclasses import astuple, dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from gpuops.emulator.thread import ENTRY_POINT, Site
 from gpuops.emulator.translate import Layout, translate
 
 _library_numbers = itertools.count()
+_parse = lru_cache(maxsize=4)(parse_module)  # a module's kernels tend to load one after another
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class NativeKernel:
 
 def load_kernel(ptx: str, name: str) -> NativeKernel:
     def build() -> bytes:
-        text, layout = translate(parse_module(ptx), name)
+        text, layout = translate(_parse(ptx), name)
         return _dump(layout) + b"\0" + _object_code(text, level=0)
 
     entry = cached("cpu", fingerprint([_build_identity(), name, ptx]), build)

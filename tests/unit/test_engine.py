@@ -125,9 +125,8 @@ def access_widths(ptx, opcode):
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize("y_shape", [(64, 32), (32,), (64, 1)], ids=["contiguous", "row", "column"])
 def test_contiguous_and_broadcast_kernels_move_16_bytes_at_a_time(y_shape, dtype):
-    ptx = launch_of(
-        ADD.configure(Tensor((64, 32), dtype), Tensor(y_shape, dtype))
-    ).module.program.ptx
+    launch = launch_of(ADD.configure(Tensor((64, 32), dtype), Tensor(y_shape, dtype)))
+    (ptx,) = (e for e in launch.module.program.ptx.split(".entry ") if e.startswith(launch.name))
     loads, stores, size = (
         access_widths(ptx, "ld"),
         access_widths(ptx, "st"),

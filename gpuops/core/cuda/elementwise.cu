@@ -1,16 +1,21 @@
-// One variant of one elementwise operator. engine.py fills in the fields.
+// The kernels of one elementwise operator for one dtype. engine.py fills in the fields.
 $includes
 #include "elementwise.cuh"
 #include "scalar.cuh"
 $preamble
 
-__device__ __forceinline__ $Result formula($scalars) {
+__device__ __forceinline__ auto formula($scalars) {
+    using T [[maybe_unused]] = $T;
+    using Out [[maybe_unused]] = $Out;
     return $expression;
 }
 
-extern "C" __global__ void __launch_bounds__($threads)
-$name($parameters, $Index width, const __grid_constant__ gpuops::Walk<$Index, $operands> walk) {
-    using Engine = gpuops::Elementwise<$Index, gpuops::Path::$path, $lanes, $unroll, $threads>;
-    const auto function = [&](auto... values) { return formula(values...$constants); };
-    Engine::run(walk, width, function, out, $inputs);
-}
+#define KERNEL(name, path, lanes, unroll)                                                       \
+    extern "C" __global__ void __launch_bounds__($threads)                                      \
+    name($parameters, $Index width, const __grid_constant__ gpuops::Walk<$Index, $operands> walk) { \
+        using Engine = gpuops::Elementwise<$Index, gpuops::Path::path, lanes, unroll, $threads>; \
+        const auto function = [&](auto... values) { return formula(values...$constants); };     \
+        Engine::run(walk, width, function, out, $inputs);                                       \
+    }
+
+$kernels
