@@ -13,6 +13,7 @@ _EXPORTS = {
     "catalog": ["create", "operators", "register"],
     "core.attributes": ["Attr"],
     "core.elementwise": ["Elementwise"],
+    "core.gradient": ["NoGradient"],
     "core.kernel": ["Kernel"],
     "core.operator": ["Input", "Operator"],
     "core.spec": ["TensorSpec"],
@@ -32,6 +33,7 @@ _EXPORTS = {
     ],
     "numerics.distributions": [
         "Distribution",
+        "Joint",
         "booleans",
         "integers",
         "log_uniform",
@@ -41,6 +43,7 @@ _EXPORTS = {
         "uniform",
     ],
     "numerics.tolerance": ["Tolerance"],
+    "validation.gradients": ["check_gradient"],
     "validation.inference": ["InferenceCase", "check_inference"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
     from gpuops.catalog import register as register
     from gpuops.core.attributes import Attr as Attr
     from gpuops.core.elementwise import Elementwise as Elementwise
+    from gpuops.core.gradient import NoGradient as NoGradient
     from gpuops.core.kernel import Kernel as Kernel
     from gpuops.core.operator import Input as Input
     from gpuops.core.operator import Operator as Operator
@@ -69,6 +73,7 @@ if TYPE_CHECKING:
     from gpuops.errors import UsageError as UsageError
     from gpuops.errors import ValidationError as ValidationError
     from gpuops.numerics.distributions import Distribution as Distribution
+    from gpuops.numerics.distributions import Joint as Joint
     from gpuops.numerics.distributions import booleans as booleans
     from gpuops.numerics.distributions import integers as integers
     from gpuops.numerics.distributions import log_uniform as log_uniform
@@ -77,6 +82,7 @@ if TYPE_CHECKING:
     from gpuops.numerics.distributions import special_values as special_values
     from gpuops.numerics.distributions import uniform as uniform
     from gpuops.numerics.tolerance import Tolerance as Tolerance
+    from gpuops.validation.gradients import check_gradient as check_gradient
     from gpuops.validation.inference import InferenceCase as InferenceCase
     from gpuops.validation.inference import check_inference as check_inference
 else:

@@ -1,13 +1,32 @@
 """The built-in operators, in the registry that users add theirs to."""
 
-from gpuops.catalog import arithmetic, exponential, selection, similarity
+from gpuops.catalog import (
+    activation,
+    arithmetic,
+    backward,
+    bitwise,
+    comparison,
+    conversion,
+    division,
+    error_function,
+    exponential,
+    fixed_point,
+    fused,
+    quantised,
+    rounding,
+    selection,
+    similarity,
+    trigonometric,
+)
 from gpuops.core.registry import Registry
 
-REGISTRY = Registry(
-    operator
-    for family in (arithmetic, exponential, selection, similarity)
-    for operator in family.OPERATORS
+FAMILIES = (
+    *(arithmetic, division, rounding, exponential, trigonometric, error_function),
+    *(comparison, bitwise, fixed_point, activation, backward, fused),
+    *(selection, conversion, quantised, similarity),
 )
+BUILT_IN = tuple(operator for family in FAMILIES for operator in family.OPERATORS)
+REGISTRY = Registry(BUILT_IN)
 
 create = REGISTRY.create
 operators = REGISTRY.names

@@ -1,15 +1,46 @@
-"""The arithmetic that IEEE 754 rounds correctly.
+"""Arithmetic."""
 
-Rounding to a wider format first does no harm to these results, if it has over twice the digits.
-So 16-bit floats can compute in float32, and float64 serves as the reference for all the others.
-"""
+from collections.abc import Sequence
 
 import numpy as np
 
+from gpuops.catalog.common import (
+    NUMBERS,
+    STEPWISE,
+    TIES,
+    clip,
+    from_library,
+    header,
+    maximum,
+    minimum,
+    whole_numbers,
+)
 from gpuops.core.elementwise import Elementwise
-from gpuops.numerics.distributions import uniform
-from gpuops.numerics.dtypes import FLOATS, INTEGERS
-from gpuops.numerics.tolerance import CORRECTLY_ROUNDED
+from gpuops.core.spec import Shape
+from gpuops.numerics.distributions import Generator, Joint, log_uniform, typical, uniform
+from gpuops.numerics.dtypes import FLOATS, Array, DType, is_float
+from gpuops.numerics.limits import CORRECTLY_ROUNDED, EXACT, composed, library_function
+
+_HEADER = header("arithmetic.cuh")
+_POSITIVE = [uniform(0.1, 10), log_uniform(signed=False)]
+
+
+def _pow(x: Array, y: Array) -> Array:
+    if is_float(x.dtype):
+        return np.asarray(np.float_power(x, y))  # np.power may take a square root, wrong at -inf
+    of_unit_base = np.power(x, y % 2) * (np.abs(x) == 1)
+    return np.where(y < 0, of_unit_base, np.power(x, np.maximum(y, 0)))
+
+
+def _draw_ordered(rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DType]) -> list[Array]:
+    """Every low bound is at most every high one, so they stay ordered under broadcasting."""
+    bounds = np.sort(typical().sample((64,), dtypes[0], rng))
+    low, high = (
+        np.asarray(rng.choice(half, shape))
+        for half, shape in zip(np.split(bounds, 2), shapes[1:], strict=True)
+    )
+    return [typical().sample(shapes[0], dtypes[0], rng), low, high]
+
 
 OPERATORS = (
     Elementwise(
@@ -17,27 +48,188 @@ OPERATORS = (
         "wrapping(x) + wrapping(y)",
         doc="x + y.",
         inputs=["x", "y"],
-        dtypes=FLOATS + INTEGERS,
+        dtypes=NUMBERS,
         reference=np.add,
         tolerance=CORRECTLY_ROUNDED,
+        commutative=True,
+        gradient="dout",
+    ),
+    Elementwise(
+        "subtract",
+        "wrapping(x) - wrapping(y)",
+        doc="x - y.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=np.subtract,
+        tolerance=CORRECTLY_ROUNDED,
+        domain=[typical(), TIES],
+        gradient={"x": "dout", "y": "-dout"},
     ),
     Elementwise(
         "multiply",
         "wrapping(x) * wrapping(y)",
         doc="x * y.",
         inputs=["x", "y"],
-        dtypes=FLOATS + INTEGERS,
+        dtypes=NUMBERS,
         reference=np.multiply,
         tolerance=CORRECTLY_ROUNDED,
+        commutative=True,
+        gradient={"x": "dout * y", "y": "dout * x"},
     ),
     Elementwise(
-        "divide",
-        "x / y",
-        doc="x / y.",
+        "negative",
+        "-wrapping(x)",
+        doc="-x.",
+        inputs=["x"],
+        dtypes=NUMBERS,
+        reference=np.negative,
+        tolerance=EXACT,
+        gradient="-dout",
+    ),
+    Elementwise(
+        "abs",
+        "absolute(x)",
+        preamble=_HEADER,
+        doc="The magnitude of x. The least integer is its own.",
+        inputs=["x"],
+        dtypes=NUMBERS,
+        reference=np.abs,
+        tolerance=EXACT,
+        gradient="dout * sign(x)",
+    ),
+    Elementwise(
+        "sign",
+        "sign(x)",
+        preamble=_HEADER,
+        doc="-1, 0 or 1. Both zeros give +0.",
+        inputs=["x"],
+        dtypes=NUMBERS,
+        reference=np.sign,
+        tolerance=EXACT,
+        gradient=STEPWISE,
+    ),
+    Elementwise(
+        "copysign",
+        "(x & (highest<T> >> 1)) | (y & ~(highest<T> >> 1))",
+        raw_bits=True,  # widening a 16-bit NaN may lose its sign
+        preamble=_HEADER,
+        doc="The magnitude of x with the sign of y.",
         inputs=["x", "y"],
         dtypes=FLOATS,
-        reference=np.divide,
-        domain=uniform(1, 5),
+        reference=np.copysign,
+        tolerance=EXACT,
+        gradient={"x": "dout * sign(x) * copysign(T(1), y)", "y": STEPWISE},
+    ),
+    Elementwise(
+        "square",
+        "wrapping(x) * wrapping(x)",
+        doc="x * x.",
+        inputs=["x"],
+        dtypes=NUMBERS,
+        reference=np.square,
         tolerance=CORRECTLY_ROUNDED,
+        gradient="dout * 2 * x",
+    ),
+    Elementwise(
+        "squared_difference",
+        "(wrapping(x) - wrapping(y)) * (wrapping(x) - wrapping(y))",
+        doc="The square of x - y.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=lambda x, y: np.square(x - y),
+        reference_in="extended",
+        tolerance=composed(roundings=3),  # the difference counts twice
+        commutative=True,
+        gradient={"x": "dout * 2 * (x - y)", "y": "dout * 2 * (y - x)"},
+    ),
+    Elementwise(
+        "pow",
+        "power(x, y)",
+        preamble=_HEADER,
+        doc="x to the power y. A negative integer power is 0, except of 1 and -1.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=_pow,
+        reference_in="extended",
+        tolerance=library_function("pow"),
+        domain=[
+            {"x": uniform(0.1, 9), "y": uniform(-2, 4)},
+            {"x": uniform(-9, 9), "y": whole_numbers(-45, 70)},
+            {"x": uniform(0.9, 1.1), "y": uniform(-1000, 1000)},
+        ],
+        gradient={
+            "x": "y == 0 ? 0 : dout * y * pow(x, y - 1)",
+            "y": "x == 0 && y >= 0 ? 0 : dout * pow(x, y) * log(x)",
+        },
+    ),
+    Elementwise(
+        "sqrt",
+        "sqrt(x)",
+        doc="The square root.",
+        inputs=["x"],
+        dtypes=FLOATS,
+        reference=np.sqrt,
+        tolerance=CORRECTLY_ROUNDED,
+        domain=_POSITIVE,
+        gradient="dout / (2 * sqrt(x))",
+    ),
+    from_library(
+        "rsqrt",
+        lambda x: 1 / np.sqrt(x),
+        doc="1 over the square root.",
+        domain=_POSITIVE,
+        gradient="dout * rsqrt(x) / (-2 * x)",
+    ),
+    from_library("cbrt", np.cbrt, doc="The cube root.", gradient="dout / (3 * cbrt(x) * cbrt(x))"),
+    from_library(
+        "hypot",
+        np.hypot,
+        expression="length(x, y)",
+        preamble=_HEADER,
+        inputs=["x", "y"],
+        doc="The length of (x, y), with no overflow on the way.",
+        commutative=True,
+        gradient={"x": "dout * (x / hypot(x, y))", "y": "dout * (y / hypot(x, y))"},
+    ),
+    Elementwise(
+        "maximum",
+        "maximum(x, y)",
+        preamble=_HEADER,
+        doc="The greater of x and y, with -0 below +0.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=maximum,
+        tolerance=EXACT,
+        domain=[typical(), TIES],
+        commutative=True,
+        gradient={"x": "share_if_greater(x, y, dout)", "y": "share_if_greater(y, x, dout)"},
+    ),
+    Elementwise(
+        "minimum",
+        "minimum(x, y)",
+        preamble=_HEADER,
+        doc="The lesser of x and y, with -0 below +0.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=minimum,
+        tolerance=EXACT,
+        domain=[typical(), TIES],
+        commutative=True,
+        gradient={"x": "share_if_greater(y, x, dout)", "y": "share_if_greater(x, y, dout)"},
+    ),
+    Elementwise(
+        "clip",
+        "clip(x, low, high)",
+        doc="minimum(maximum(x, low), high).",
+        inputs=["x", "low", "high"],
+        dtypes=NUMBERS,
+        reference=clip,
+        tolerance=EXACT,
+        domain=[typical(), Joint("ordered", _draw_ordered), TIES],
+        gradient={
+            "x": "low <= x && x <= high ? dout : 0",
+            "low": "x < low && low <= high ? dout : 0",
+            "high": "maximum(x, low) > high ? dout : 0",
+        },
     ),
 )

@@ -1,19 +1,33 @@
 """Operators that choose between their inputs."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from gpuops.core.engine import Formula, as_bits, bind_formula
-from gpuops.core.kernel import BoundKernel
-from gpuops.core.operator import Input, Operator, Shapes
+from gpuops.catalog.common import NUMBERS, STEPWISE, TIES
+from gpuops.core.elementwise import Elementwise
+from gpuops.core.operator import Input, Shapes
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import Shape, TensorSpec, could_be
 from gpuops.core.tensor import Tensor
+from gpuops.core.walk import Operand
 from gpuops.errors import ShapeError
-from gpuops.numerics.distributions import Distribution, Generator, booleans, integers
+from gpuops.numerics.distributions import Distribution, Generator, booleans, integers, typical
 from gpuops.numerics.dtypes import ALL_DTYPES, Array, DType
-from gpuops.numerics.tolerance import BITWISE
+from gpuops.numerics.limits import BITWISE, EXACT
 
-_SELECT = Formula("select", "cond ? x : y", ("cond", "x", "y"))
+
+class _Select(Elementwise):
+    """Its mask lines up with the first axes, and not the last."""
+
+    def _shape_rule(self, /, *specs: TensorSpec, **attrs: Any) -> TensorSpec:
+        return _select_shape(*specs)
+
+    def operands(self, output: Tensor, inputs: Sequence[Tensor], raw_bits: bool) -> list[Operand]:
+        target, mask, *rest = super().operands(output, inputs, raw_bits)
+        added = output.ndim - mask.tensor.ndim
+        return [target, mask._replace(strides=mask.strides[added:] + (0,) * added), *rest]
 
 
 def _select_shape(cond: TensorSpec, x: TensorSpec, y: TensorSpec) -> TensorSpec:
@@ -30,13 +44,6 @@ def _select_shape(cond: TensorSpec, x: TensorSpec, y: TensorSpec) -> TensorSpec:
     return TensorSpec(leading + (shape or ())[len(leading) :], x.dtype)
 
 
-def _prepare_select(cond: Tensor, x: Tensor, y: Tensor, out: Tensor) -> BoundKernel:
-    mask = as_bits(cond, cond.ndim)
-    mask = mask._replace(strides=mask.strides + (0,) * (out.ndim - cond.ndim))
-    output, *values = (as_bits(each, out.ndim) for each in (out, x, y))
-    return bind_formula(_SELECT, output, [mask, *values])
-
-
 def _select(cond: Array, x: Array, y: Array) -> Array:
     return np.where(cond.reshape(cond.shape + (1,) * (x.ndim - cond.ndim)) != 0, x, y)
 
@@ -51,23 +58,54 @@ def _draw_mask(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return np.asarray(nonzero * booleans().draw(rng, shape, dtype))
 
 
+_BY_MASK: dict[str, Any] = {
+    "expression": "cond ? x : y",
+    "raw_bits": True,
+    "inputs": [
+        Input("cond", dtypes=["bool", "uint8"], domain=Distribution("mask", _draw_mask)),
+        "x",
+        "y",
+    ],
+    "dtypes": ALL_DTYPES,
+    "tolerance": BITWISE,
+    "gradient": {"x": "cond ? dout : 0", "y": "cond ? 0 : dout"},
+}
+
+
+def _conditional_move(name: str, symbol: str, holds: np.ufunc) -> Elementwise:
+    return Elementwise(
+        name,
+        f"x {symbol} y ? z : 0",
+        doc=f"z if x {symbol} y, else 0.",
+        inputs=["x", "y", "z"],
+        dtypes=NUMBERS,
+        reference=lambda x, y, z: np.where(holds(x, y), z, 0),
+        tolerance=EXACT,
+        domain=[typical(), TIES],
+        gradient={"x": STEPWISE, "y": STEPWISE, "z": f"x {symbol} y ? dout : 0"},
+    )
+
+
 OPERATORS = (
-    Operator(
+    Elementwise("where", doc="x where cond is nonzero, else y.", reference=np.where, **_BY_MASK),
+    _Select(
         "select",
         doc="x where cond is nonzero, else y. A cond of rank 1 picks whole slices along axis 0.",
-        prepare=_prepare_select,
-        shape_rule=_select_shape,
-        inputs=[
-            Input("cond", dtypes=["bool", "uint8"], domain=Distribution("mask", _draw_mask)),
-            "x",
-            "y",
-        ],
-        dtypes=ALL_DTYPES,
         reference=_select,
-        tolerance=BITWISE,
         shapes=_select_shapes,
         inputs_at=lambda index, *shapes: [index[: len(each)] for each in shapes],
-        strided=True,
-        in_place=True,
+        **_BY_MASK,
     ),
+    Elementwise(
+        "switch_gt0",
+        "x > 0 ? y : 0",
+        doc="y if x > 0, else 0.",
+        inputs=["x", "y"],
+        dtypes=NUMBERS,
+        reference=lambda x, y: np.where(x > 0, y, 0),
+        tolerance=EXACT,
+        gradient={"x": STEPWISE, "y": "x > 0 ? dout : 0"},
+    ),
+    _conditional_move("cond_leq_mov", "<=", np.less_equal),
+    _conditional_move("cond_lt_mov", "<", np.less),
 )

@@ -13,6 +13,7 @@ from gpuops.core.operator import Operator, Shapes
 from gpuops.core.shape_rules import broadcast_shapes, same_shape
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.strides import broadcast_index
+from gpuops.core.summation import summed_into
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
     VECTOR_BYTES,
@@ -48,16 +49,19 @@ def _threads_per_row(width: int) -> int:
 
 
 @cache
-def _kernel(dtype: DType, lanes: int, index_bits: int) -> Kernel:
+def _kernel(dtype: DType, out: DType, lanes: int, index_bits: int, is_gradient: bool) -> Kernel:
+    path = "strided" if lanes == 1 else "contiguous"
     return instantiate(
         Path(__file__).with_suffix(".cu"),
-        f"cos_sim_{dtype}_{'strided' if lanes == 1 else 'contiguous'}{index_bits}",
+        f"cos_sim{'_dout' * is_gradient}_{dtype}_{path}{index_bits}",
         (dtype,),
         T=c_type(dtype),
         Real=c_type(compute_dtype(dtype)),
+        Out=c_type(out),
         Index=c_type(index_dtype(index_bits)),
         lanes=lanes,
         threads=_THREADS,
+        is_gradient=str(is_gradient).lower(),
         safe_low=_SAFE_LOW.hex(),
     )
 
@@ -69,33 +73,45 @@ def _scaled(value: float, dtype: DType) -> np.generic:
     return as_scalar(struct)
 
 
-def _prepare(x: Tensor, y: Tensor, out: Tensor, scale: float, eps: float) -> BoundKernel:
-    width, dtype = x.shape[-1], x.dtype
-    inputs = [Operand.broadcast(each, out.ndim + 1) for each in (x, y)]
-    output = Operand.broadcast(out, out.ndim)
-    rows = merge_dimensions(out.shape, [output.strides, *(each.strides[:-1] for each in inputs)])
+def _bind(
+    x: Tensor, y: Tensor, out: Tensor, scale: float, eps: float, dout: Tensor | None = None
+) -> BoundKernel:
+    """Given `dout`, it fills `out` with the gradient for x, one row for each cosine."""
+    width, dtype, cosines = x.shape[-1], x.dtype, dout or out
+    rank = cosines.ndim
+    inputs = [Operand.broadcast(each, rank + 1) for each in (x, y)]
+    output, per_row = Operand.broadcast(out, out.ndim), Operand.broadcast(cosines, rank)
+    operands = [output, *inputs, per_row]
+    rows = merge_dimensions(cosines.shape, [each.strides[:rank] for each in operands])
     lanes = VECTOR_BYTES // dtype.itemsize
     if not all(
         each.strides[-1] == 1 and each.is_aligned(lanes, each.strides[:-1]) for each in inputs
     ):
         lanes = 1
     index_bits = max(
-        choose_index_bits((*out.shape, width), inputs), choose_index_bits(out.shape, [output])
+        choose_index_bits((*cosines.shape, width), inputs),
+        choose_index_bits(out.shape, [output]),
+        choose_index_bits(cosines.shape, [per_row]),
     )
     index = index_dtype(index_bits).type
 
     threads = _threads_per_row(width)
     rows_per_block = _THREADS // threads
-    return _kernel(dtype, lanes, index_bits).bind(
-        (min(-(-out.size // rows_per_block), _MAX_BLOCKS),),
+    return _kernel(dtype, out.dtype, lanes, index_bits, dout is not None).bind(
+        (min(-(-cosines.size // rows_per_block), _MAX_BLOCKS),),
         (threads, rows_per_block),
         (
-            *(out, x, y),
+            *(out, x, y, dout),
             *(index(width), *(index(each.strides[-1]) for each in inputs)),
             *(_scaled(scale, dtype), _scaled(eps, dtype)),
             pack_walk(rows, index_bits),
         ),
     )
+
+
+def _gradient(x: Tensor, y: Tensor, dout: Tensor, dx: Tensor, scale: float, eps: float) -> None:
+    with summed_into(dx, (*dout.shape, x.shape[-1])) as terms:
+        _bind(x, y, terms, scale, eps, dout)()
 
 
 def _norms(rows: Array) -> Array:
@@ -147,7 +163,7 @@ OPERATORS = (
     Operator(
         "cos_sim",
         doc="scale times the cosine along the last axis, which is dropped. Leading axes broadcast.",
-        prepare=_prepare,
+        prepare=_bind,
         shape_rule=_shape,
         inputs=["x", "y"],
         dtypes=FLOATS,
@@ -163,7 +179,7 @@ OPERATORS = (
             ),
         },
         reference=_cos_sim,
-        extended_reference=True,
+        reference_in="extended",
         domain=[normal(), uniform(1, 5), Distribution("scaled_rows", _draw_scaled_rows)],
         tolerance=Tolerance(
             ulp=1,
@@ -171,6 +187,11 @@ OPERATORS = (
             signed_zero=False,
             reason="the error of the sums, from their depth and the size of their terms",
         ),
+        commutative=True,
+        gradient={
+            "x": _gradient,
+            "y": lambda x, y, *rest, **attrs: _gradient(y, x, *rest, **attrs),
+        },
         shapes=_shapes,
         inputs_at=lambda index, *shapes: [broadcast_index(index, each[:-1]) for each in shapes],
         strided=True,

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.catalog import REGISTRY
@@ -11,9 +11,10 @@ from gpuops.core.elementwise import Elementwise
 from gpuops.core.operator import Operator
 from gpuops.core.signature import signature_of
 from gpuops.numerics.distributions import typical
-from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, INTEGERS, DType, is_float
+from gpuops.numerics.dtypes import group_names, is_float
 from gpuops.reporting.terminal import plain_console, plain_table
 from gpuops.suite.selection import load_modules, select_operators
+from gpuops.validation.data import describe_domain
 
 
 def load_users_modules(modules: Sequence[str]) -> None:
@@ -27,7 +28,7 @@ def list_operators(patterns: Sequence[str], modules: Sequence[str]) -> None:
     table = plain_table("operator", "inputs", "dtypes", "what it computes")
     for operator in select_operators(patterns):
         inputs = ", ".join(each.name for each in operator.inputs)
-        table.add_row(operator.name, inputs, _grouped(operator.dtypes), operator.doc)
+        table.add_row(operator.name, inputs, group_names(operator.dtypes), operator.doc)
     plain_console().print(table, soft_wrap=False)
 
 
@@ -40,13 +41,13 @@ def describe(name: str, modules: Sequence[str]) -> None:
     sections = {
         "kernel": [operator.formula.expression] if isinstance(operator, Elementwise) else [],
         "inputs": [
-            f"{each.name}: {_names(each.dtypes or operator.dtypes)}"
+            f"{each.name}: {group_names(each.dtypes or operator.dtypes)}"
             + (f"; drawn from {each.domain}" if each.domain else "")
             for each in operator.inputs
         ],
         "attributes": [f"{name}: {_attribute(attr)}" for name, attr in operator.attrs.items()],
         "data": [
-            *map(str, operator.domains or [typical()]),
+            *map(describe_domain, operator.domains or [typical()]),
             *([] if operator.domain_only else ["every magnitude, random bits and special values"]),
         ],
         "limits": _limits(operator),
@@ -55,19 +56,6 @@ def describe(name: str, modules: Sequence[str]) -> None:
         if lines:
             console.print(f"\n{heading}", style="bold")
             console.print("\n".join(f"  {line}" for line in lines))
-
-
-def _names(dtypes: Iterable[DType]) -> str:
-    return ", ".join(each.name for each in dtypes)
-
-
-def _grouped(dtypes: Sequence[DType]) -> str:
-    rest = list(dtypes)
-    words: list[str] = []
-    for word, group in (("any", ALL_DTYPES), ("floats", FLOATS), ("integers", INTEGERS)):
-        if set(group) <= set(rest):
-            rest, words = [each for each in rest if each not in group], [*words, word]
-    return ", ".join([*words, *(each.name for each in rest)])
 
 
 def _attribute(attr: Attr) -> str:
@@ -82,4 +70,4 @@ def _limits(operator: Operator) -> list[str]:
         applies = tolerance.reason and (is_float(dtype) or tolerance.bitwise or tolerance.atol)
         reason = f" ({tolerance.reason})" if applies else ""
         groups[tolerance.describe(dtype) + reason].append(dtype)
-    return [f"{_names(dtypes)}: {limit}" for limit, dtypes in groups.items()]
+    return [f"{group_names(dtypes)}: {limit}" for limit, dtypes in groups.items()]

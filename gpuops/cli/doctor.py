@@ -12,7 +12,7 @@ from gpuops.compiler.driver import probe_driver
 from gpuops.compiler.toolchain import toolchain
 from gpuops.errors import DeviceError, GpuopsError, UsageError, ValidationError
 
-_PACKAGES = ("numpy", "ml_dtypes", "llvmlite", "pytest")
+_PACKAGES = ("numpy", "scipy", "ml_dtypes", "llvmlite", "pytest")
 _CUPY_PACKAGES = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
 
 
@@ -98,9 +98,9 @@ def _kernel(device_name: str | None) -> str:
     """Special values include subnormals, so this finds a device that flushes them."""
     from gpuops.devices.discovery import get_device
     from gpuops.suite.selection import select_cases
-    from gpuops.validation.runner import Trial
+    from gpuops.validation.runner import run_case
 
     cases = select_cases(["divide"], "quick", [])
     case = next(each for each in cases if each.dtype == "float32" and each.data.label == "special")
-    Trial(case, get_device(device_name), seed=0).run()
+    run_case(case, get_device(device_name), seed=0)
     return f"{case.id} passed"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.core.gradient import check_douts
 from gpuops.core.operator import Operator
 from gpuops.core.plan import Plan, check_outputs
 from gpuops.core.spec import TensorSpec, as_shape
@@ -30,30 +31,70 @@ def call(
     if outputs is not None:
         check_outputs(operator.name, targets, specs)
 
-    resident = [each for each in (*operands, *targets) if isinstance(each, Tensor)]
-    hosted = [each for each in operands if not isinstance(each, Tensor) and each.ndim]
     hosted_outputs = [each for each in outputs or () if isinstance(each, np.ndarray | np.generic)]
-    if resident and (hosted or hosted_outputs):
-        raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
     for output in hosted_outputs:
         if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
             raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
 
-    device = common_device(resident, device_choice)
-    tensors = [each if isinstance(each, Tensor) else _upload(each, device) for each in operands]
+    tensors = _on_device(operator, operands, targets, device_choice)
     plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
-    if not (resident and targets):
+    _run(plan, allocate=bool(hosted_outputs) or outputs is None)
+    if outputs is None:
+        return [_like(inputs, each) for each in plan.outputs]
+    for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
+        np.copyto(np.asarray(output), tensor.get())
+    return outputs
+
+
+def call_gradients(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    inputs: Sequence[Any],
+    douts: Sequence[Any],
+    device_choice: str | Device | None,
+) -> tuple[Any, ...]:
+    """One for each input, of the same kind as the inputs, or None."""
+    operands = as_operands(operator, inputs)
+    specs = [TensorSpec(each.shape, each.dtype) for each in operands]
+    seeds = [_as_array(operator, "dout", each) for each in douts]
+    check_douts(operator.name, seeds, operator.infer(specs, attrs))
+    if not operator.gradients and any(is_float(each.dtype) for each in specs):
+        raise UsageError(f"{operator.name} declares no gradient; give it gradient=")
+
+    tensors = _on_device(operator, [*operands, *seeds], [], device_choice)
+    results = []
+    for gradient in operator.gradients_for(specs, attrs):
+        if plan := gradient and Plan(gradient, attrs, tensors, None):
+            _run(plan, allocate=True)
+        results.append(plan and _like([*inputs, *douts], plan.outputs[0]))
+    return tuple(results)
+
+
+def _on_device(
+    operator: Operator,
+    operands: Sequence[Tensor | Array],
+    targets: Sequence[Tensor | Array],
+    device_choice: str | Device | None,
+) -> list[Tensor]:
+    resident = [each for each in (*operands, *targets) if isinstance(each, Tensor)]
+    hosted = [each for each in operands if not isinstance(each, Tensor) and each.ndim]
+    if resident and (hosted or not all(isinstance(each, Tensor) for each in targets)):
+        raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
+    device = common_device(resident, device_choice)
+    return [each if isinstance(each, Tensor) else _upload(each, device) for each in operands]
+
+
+def _run(plan: Plan, allocate: bool) -> None:
+    if allocate:
         for tensor in plan.outputs:
             tensor.allocate()
     plan.run()
 
-    if outputs is not None:
-        for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
-            np.copyto(np.asarray(output), tensor.get())
-        return outputs
-    if any(map(is_cupy_array, inputs)):
-        return [each.to_cupy() for each in plan.outputs]
-    return plan.outputs if resident else [each.get() for each in plan.outputs]
+
+def _like(given: Sequence[Any], result: Tensor) -> Any:
+    if any(map(is_cupy_array, given)):
+        return result.to_cupy()
+    return result if any(isinstance(each, Tensor) for each in given) else result.get()
 
 
 def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Array]:

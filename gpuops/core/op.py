@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpuops.core.attributes import resolve_attributes
-from gpuops.core.calling import as_operands, call
+from gpuops.core.calling import as_operands, call, call_gradients
 from gpuops.core.operator import Operator
 from gpuops.core.plan import Plan
 from gpuops.core.reference import expectations
@@ -29,6 +29,16 @@ class Op:
     def __call__(self, *inputs: Any, out: Any = None, device: str | Device | None = None) -> Any:
         """Runs the kernel. NumPy arrays pass through `device`; others stay where they are."""
         return _unwrapped(call(self._operator, self.attrs, inputs, _wrapped(out), device))
+
+    def grad(
+        self, inputs: Sequence[Any], dout: Any, *, device: str | Device | None = None
+    ) -> tuple[Any, ...]:
+        """Given the output's gradient, one for each input, or None where there is none."""
+        if not isinstance(inputs, tuple | list):
+            raise UsageError(
+                f"{self.name}: grad takes a tuple of inputs, as in op.grad((x,), dout)"
+            )
+        return call_gradients(self._operator, self.attrs, inputs, _wrapped(dout) or (), device)
 
     def infer(self, *inputs: TensorSpec) -> tuple[TensorSpec, ...]:
         """The outputs' shapes and dtypes. It needs no data, no device and no compiler."""

@@ -1,22 +1,28 @@
 """The declaration of an operator: all that is needed to run it, and to validate it."""
 
 import keyword
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from numbers import Real
+from typing import Any, Literal, get_args
 
 from gpuops.core.attributes import Attr
+from gpuops.core.gradient import Gradient, NoGradient
 from gpuops.core.spec import Shape, TensorSpec
-from gpuops.errors import DTypeError, ShapeError, UsageError, suggestion
-from gpuops.numerics.distributions import Distribution
-from gpuops.numerics.dtypes import DType, as_dtype
+from gpuops.errors import DTypeError, InvalidAttributeError, ShapeError, UsageError, suggestion
+from gpuops.numerics.distributions import Distribution, Joint
+from gpuops.numerics.dtypes import DType, as_dtype, is_float
 from gpuops.numerics.tolerance import Tolerance
 
 SHAPE_SETS = ("equal", "broadcast", "flat", "rows")
 
 Shapes = Sequence[Shape]  # one for each input
 ShapeSet = str | Sequence[Shapes] | Callable[[Shape], Iterable[Shapes]]
+Domain = Distribution | Joint | Mapping[str, Distribution]
+Examples = Sequence[Mapping[str, Any]]
+Precision = Literal["float64", "extended", "compute"]
 
 
 class Input:
@@ -37,18 +43,23 @@ class Operator:
         launch: Callable[..., object] | None = None,
         shape_rule: Callable[..., TensorSpec | Sequence[TensorSpec]] | None = None,
         *,
-        prepare: Callable[..., Callable[[], None]] | None = None,
+        prepare: Callable[..., Callable[[], object]] | None = None,
         inputs: Sequence[str | Input],
         dtypes: Iterable[object],
         reference: Callable[..., Any],
         tolerance: Tolerance | Mapping[Any, Tolerance],
         attrs: Mapping[str, Attr] | None = None,
-        domain: Distribution | Sequence[Distribution] = (),
+        gradient: object = None,
+        domain: Domain | Sequence[Domain] = (),
         domain_only: bool = False,
+        kinks: Iterable[float] = (),
+        examples: Examples | Callable[[DType], Examples] = (),
         shapes: ShapeSet = "equal",
         strided: bool = False,
         in_place: bool = False,
-        extended_reference: bool = False,
+        commutative: bool = False,
+        deterministic: bool = True,
+        reference_in: Precision = "float64",
         inputs_at: Callable[..., Sequence[Shape]] | None = None,
         doc: str = "",
     ) -> None:
@@ -62,14 +73,18 @@ class Operator:
         self.shape_rule = shape_rule
         self.prepare = prepare or _deferred(launch)
         self.inputs = tuple(each if isinstance(each, Input) else Input(each) for each in inputs)
+        self.input_names = tuple(each.name for each in self.inputs)
         self.attrs = dict(attrs or {})
         self.dtypes = _dtypes(dtypes)
-        self.reference, self.extended_reference = reference, extended_reference
+        self.reference, self.reference_in = reference, reference_in
         self.tolerances = self._tolerances(tolerance)
         self.domains = tuple(domain) if isinstance(domain, Sequence) else (domain,)
-        self.domain_only, self.shapes = domain_only, shapes
+        self.domain_only, self.kinks, self.shapes = domain_only, tuple(kinks), shapes
+        self.examples, self.commutative, self.deterministic = examples, commutative, deterministic
         self.strided, self.in_place, self.inputs_at = strided, in_place, inputs_at
         self._check()
+        self._check_data()
+        self.gradients = {} if gradient is None else self._gradients(gradient)
 
     def __repr__(self) -> str:
         return f"<gpuops.{type(self).__name__} {self.name}>"
@@ -88,8 +103,7 @@ class Operator:
         return tolerances
 
     def _check(self) -> None:
-        names = [each.name for each in self.inputs] + list(map(_identifier, self.attrs))
-        domains = [*self.domains, *(each.domain for each in self.inputs if each.domain)]
+        names = [*self.input_names, *map(_identifier, self.attrs)]
         self._require(self.dtypes, "it needs at least one dtype")
         self._require(
             any(not each.dtypes for each in self.inputs),
@@ -105,8 +119,30 @@ class Operator:
             "each attribute must be an Attr",
         )
         self._require(
-            all(isinstance(each, Distribution) for each in domains),
+            self.reference_in in get_args(Precision),
+            f"reference_in is {self.reference_in!r}; "
+            + suggestion(self.reference_in, get_args(Precision)),
+        )
+        self._require(
+            not self.commutative or [each.dtypes for each in self.inputs] == [(), ()],
+            "only an operator with two inputs of its own dtype can be commutative",
+        )
+
+    def _check_data(self) -> None:
+        distributions = [each.domain for each in self.inputs if each.domain]
+        for domain in self.domains:
+            if isinstance(domain, Mapping):
+                self._require_inputs("a domain", domain)
+                distributions += domain.values()
+            elif not isinstance(domain, Joint):
+                distributions.append(domain)
+        self._require(
+            all(isinstance(each, Distribution) for each in distributions),
             "a domain must be a distribution, such as gpuops.uniform(1, 5)",
+        )
+        self._require(
+            all(isinstance(each, Real) and math.isfinite(each) for each in self.kinks),
+            "kinks must be finite numbers",
         )
         if isinstance(self.shapes, str):
             self._require(
@@ -114,9 +150,49 @@ class Operator:
                 f"unknown shape set {self.shapes!r}; {suggestion(self.shapes, SHAPE_SETS)}",
             )
 
+    def _require_inputs(self, what: str, names: Iterable[str]) -> None:
+        for name in names:
+            self._require(
+                name in self.input_names,
+                f"{what} names {name!r}, which is no input; {suggestion(name, self.input_names)}",
+            )
+
+    @property
+    def float_inputs(self) -> list[str]:
+        return [each.name for each in self.inputs if any(map(is_float, each.dtypes or self.dtypes))]
+
+    def _gradients(self, given: object) -> dict[str, Gradient | NoGradient]:
+        rules = given if isinstance(given, Mapping) else dict.fromkeys(self.float_inputs, given)
+        self._require_inputs("the gradient", rules)
+        for name in self.float_inputs:
+            self._require(name in rules, f"{name} needs a gradient, or a NoGradient that says why")
+        return {
+            name: rule
+            if isinstance(rule, NoGradient)
+            else Gradient(self, self.input_names.index(name), self._gradient_launcher(rule))
+            for name, rule in rules.items()
+        }
+
+    def _gradient_launcher(self, rule: object) -> Callable[..., object]:
+        if not callable(rule):
+            raise UsageError(f"{self.name}: a gradient is a launcher or a NoGradient, not {rule!r}")
+        return rule
+
+    def gradients_for(
+        self, inputs: Sequence[TensorSpec], attrs: Mapping[str, Any]
+    ) -> list[Gradient | None]:
+        """One for each input. Only a float has a gradient, and only through a float result."""
+        if not any(is_float(each.dtype) for each in self.infer(inputs, attrs)):
+            return [None] * len(inputs)
+        rules = [
+            self.gradients.get(name) if is_float(spec.dtype) else None
+            for name, spec in zip(self.input_names, inputs, strict=True)
+        ]
+        return [each if isinstance(each, Gradient) else None for each in rules]
+
     def check_arity(self, count: int) -> None:
         if count != len(self.inputs):
-            names = ", ".join(each.name for each in self.inputs)
+            names = ", ".join(self.input_names)
             raise UsageError(f"{self.name}: it takes the inputs ({names}), but got {count}")
 
     def dtype_for(self, dtypes: Sequence[DType]) -> DType:
@@ -145,7 +221,7 @@ class Operator:
         self.dtype_for([each.dtype for each in specs])
         try:
             result = self.shape_rule(*specs, **attrs)
-        except (ShapeError, DTypeError) as error:
+        except (ShapeError, DTypeError, InvalidAttributeError) as error:
             raise type(error)(f"{self.name}: {error}") from None
         outputs = tuple(result) if isinstance(result, Sequence) else (result,)
         if not (outputs and all(isinstance(each, TensorSpec) for each in outputs)):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpuops.core.engine import bind_copy
+from gpuops.core.gradient import Gradient
 from gpuops.core.operator import Operator
 from gpuops.core.strides import may_overlap_itself, span
 from gpuops.core.tensor import Tensor, common_device
@@ -15,7 +16,7 @@ class Plan:
 
     def __init__(
         self,
-        operator: Operator,
+        operator: Operator | Gradient,
         attrs: Mapping[str, Any],
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor] | None,

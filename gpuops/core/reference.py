@@ -8,7 +8,7 @@ import numpy as np
 from gpuops.core.operator import Operator
 from gpuops.core.spec import TensorSpec
 from gpuops.errors import DTypeError, ShapeError
-from gpuops.numerics.dtypes import Array, convert, widen
+from gpuops.numerics.dtypes import Array, DType, compute_dtype, convert, is_float, widen
 from gpuops.numerics.tolerance import Tolerance
 
 
@@ -16,6 +16,7 @@ class Expectation(NamedTuple):
     values: Array
     tolerance: Tolerance
     bound: Array | None = None  # what `tolerance.bound` allows each element
+    is_open: Array | None = None  # where any value will do, as long as it is written
 
 
 def expectations(
@@ -25,7 +26,7 @@ def expectations(
     specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in inputs], attrs)
     dtype = operator.dtype_for([each.dtype for each in inputs])
     tolerance, attrs = operator.tolerances[dtype], operator.attrs_for_reference(attrs, dtype)
-    wide = np.longdouble if operator.extended_reference and dtype == np.float64 else np.float64
+    wide = _reference_type(operator, dtype)
 
     def copies() -> list[Array]:
         # Widening would change the bits of a signalling NaN.
@@ -50,6 +51,13 @@ def expectations(
         Expectation(each, tolerance, np.broadcast_to(bound, each.shape))
         for each, bound in zip(values, bounds, strict=True)
     ]
+
+
+def _reference_type(operator: Operator, dtype: DType) -> type[np.floating[Any]]:
+    if operator.reference_in == "compute" and is_float(dtype):
+        return np.float64 if compute_dtype(dtype) == np.float64 else np.float32
+    is_extended = operator.reference_in == "extended" and dtype == np.float64
+    return np.longdouble if is_extended else np.float64
 
 
 def _rounded(operator: Operator, result: Any, spec: TensorSpec) -> Array:

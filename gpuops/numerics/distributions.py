@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -43,6 +43,26 @@ class Distribution:
         if values.shape != tuple(shape):
             raise UsageError(f"{self.name} drew the shape {values.shape}, not {shape}")
         return values
+
+
+@dataclass(frozen=True)
+class Joint:
+    """For inputs that depend on one another: `draw(rng, shapes, dtypes)` gives an array each."""
+
+    name: str
+    draw: Callable[[Generator, Sequence[Shape], Sequence[DType]], Sequence[Array]]
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def sample(
+        self, shapes: Sequence[Shape], dtypes: Sequence[object], seed: int | Generator = 0
+    ) -> list[Array]:
+        known = [as_dtype(each) for each in dtypes]
+        drawn = list(map(np.asarray, self.draw(np.random.default_rng(seed), shapes, known)))
+        if (found := [each.shape for each in drawn]) != list(shapes):
+            raise UsageError(f"{self.name} drew the shapes {found}, not {list(shapes)}")
+        return list(map(convert, drawn, known))
 
 
 def generator(seed: int, *keys: str | int) -> Generator:
@@ -172,6 +192,17 @@ def specials(dtype: DType) -> Array:
         values = np.array(sorted(each for each in candidates if lowest <= each <= highest), dtype)
     values.flags.writeable = False
     return values
+
+
+def with_neighbours(points: Sequence[float], dtype: DType) -> Array:
+    """The points that the dtype reaches, and the value on either side of each."""
+    if is_float(dtype):
+        nearest = bits(convert(np.array(points, np.float64), dtype))
+        # Below a zero's bits lies a NaN.
+        return np.concatenate([nearest - (nearest << 1 != 0), nearest, nearest + 1]).view(dtype)
+    lowest, highest = integer_range(dtype)
+    near = (round(point) + step for point in points for step in (-1, 0, 1))
+    return np.array([each for each in near if lowest <= each <= highest], dtype)
 
 
 def _representable(name: str, low: float, high: float, dtype: DType) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The thirteen dtypes, and exact conversions between them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import ml_dtypes
@@ -30,6 +31,17 @@ def as_dtype(value: object) -> DType:
         pass
     name = str(value) if isinstance(value, np.dtype) else value
     raise DTypeError(f"unsupported dtype {name!r}; {suggestion(name, map(str, ALL_DTYPES))}")
+
+
+def group_names(dtypes: Iterable[DType | str]) -> str:
+    """Their names, with a word for all floats, for all integers, or for all of them."""
+    rest = list(map(str, dtypes))
+    for word, group in (("any", ALL_DTYPES), ("floats", FLOATS), ("integers", INTEGERS)):
+        if (names := set(map(str, group))) <= set(rest):
+            first = min(map(rest.index, names))
+            rest = [word if i == first else each for i, each in enumerate(rest)]
+            rest = [each for each in rest if each not in names]
+    return ", ".join(rest)
 
 
 def is_float(dtype: DType) -> bool:
@@ -102,6 +114,8 @@ def _round(values: Array, dtype: DType) -> Array:
         # Casts to 16 bits may pass through float32 and round twice. Rounding to odd on the way
         # makes that harmless.
         single = values.astype(np.float32)
+        if values.dtype.kind in "iu" and values.itemsize == 8:
+            values = values.astype(np.longdouble)  # NumPy would compare them as float64
         inexact = (single != values) & ~np.isnan(single)
         overshot = inexact & (np.abs(single) > np.abs(values))
         odd = np.asarray((bits(single) - overshot) | inexact, np.uint32)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuops.errors import UsageError
-from gpuops.numerics.dtypes import FLOATS, Array, DType, bits, is_float, widen
+from gpuops.numerics.dtypes import Array, DType, bits, is_float, widen
 from gpuops.numerics.ulp import ulp_distance, ulp_size
 
 
@@ -83,22 +83,8 @@ class Tolerance:
         same = bits(actual) == bits(expected)
         special = ~(np.isfinite(got) & np.isfinite(wanted))
         if self.signed_zero or self.bitwise:
-            special |= (got == 0) & (wanted == 0)
+            # An error that can carry a result across zero leaves the sign of a zero open.
+            special |= (got == 0) & (wanted == 0) & (bound is None or ~(bound > 0))
         if not self.bitwise:
             same |= np.isnan(got) & np.isnan(wanted)
         return Errors(np.where(same, 0, np.where(special, np.inf, error)), limit, unit)
-
-
-CORRECTLY_ROUNDED = Tolerance(ulp=0, reason="IEEE 754 rounds it correctly")
-BITWISE = Tolerance(bitwise=True, reason="values are only moved")
-
-
-def library_function(name: str, *, float32: int, float64: int) -> dict[DType, Tolerance]:
-    """The limits for a function of CUDA's maths library, from NVIDIA's bounds in ULPs."""
-    half = Tolerance(
-        ulp=min(float32, 1),
-        reason=f"{name}f's error is a small part of a 16-bit ULP, but can tip the rounding",
-    )
-    single = Tolerance(ulp=float32, reason=f"NVIDIA's documented bound for {name}f")
-    double = Tolerance(ulp=float64, reason=f"NVIDIA's documented bound for {name}")
-    return dict(zip(FLOATS, (half, half, single, double), strict=True))

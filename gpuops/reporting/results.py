@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 RESULT_PROPERTY = "gpuops_result"
+GATE = "coverage"  # the id of the coverage gate's result, which belongs to no operator
 
 # "blocked" means that the environment could not run the case. It is no verdict on the kernel.
 Verdict = Literal["passed", "failed", "blocked"]
@@ -16,6 +17,7 @@ class CaseResult:
     id: str
     operator: str
     dtype: str
+    is_gradient: bool = False
     verdict: Verdict = "passed"
     # Of the element that came nearest to its limit. None if the case failed or was empty.
     error: float | None = None

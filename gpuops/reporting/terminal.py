@@ -11,7 +11,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from gpuops.reporting.results import CaseResult
+from gpuops.numerics.dtypes import group_names
+from gpuops.reporting.results import GATE, CaseResult
 
 _FAILURES_SHOWN = 10
 _LOG_WIDTH = 120
@@ -68,6 +69,9 @@ class TerminalReport:
         self._console.print()
         self._console.print(self._table(), soft_wrap=False)
         self._show_failures()
+        for gate in (each for each in self.results if each.id == GATE and each.verdict == "passed"):
+            for line in gate.message.splitlines():
+                self._console.print(f"note: {line}")
         counts = Counter(each.verdict for each in self.results)
         blocked = f", {counts['blocked']} could not run" if counts["blocked"] else ""
         self._console.print(
@@ -82,7 +86,7 @@ class TerminalReport:
             counts = Counter(each.verdict for each in results if each.verdict != "passed")
             verdict = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
             result = Text(verdict, "bold red") if verdict else Text("passed", "green")
-            table.add_row(operator, " ".join(dtypes), str(len(results)), result, _worst(results))
+            table.add_row(operator, group_names(dtypes), str(len(results)), result, _worst(results))
         return table
 
     def _show_failures(self) -> None:
@@ -103,12 +107,13 @@ def _rows(results: Sequence[CaseResult]) -> Iterator[tuple[str, list[str], list[
     """One for each operator and dtype, except that dtypes which passed alike share a row."""
     cells: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
     for result in results:
-        cells[result.operator, result.dtype].append(result)
+        name = f"{result.operator}{'.grad' * result.is_gradient}" or f"({result.id})"
+        cells[name, result.dtype].append(result)
     rows: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (operator, dtype), cell in cells.items():
         passed = all(each.verdict == "passed" for each in cell)
         rows[operator, _worst(cell) if passed else dtype].append(dtype)
-    for (operator, _), dtypes in rows.items():
+    for (operator, _), dtypes in sorted(rows.items(), key=lambda row: row[0][0]):
         yield operator, dtypes, [each for dtype in dtypes for each in cells[operator, dtype]]
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from gpuops.catalog import REGISTRY
 from gpuops.core.operator import Operator
 from gpuops.errors import UsageError, suggestion
-from gpuops.validation.cases import Case, cases_for
+from gpuops.validation.case import Case
+from gpuops.validation.cases import cases_for
 from gpuops.validation.shapes import TIERS
 
 

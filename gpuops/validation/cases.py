@@ -1,126 +1,46 @@
-"""Derives every case of an operator from its declaration."""
+"""Derives every case of an operator from its declaration. One thing varies at a time."""
 
 import itertools
-import keyword
-import math
-import re
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-import numpy as np
-
-from gpuops.core.op import Op
-from gpuops.core.operator import Input, Operator
-from gpuops.core.spec import Shape, TensorSpec
+from gpuops.core.elementwise import Elementwise
+from gpuops.core.operator import Operator
+from gpuops.core.spec import Shape
 from gpuops.errors import UsageError
-from gpuops.numerics.distributions import Distribution, log_uniform, random_bits, specials, typical
-from gpuops.numerics.dtypes import BOOL, DType
+from gpuops.numerics.dtypes import DType
+from gpuops.validation.case import Attrs, Case
+from gpuops.validation.data import Data, datasets, every_value
 from gpuops.validation.layouts import LAYOUTS
-from gpuops.validation.shapes import Shapes, Tier, element_count, input_shapes
+from gpuops.validation.shapes import TIERS, Shapes, Tier, element_count, input_shapes
 
-Attrs = tuple[tuple[str, Any], ...]
+Item = TypeVar("Item")
 
-_MAX_COMBINATIONS = 1 << 21
 _SPECIAL_ROW = 3  # short, since one NaN hides all else in a row that gets reduced
-
-
-@dataclass(frozen=True)
-class Data:
-    """Where a case's inputs come from: one distribution each, or else all special values."""
-
-    label: str
-    distributions: tuple[Distribution, ...] = ()
-
-
-@dataclass(frozen=True)
-class Case:
-    operator: Operator
-    dtypes: tuple[DType, ...]
-    shapes: Shapes
-    data: Data
-    attrs: Attrs
-    layout: str = "contiguous"
-    laid_out: str | None = None  # the one input, or "out", with that layout; None for all
-    in_place: str | None = None  # the input that is the output too
-    index_bits: int | None = None
-
-    @property
-    def dtype(self) -> DType:
-        return self.operator.dtype_for(self.dtypes)
-
-    def layout_of(self, name: str) -> str:
-        return self.layout if self.laid_out in (None, name) else "contiguous"
-
-    @cached_property
-    def id(self) -> str:
-        """Names the case on the command line, with no need of quotes, and seeds its data."""
-        pairs = zip(self.operator.inputs, self.dtypes, strict=True)
-        dtypes = [self.dtype, *(dtype for declared, dtype in pairs if declared.dtypes)]
-        layout = f"{self.laid_out}={self.layout}" if self.laid_out else self.layout
-        parts = [
-            self.operator.name,
-            "+".join(each.name for each in dtypes),
-            ",".join("x".join(map(str, shape)) or "scalar" for shape in self.shapes),
-            f"out={self.in_place}" if self.in_place else layout,
-            self.data.label,
-            *(f"{name}={_label(value)}" for name, value in self.attrs),
-            *([f"index{self.index_bits}"] if self.index_bits else []),
-        ]
-        return "/".join(parts)
+_ODD_ROWS, _TILES = (5, 35), (70, 67)
 
 
 def cases_for(operator: Operator, tier: Tier) -> list[Case]:
-    """Varies one thing at a time: shape, layout, data and attributes, then the index width."""
-    sweep = input_shapes(operator, tier.sweep)
-    if not sweep:
-        raise UsageError(f"{operator.name} declares no shapes, so it cannot be validated")
-    largest, variations = max(sweep, key=element_count), _attribute_sets(operator)
-
-    def like(bases: tuple[Shape, ...], every: bool = False) -> list[Shapes]:
-        found = [input_shapes(operator, [base]) or [largest] for base in bases]
-        return [shapes for each in found for shapes in (each if every else each[:1])]
-
-    laid_out_shapes, value_shapes = like(tier.layouts, tier.is_full), like(tier.values)
-    cases: list[Case] = []
-    for dtypes in _dtype_sets(operator):
-        datasets = _datasets(operator, operator.dtype_for(dtypes))
-        plain = Case(operator, dtypes, largest, datasets[0], variations[0])
-        cases += [replace(plain, shapes=shapes) for shapes in sweep]
-        for shapes in laid_out_shapes:
-            cases += _layout_cases(replace(plain, shapes=shapes))
-        for data, attrs in itertools.product(datasets, variations):
-            fitting = value_shapes if data.distributions else like((_special_shape(dtypes),))
-            cases += [replace(plain, shapes=each, data=data, attrs=attrs) for each in fitting]
-        if tier.is_full and operator.strided:
-            for shapes, layout in itertools.product(
-                laid_out_shapes, ("contiguous", "padded", "sliced")
-            ):
-                cases.append(replace(plain, shapes=shapes, layout=layout, index_bits=64))
-    return list({case.id: case for case in cases}.values())
+    quick = [] if tier is TIERS["quick"] else cases_for(operator, TIERS["quick"])
+    cases = CaseMaker(operator, tier).cases()
+    return list({case.id: case for case in (*quick, *cases)}.values())
 
 
-def _layout_cases(plain: Case) -> Iterator[Case]:
-    names = [each.name for each in plain.operator.inputs]
-    for layout in list(LAYOUTS)[1:]:
-        for chosen in names if layout == "broadcast" else [None, *names, "out"]:
-            yield replace(plain, layout=layout, laid_out=chosen)
-    specs = list(map(TensorSpec, plain.shapes, plain.dtypes))
-    output = Op(plain.operator, dict(plain.attrs)).infer(*specs)[0]
-    for name, spec in zip(names, specs, strict=True):
-        if spec == output:
-            yield replace(plain, in_place=name)
+def dtype_sets(operator: Operator) -> list[tuple[DType, ...]]:
+    return [
+        dtypes
+        for shared in operator.dtypes
+        for dtypes in itertools.product(*(each.dtypes or (shared,) for each in operator.inputs))
+    ]
 
 
-def _dtype_sets(operator: Operator) -> Iterator[tuple[DType, ...]]:
-    for shared in operator.dtypes:
-        yield from itertools.product(*(each.dtypes or (shared,) for each in operator.inputs))
-
-
-def _attribute_sets(operator: Operator) -> list[Attrs]:
-    """The defaults, then each other example of one attribute. Only what is no default is listed."""
+def attribute_sets(operator: Operator, dtype: DType) -> list[Attrs]:
+    """The operator's examples; or else the defaults, then each other example of one attribute."""
+    if callable(operator.examples) or operator.examples:
+        examples = operator.examples(dtype) if callable(operator.examples) else operator.examples
+        return [tuple(each.items()) for each in examples]
     base = {}
     for name, attr in operator.attrs.items():
         if attr.required and not attr.samples:
@@ -133,39 +53,135 @@ def _attribute_sets(operator: Operator) -> list[Attrs]:
     return [tuple((base | change).items()) for change in [{}, *others]]
 
 
-def _datasets(operator: Operator, dtype: DType) -> list[Data]:
-    domains = operator.domains or (typical(),)
-    edges = [] if operator.domain_only or dtype == BOOL else [log_uniform(), random_bits()]
-    datasets: list[Data] = []
-    for position, shared in enumerate([*domains, *edges]):
-        is_edge = position >= len(domains)
-        label = re.sub(r"[^\w.+-]+", "_", shared.name, flags=re.ASCII).strip("_")
-        if label in ("special", *(each.label for each in datasets)):
-            label += f"_{position}"
-        chosen = (_distribution(each, shared, is_edge) for each in operator.inputs)
-        datasets.append(Data(label, tuple(chosen)))
-    return datasets if operator.domain_only else [*datasets, Data("special")]
+class CaseMaker:
+    """All `Elementwise` operators walk memory with the same code. So each of their dtypes gets
+    every path through it, but only a share of the shapes and layouts that probe it."""
+
+    def __init__(self, operator: Operator, tier: Tier) -> None:
+        self._operator, self._tier = operator, tier
+        self._on_engine = isinstance(operator, Elementwise)
+        self._sweep = input_shapes(operator, tier.sweep)
+        self._patterns: dict[Shape, list[Shapes]] = {}
+
+    def cases(self) -> Iterator[Case]:
+        plains = [
+            Case(self._operator, dtypes, self.shapes_like(_ODD_ROWS)[0], data, attrs)
+            for dtypes in (dtype_sets(self._operator) if self._sweep else ())
+            for data in datasets(self._operator, dtypes)[:1]
+            for attrs in attribute_sets(self._operator, self._operator.dtype_for(dtypes))[:1]
+        ]
+        if not plains:
+            return  # which the coverage gate reports
+        probes, seen_widths = list(self._probes(plains[0])), set[int]()
+        for turn, plain in enumerate(plains):
+            attrs = attribute_sets(self._operator, plain.dtype)
+            variations = [replace(plain, attrs=each) for each in attrs]
+            yield from self._value_cases(variations)
+            for width, variation in self._by_width(variations).items():
+                is_new = width not in seen_widths or not self._on_engine
+                yield from self._path_cases(variation, turn, with_rare_paths=is_new)
+                seen_widths.add(width)
+            for probe in self._share(probes, turn, len(plains)):
+                case = replace(probe, dtypes=plain.dtypes, data=plain.data, attrs=plain.attrs)
+                if not case.in_place or _can_hold_the_output(case):
+                    yield case
+            for variation in variations:
+                yield from self._gradient_cases(variation, turn, len(plains))
+
+    def shapes_like(self, base: Shape) -> list[Shapes]:
+        """What the operator's shape set makes of a shape, the plainest first."""
+        if base not in self._patterns:
+            found = input_shapes(self._operator, [base])
+            self._patterns[base] = found or [max(self._sweep, key=element_count)]
+        return self._patterns[base]
+
+    def shapes_for(self, data: Data, base: Shape) -> Shapes:
+        fitting = base if data.size is None else (-(-data.size // _SPECIAL_ROW), _SPECIAL_ROW)
+        return self.shapes_like(fitting)[0]
+
+    def _share(self, items: Sequence[Item], turn: int, turns: int) -> Sequence[Item]:
+        """Deals them out. Each operator, and each round, starts at another dtype."""
+        if not self._on_engine:
+            return items
+        start = zlib.crc32(self._operator.name.encode())
+        return [each for i, each in enumerate(items) if (start + i + i // turns) % turns == turn]
+
+    def _by_width(self, variations: Sequence[Case]) -> dict[int, Case]:
+        """The first for each size of the widest element, which an attribute may change."""
+        found: dict[int, Case] = {}
+        for case in variations:
+            specs = (*case.specs, *case.op.infer(*case.specs))
+            found.setdefault(max(each.dtype.itemsize for each in specs), case)
+        return found
+
+    def _value_cases(self, variations: Sequence[Case]) -> Iterator[Case]:
+        dtypes, bases = variations[0].dtypes, self._tier.values
+        sweep = every_value(self._operator, dtypes) if self._tier.is_full else None
+        kinds = [*datasets(self._operator, dtypes), *([sweep] if sweep else [])]
+        for data, variation in itertools.product(kinds, variations):
+            # To the engine, the length of a row makes no difference.
+            for base in bases[-1:] if self._on_engine else bases:
+                yield replace(variation, shapes=self.shapes_for(data, base), data=data)
+
+    def _path_cases(self, plain: Case, turn: int, with_rare_paths: bool) -> Iterator[Case]:
+        """The engine's paths other than the contiguous one, which the value cases take."""
+        patterns = self.shapes_like(_ODD_ROWS)
+        yield replace(plain, layout="padded", reused_on=self.shapes_like((3, 2, 16))[-1])
+        yield replace(plain, layout="sliced", shapes=patterns[(turn + 1) % len(patterns)])
+        if self._tier.is_full and self._operator.strided and with_rare_paths:
+            for layout in ("contiguous", "padded", "sliced"):
+                yield replace(plain, layout=layout, index_bits=64)
+            tiled = replace(plain, shapes=self.shapes_like(_TILES)[0], layout="transposed")
+            for index_bits in (None, 64):
+                yield replace(tiled, laid_out="out", index_bits=index_bits)
+
+    def _probes(self, plain: Case) -> Iterator[Case]:
+        """Shapes and layouts, less each one that is another with its inputs swapped."""
+        seen = set()
+        for case in self._shapes_and_layouts(plain):
+            if case.id not in seen:
+                yield case
+            seen.add(swapped(case).id if case.is_swappable else case.id)
+
+    def _shapes_and_layouts(self, plain: Case) -> Iterator[Case]:
+        names, layouts = self._operator.input_names, list(LAYOUTS)[1:]
+        yield from (replace(plain, shapes=shapes) for shapes in self._sweep)
+        for base in self._tier.layouts:
+            first, *others = (replace(plain, shapes=each) for each in self.shapes_like(base))
+            for layout in layouts:
+                for chosen in names if layout == "broadcast" else [None, *names, "out"]:
+                    yield replace(first, layout=layout, laid_out=chosen)
+            yield from (replace(first, in_place=name) for name in names)
+            for case in others if self._tier.is_full else ():
+                yield from (replace(case, layout=each) for each in layouts if each != "broadcast")
+                yield from (replace(case, in_place=name) for name in names)
+
+    def _gradient_cases(self, plain: Case, turn: int, turns: int) -> Iterator[Case]:
+        if not self._operator.gradients:
+            return
+        patterns = [each for each in self.shapes_like(_ODD_ROWS) if element_count(each)]
+        cases = [replace(plain, shapes=each) for each in patterns]
+        if self._tier.is_full:
+            cases += [replace(plain, layout="sliced")]
+            cases += [replace(plain, shapes=each) for each in self.shapes_like((33, 601))[:2]]
+        elif self._on_engine:  # with a sum over broadcast axes for some dtypes, and some without
+            cases = cases[:2] if turns == 1 else cases[:2][turn % 2 :][:1] or cases[:1]
+        gradients = self._operator.gradients_for(plain.specs, plain.op.attrs)
+        for name, gradient in zip(self._operator.input_names, gradients, strict=True):
+            yield from (replace(case, gradient_of=name) for case in cases if gradient)
 
 
-def _distribution(declared: Input, shared: Distribution, is_edge: bool) -> Distribution:
-    if declared.dtypes:  # random bits would make a mask true nearly everywhere
-        return declared.domain or typical()
-    return shared if is_edge else declared.domain or shared
+def swapped(case: Case) -> Case:
+    x, y = case.operator.input_names
+    other = {x: y, y: x}
+    return replace(
+        case,
+        shapes=case.shapes[::-1],
+        laid_out=case.laid_out and other.get(case.laid_out, case.laid_out),
+        in_place=case.in_place and other[case.in_place],
+    )
 
 
-def _special_shape(dtypes: tuple[DType, ...]) -> Shape:
-    combinations = min(math.prod(specials(each).size for each in dtypes), _MAX_COMBINATIONS)
-    return -(-combinations // _SPECIAL_ROW), _SPECIAL_ROW
-
-
-def _label(value: object) -> str:
-    """A value as it is where that is short and plain, and otherwise its checksum."""
-    text = repr(value)
-    if isinstance(value, tuple) and all(isinstance(each, int | float) for each in value):
-        text = "".join(f"{each}," for each in value)
-    elif isinstance(value, str) and value.isidentifier() and not keyword.iskeyword(value):
-        text = value  # "None" keeps its quotes
-    elif isinstance(value, np.dtype):
-        text = str(value)
-    is_plain = re.fullmatch(r"[\w.,+-]{1,24}", text, re.ASCII)
-    return text if is_plain else f"{zlib.crc32(ascii(value).encode()):08x}"
+def _can_hold_the_output(case: Case) -> bool:
+    specs = dict(zip(case.operator.input_names, case.specs, strict=True))
+    return specs[str(case.in_place)] == case.op.infer(*specs.values())[0]

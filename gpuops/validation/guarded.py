@@ -52,7 +52,7 @@ class GuardedTensor(Tensor):
         self.poison: Array | None = bits(self._seen) if is_poison else None
         self._may_change = is_poison
         self._elements(self._image)[...] = bits(self._seen)
-        self._memory.write(0, self._image)
+        self.restore()
         self._memory.confine(*self._span)
 
     @property
@@ -74,6 +74,10 @@ class GuardedTensor(Tensor):
         super().set(values)
         self._host, self.poison = self.get(), None
         self._host.flags.writeable = False
+
+    def restore(self) -> None:
+        """Puts back what the memory held at the start, guards and all."""
+        self._memory.write(0, self._image)
 
     def note_written(self) -> None:
         self._may_change = True

@@ -54,8 +54,12 @@ def place(layout: str, shape: Shape, itemsize: int) -> Placement:
     return LAYOUTS[layout](shape, VECTOR_BYTES // itemsize)
 
 
+def stored_shape(shape: Shape, layout: str) -> Shape:
+    """The part that the layout can hold. Along an axis with stride 0, one slice repeats."""
+    strides = place(layout, shape, 1).strides
+    return tuple(1 if stride == 0 else n for n, stride in zip(shape, strides, strict=True))
+
+
 def as_stored(values: Array, layout: str) -> Array:
-    """The values that the layout can hold: along an axis with stride 0, the first slice repeats."""
-    strides = place(layout, values.shape, values.itemsize).strides
-    first = tuple(slice(0, 1) if stride == 0 else slice(None) for stride in strides)
-    return np.broadcast_to(values[(*first, ...)], values.shape)
+    first = tuple(slice(0, extent) for extent in stored_shape(values.shape, layout))
+    return np.broadcast_to(values[first], values.shape)

@@ -1,0 +1,76 @@
+"""What several families of operators share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuops.core.elementwise import Elementwise
+from gpuops.core.gradient import NoGradient
+from gpuops.core.spec import Shape
+from gpuops.numerics.distributions import Distribution, Generator, Joint, typical, uniform
+from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, bits
+from gpuops.numerics.limits import library_function
+
+NUMBERS = FLOATS + INTEGERS
+
+STEPWISE = NoGradient("the result changes with it only in steps")
+BOOL_RESULT = NoGradient("the result is a bool")
+
+
+def header(name: str) -> Path:
+    return Path(__file__).with_name(name)
+
+
+def from_library(
+    name: str,
+    reference: Callable[..., Any],
+    *,
+    expression: str = "",
+    inputs: Sequence[str] = ("x",),
+    reference_ulps: int = 1,
+    **rest: Any,
+) -> Elementwise:
+    """A function of CUDA's maths library, held to NVIDIA's documented error."""
+    return Elementwise(
+        name,
+        expression or f"{name}({', '.join(inputs)})",
+        inputs=inputs,
+        dtypes=FLOATS,
+        reference=reference,
+        reference_in="extended",
+        tolerance=library_function(name, reference_ulps=reference_ulps),
+        **rest,
+    )
+
+
+def maximum(x: Array, y: Array | int) -> Array:
+    """NumPy's, but with -0 below +0, which it leaves open."""
+    return np.where(x == y, np.where(np.signbit(x), y, x), np.maximum(x, y))
+
+
+def minimum(x: Array, y: Array | int) -> Array:
+    return np.where(x == y, np.where(np.signbit(x), x, y), np.minimum(x, y))
+
+
+def clip(x: Array, low: Array | int, high: Array | int) -> Array:
+    return minimum(maximum(x, low), high)
+
+
+def whole_numbers(low: int, high: int) -> Distribution:
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        drawn_as = dtype if dtype in INTEGERS else np.dtype(np.int64)
+        return uniform(low, high).draw(rng, shape, drawn_as)
+
+    return Distribution(f"whole({low}, {high})", draw)
+
+
+def _draw_ties(rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DType]) -> list[Array]:
+    """All inputs draw from one small pool, so they tie under any broadcasting."""
+    pool = typical().sample((2,), dtypes[0], rng)
+    pool = np.concatenate([pool, (bits(pool) ^ 1).view(pool.dtype)])  # and nearly tie
+    return [np.asarray(pool[rng.integers(0, pool.size, shape)]) for shape in shapes]
+
+
+TIES = Joint("ties", _draw_ties)

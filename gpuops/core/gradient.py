@@ -1,0 +1,61 @@
+"""Gradients, as operators declare them and as plans run them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from gpuops.core.engine import Formula, as_bits, bind_formula
+from gpuops.core.spec import TensorSpec
+from gpuops.core.tensor import Tensor
+from gpuops.errors import DTypeError, ShapeError, UsageError
+
+if TYPE_CHECKING:
+    from gpuops.core.operator import Operator
+
+
+@dataclass(frozen=True)
+class NoGradient:
+    """Says why an input, or a whole operator, has no gradient."""
+
+    reason: str
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.reason, str) and self.reason.strip()):
+            raise UsageError(f"NoGradient needs a reason in words, not {self.reason!r}")
+
+
+class Gradient:
+    """For one input. It is planned like an operator of the inputs and then each output's `dout`."""
+
+    in_place = False
+
+    def __init__(self, operator: Operator, position: int, launch: Callable[..., object]) -> None:
+        self._operator, self._position, self._launch = operator, position, launch
+        self.name, self.strided = f"{operator.name}.grad", operator.strided
+
+    def infer(
+        self, specs: Sequence[TensorSpec], attrs: Mapping[str, Any]
+    ) -> tuple[TensorSpec, ...]:
+        return (specs[self._position],)
+
+    def prepare(self, /, *tensors: Tensor, **attrs: Any) -> Callable[[], object]:
+        *douts, target = tensors[len(self._operator.inputs) :]
+        if not any(each.size for each in douts):  # no result depends on the input
+            operand = as_bits(target, target.ndim)
+            return bind_formula(Formula("zero", "0", ("unread",)), operand, [operand])
+        return partial(self._launch, *tensors, **attrs)
+
+
+def check_douts(name: str, douts: Sequence[Any], outputs: Sequence[TensorSpec]) -> None:
+    if len(douts) != len(outputs):
+        raise UsageError(f"{name} has {len(outputs)} outputs, but dout holds {len(douts)}")
+    for dout, spec in zip(douts, outputs, strict=True):
+        if dout.shape != spec.shape:
+            raise ShapeError(
+                f"{name}: dout must have the output's shape {spec.shape}, not {dout.shape}"
+            )
+        if dout.dtype != spec.dtype:
+            raise DTypeError(f"{name}: dout must be {spec.dtype} like the output, not {dout.dtype}")

@@ -1,0 +1,99 @@
+"""One case: an operator with its dtypes, shapes, layout, data and attributes."""
+
+import keyword
+import re
+import zlib
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from gpuops.core.op import Op
+from gpuops.core.operator import Operator
+from gpuops.core.spec import TensorSpec
+from gpuops.numerics.distributions import generator
+from gpuops.numerics.dtypes import Array, DType
+from gpuops.validation.data import Data, treats_inputs_alike
+from gpuops.validation.layouts import stored_shape
+from gpuops.validation.shapes import Shapes
+
+Attrs = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: Operator
+    dtypes: tuple[DType, ...]
+    shapes: Shapes
+    data: Data
+    attrs: Attrs
+    layout: str = "contiguous"
+    laid_out: str | None = None  # the one input, or "out", with that layout; None for all
+    in_place: str | None = None  # the input that is the output too
+    index_bits: int | None = None
+    reused_on: Shapes | None = None  # runs the plan twice, then the operator on these shapes
+    gradient_of: str | None = None  # checks this input's gradient, and not the result
+
+    @cached_property
+    def dtype(self) -> DType:
+        return self.operator.dtype_for(self.dtypes)
+
+    @property
+    def op(self) -> Op:
+        return Op(self.operator, dict(self.attrs))
+
+    @property
+    def specs(self) -> list[TensorSpec]:
+        return list(map(TensorSpec, self.shapes, self.dtypes))
+
+    @property
+    def is_swappable(self) -> bool:
+        """Whether the operator takes the two inputs in the other order as well."""
+        operator = self.operator
+        if [each.dtypes for each in operator.inputs] != [(), ()]:
+            return False
+        takes_the_shapes = operator.shapes == "broadcast" or self.shapes[0] == self.shapes[1]
+        return operator.commutative or (takes_the_shapes and treats_inputs_alike(operator))
+
+    def layout_of(self, name: str) -> str:
+        return self.layout if self.laid_out in (None, name) else "contiguous"
+
+    @cached_property
+    def id(self) -> str:
+        """Names the case on the command line, with no need of quotes, and seeds its data."""
+        pairs = zip(self.operator.inputs, self.dtypes, strict=True)
+        dtypes = [self.dtype, *(dtype for declared, dtype in pairs if declared.dtypes)]
+        layout = f"{self.laid_out}={self.layout}" if self.laid_out else self.layout
+        parts = [
+            self.operator.name,
+            "+".join(each.name for each in dtypes),
+            ",".join("x".join(map(str, shape)) or "scalar" for shape in self.shapes),
+            f"out={self.in_place}" if self.in_place else layout,
+            self.data.label,
+            *(f"{name}={_label(value)}" for name, value in self.attrs),
+            f"index{self.index_bits}" if self.index_bits else "",
+            "repeat" if self.reused_on else "",
+            f"grad:{self.gradient_of}" if self.gradient_of else "",
+        ]
+        return "/".join(filter(None, parts))
+
+    def draw(self, seed: int) -> dict[str, Array]:
+        """The inputs. They depend on the seed, the id and their positions, and on nothing else."""
+        names = self.operator.input_names
+        stored = list(map(stored_shape, self.shapes, map(self.layout_of, names)))
+        drawn = self.data.draw(partial(generator, seed, self.id), stored)
+        return dict(zip(names, map(np.broadcast_to, drawn, self.shapes), strict=True))
+
+
+def _label(value: object) -> str:
+    """A value as it is where that is short and plain, and otherwise its checksum."""
+    text = repr(value)
+    if isinstance(value, tuple) and all(isinstance(each, int | float) for each in value):
+        text = "".join(f"{each}," for each in value)
+    elif isinstance(value, str) and value.isidentifier() and not keyword.iskeyword(value):
+        text = value  # "None" keeps its quotes
+    elif isinstance(value, np.dtype):
+        text = str(value)
+    is_plain = re.fullmatch(r"[\w.,+-]{1,24}", text, re.ASCII)
+    return text if is_plain else f"{zlib.crc32(ascii(value).encode()):08x}"

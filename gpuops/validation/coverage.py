@@ -1,0 +1,92 @@
+"""The coverage gate: what a run's cases leave untried."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpuops.core import walk
+from gpuops.core.elementwise import Elementwise
+from gpuops.core.engine import Variant, choose_variant
+from gpuops.core.operator import Operator
+from gpuops.core.spec import TensorSpec
+from gpuops.devices.cpu import CpuDevice
+from gpuops.validation.case import Case
+from gpuops.validation.guarded import GuardedTensor
+from gpuops.validation.shapes import Tier
+
+_COMMON_PATHS: tuple[walk.Path, ...] = ("contiguous", "broadcast", "strided")
+_LARGEST_LOOKED_AT = 10_000  # larger cases take time to lay out, and add no variant
+
+
+def missing_cases(operators: Sequence[Operator], cases: Sequence[Case], tier: Tier) -> list[str]:
+    """A sentence for each gap. It needs no device, and runs nothing."""
+    by_operator = defaultdict(list)
+    for case in cases:
+        if not any(0 in shape for shape in case.shapes):
+            by_operator[case.operator].append(case)
+    gaps = [gap for each in operators for gap in _missing_dtypes(each, by_operator[each])]
+    return [*gaps, *_missing_variants([c for each in operators for c in by_operator[each]], tier)]
+
+
+def missing_gradients(operators: Sequence[Operator]) -> list[str]:
+    return [
+        f"{each.name} takes floats, but has neither a gradient nor a NoGradient with a reason"
+        for each in operators
+        if each.float_inputs and not each.gradients
+    ]
+
+
+def _missing_dtypes(operator: Operator, cases: Sequence[Case]) -> Iterator[str]:
+    tried = {case.dtype for case in cases if not case.gradient_of}
+    if not tried:
+        yield f"{operator.name} has no case with any elements"
+    elif untried := [each.name for each in operator.dtypes if each not in tried]:
+        yield f"{operator.name} has no case for {', '.join(untried)}"
+
+    checked = {(case.dtype, case.gradient_of) for case in cases}
+    for case in {case.dtypes: case for case in reversed(cases)}.values():
+        gradients = operator.gradients_for(case.specs, case.op.attrs)
+        for name, gradient in zip(operator.input_names, gradients, strict=True):
+            if gradient and (case.dtype, name) not in checked:
+                yield f"{operator.name}'s gradient for {name} has no case for {case.dtype}"
+
+
+def _missing_variants(cases: Sequence[Case], tier: Tier) -> Iterator[str]:
+    """Of the elementwise engine, for each element width and number of inputs in these cases."""
+    paths, index_widths = (walk.PATHS, (32, 64)) if tier.is_full else (_COMMON_PATHS, (32,))
+    untried: dict[tuple[int, int], set[Variant]] = {}
+    outputs = {}
+    for case in cases:
+        operator = case.operator
+        # One with fewer shapes or layouts may have no way to reach a variant.
+        is_free = operator.strided and operator.shapes == "broadcast"
+        if not (isinstance(operator, Elementwise) and is_free) or case.gradient_of:
+            continue
+        if (key := (operator, case.dtypes, repr(case.attrs))) not in outputs:
+            outputs[key] = case.op.infer(*case.specs)[0].dtype
+        width, arity = max(e.itemsize for e in (*case.dtypes, outputs[key])), len(case.dtypes)
+        wanted = {Variant(*each, width) for each in itertools.product(paths, index_widths)}
+        if untried.setdefault((width, arity), wanted):
+            untried[width, arity].discard(_variant_of(operator, case))
+    for (width, arity), variants in sorted(untried.items()):
+        for variant in sorted(variants):
+            yield (
+                f"no case takes the {variant.path} path with {variant.index_bits}-bit indices, "
+                f"{width}-byte elements and {arity} input(s)"
+            )
+
+
+def _variant_of(operator: Elementwise, case: Case) -> Variant | None:
+    (output,) = case.op.infer(*case.specs)
+    if np.prod(output.shape or ()) > _LARGEST_LOOKED_AT:
+        return None
+    inputs = [_laid_out(case, *each) for each in zip(operator.input_names, case.specs, strict=True)]
+    with walk.force(index_bits=case.index_bits):
+        return choose_variant(operator.operands(_laid_out(case, "out", output), inputs, False))[0]
+
+
+def _laid_out(case: Case, name: str, spec: TensorSpec) -> GuardedTensor:
+    values, rng = np.zeros(spec.shape or (), spec.dtype), np.random.default_rng(0)
+    return GuardedTensor(values, layout=case.layout_of(name), device=CpuDevice(), rng=rng)

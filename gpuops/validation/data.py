@@ -1,0 +1,138 @@
+"""Where a case's inputs come from."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gpuops.core.operator import Domain, Operator, Shapes
+from gpuops.numerics.distributions import (
+    Distribution,
+    Generator,
+    Joint,
+    log_uniform,
+    random_bits,
+    specials,
+    typical,
+    with_neighbours,
+)
+from gpuops.numerics.dtypes import BOOL, Array, DType, bits, unsigned_dtype
+
+# Called with an input's position for its own stream, and with nothing for the one all share.
+Streams = Callable[..., Generator]
+
+_MAX_COMBINATIONS = 1 << 21
+_SWEEP = 1 << 16
+
+
+@dataclass(frozen=True)
+class Data:
+    label: str
+    draw: Callable[[Streams, Shapes], list[Array]]
+    size: int | None = None  # the elements that it needs, if it goes through a table
+    is_complete: bool = False  # whether these hold every combination in its tables
+
+
+def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
+    """The declared domains, then every magnitude, random bits and special values."""
+    found: list[Data] = []
+
+    def add(name: str, draw: Callable[[Streams, Shapes], list[Array]]) -> None:
+        label = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("_")
+        if label in ("special", "every", *(each.label for each in found)):
+            label += f"_{len(found)}"
+        found.append(Data(label, draw))
+
+    for domain in operator.domains or (typical(),):
+        if isinstance(domain, Joint):
+            add(domain.name, partial(_draw_jointly, domain, dtypes))
+        else:
+            add(describe_domain(domain), partial(_draw_each, _by_input(operator, domain), dtypes))
+    if operator.domain_only:
+        return found
+
+    for edge in [] if operator.dtype_for(dtypes) == BOOL else [log_uniform(), random_bits()]:
+        # Random bits would make a mask true nearly everywhere.
+        chosen = [(each.domain or typical()) if each.dtypes else edge for each in operator.inputs]
+        add(edge.name, partial(_draw_each, chosen, dtypes))
+    tables = [
+        specials(dtype) if declared.dtypes else _special_table(operator, dtype)
+        for declared, dtype in zip(operator.inputs, dtypes, strict=True)
+    ]
+    return [*found, _from_tables("special", tables, _MAX_COMBINATIONS)]
+
+
+def every_value(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
+    """For inputs of at most 16 bits: all values of each, in all combinations that fit 16 bits."""
+    if operator.domain_only or any(each.itemsize > 2 for each in dtypes):
+        return None
+    counts = [2 if each == BOOL else 256**each.itemsize for each in dtypes]
+    tables = [
+        np.arange(count, dtype=unsigned_dtype(dtype)).view(dtype)
+        for count, dtype in zip(counts, dtypes, strict=True)
+    ]
+    return _from_tables("every", tables, _SWEEP)
+
+
+def describe_domain(domain: Domain) -> str:
+    if isinstance(domain, Mapping):
+        return ", ".join(f"{name} {each}" for name, each in domain.items())
+    return domain.name
+
+
+def treats_inputs_alike(operator: Operator) -> bool:
+    """Whether any data for one input is also in the domain of another."""
+    return not operator.domain_only or (
+        all(isinstance(each, Distribution) for each in operator.domains)
+        and not any(each.domain for each in operator.inputs)
+    )
+
+
+def _by_input(
+    operator: Operator, domain: Distribution | Mapping[str, Distribution]
+) -> list[Distribution]:
+    if isinstance(domain, Mapping):
+        return [domain.get(each.name) or each.domain or typical() for each in operator.inputs]
+    return [each.domain or (typical() if each.dtypes else domain) for each in operator.inputs]
+
+
+def _draw_each(
+    distributions: Sequence[Distribution], dtypes: Sequence[DType], streams: Streams, shapes: Shapes
+) -> list[Array]:
+    return [each.sample(shapes[i], dtypes[i], streams(i)) for i, each in enumerate(distributions)]
+
+
+def _draw_jointly(
+    joint: Joint, dtypes: Sequence[DType], streams: Streams, shapes: Shapes
+) -> list[Array]:
+    return joint.sample(shapes, dtypes, streams())
+
+
+def _special_table(operator: Operator, dtype: DType) -> Array:
+    values = np.concatenate([specials(dtype), with_neighbours(operator.kinks, dtype)])
+    return np.unique(bits(values)).view(dtype)
+
+
+def _from_tables(label: str, tables: Sequence[Array], most: int) -> Data:
+    count = math.prod(each.size for each in tables)
+    return Data(label, partial(_combinations, tables), min(count, most), count <= most)
+
+
+def _combinations(tables: Sequence[Array], streams: Streams, shapes: Shapes) -> list[Array]:
+    """Element i of the inputs spells the i-th combination, digit by digit, in shuffled order.
+
+    With too few elements for that, each input goes through its own table, shuffled on its own.
+    """
+    count, inputs = math.prod(each.size for each in tables), []
+    for position, (table, shape) in enumerate(zip(tables, shapes, strict=True)):
+        size = math.prod(shape)
+        if size < count:
+            numbers = streams(position).permutation(max(size, table.size))[:size]
+        else:
+            place_value = math.prod(each.size for each in tables[:position])
+            numbers = streams().permutation(size) // place_value
+        inputs.append(np.asarray(table[numbers % table.size].reshape(shape)))
+    return inputs

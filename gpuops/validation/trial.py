@@ -1,0 +1,72 @@
+"""One launch between guard bands, judged by every rule of comparison."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from gpuops.core import walk
+from gpuops.core.plan import Plan
+from gpuops.core.reference import Expectation
+from gpuops.core.spec import Shape
+from gpuops.core.tensor import Tensor
+from gpuops.devices.protocol import Device
+from gpuops.errors import ValidationError
+from gpuops.numerics.distributions import Generator
+from gpuops.numerics.dtypes import Array
+from gpuops.validation.case import Case
+from gpuops.validation.compare import Worst, compare
+from gpuops.validation.guarded import GuardedTensor, poison
+
+
+class Trial:
+    """The inputs and the poisoned outputs of a case, on the device and in its layouts."""
+
+    def __init__(
+        self,
+        case: Case,
+        hosts: Mapping[str, Array],
+        expected: Mapping[str, Expectation],
+        device: Device,
+        rng: Generator,
+    ) -> None:
+        self._case, self._hosts, self._expected = case, hosts, expected
+        self.results: list[Array] = []
+        self.inputs = {
+            name: GuardedTensor(values, layout=case.layout_of(name), device=device, rng=rng)
+            for name, values in hosts.items()
+        }
+        self.outputs = {}
+        for position, (name, (values, *_)) in enumerate(expected.items()):
+            if case.in_place and position == 0:
+                self.outputs[name] = self.inputs[case.in_place]
+            else:
+                self.outputs[name] = GuardedTensor(
+                    poison(values.shape, values.dtype, values),
+                    layout=case.layout_of("out"),
+                    device=device,
+                    rng=rng,
+                    is_poison=True,
+                )
+
+    def configure(self, planner: Callable[[list[Tensor], list[Tensor]], Plan]) -> Plan:
+        with walk.force(index_bits=self._case.index_bits):
+            return planner([*self.inputs.values()], [*self.outputs.values()])
+
+    def reset(self) -> None:
+        for tensor in self.outputs.values():
+            tensor.restore()
+
+    def judge(self, inputs_at: Callable[..., Sequence[Shape]] | None = None) -> Worst | None:
+        """Raises ValidationError, or returns the element that came nearest to its limit."""
+        problems, worst = [], []
+        self.results = [each.get() for each in self.outputs.values()]
+        for (name, output), result in zip(self.outputs.items(), self.results, strict=True):
+            comparison = compare(result, self._expected[name], output.poison)
+            if not comparison.ok:
+                problems.append(comparison.explain(name, self._hosts, inputs_at))
+            if comparison.worst:
+                worst.append(comparison.worst)
+        names = {tensor: name for name, tensor in [*self.outputs.items(), *self.inputs.items()]}
+        for tensor, name in names.items():
+            problems += tensor.damage(name)
+        if problems:
+            raise ValidationError("\n".join(problems))
+        return max(worst, default=None)
