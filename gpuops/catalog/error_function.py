@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy
 
-from gpuops.catalog.common import from_library
+from gpuops.catalog.common import from_library, header
 from gpuops.numerics.distributions import log_uniform, normal, uniform
 from gpuops.numerics.dtypes import Array
 
@@ -56,6 +56,8 @@ OPERATORS = (
     from_library(
         "erfinv",
         _erfinv,
+        expression="inverse_erf(x)",
+        preamble=header("error_function.cuh"),
         reference_ulps=ERF_ULPS,
         doc="The inverse of erf.",
         domain=[uniform(-1, 1), uniform(0.99, 1)],

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ DeviceName = Annotated[
         "--device", help="auto, cpu, cuda or cuda:N. Default: GPUOPS_DEVICE, or else auto."
     ),
 ]
+Seed = Annotated[str, typer.Option(help="A whole number, or 'random'.")]
 Load = Annotated[
     list[str] | None,
     typer.Option(
@@ -57,7 +59,7 @@ def validate(
     operators: Patterns = None,
     device: DeviceName = None,
     tier: Annotated[str, typer.Option(help="quick or full.")] = "quick",
-    seed: Annotated[str, typer.Option(help="A whole number, or 'random'.")] = "0",
+    seed: Seed = "0",
     case: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Run only this case.")
     ] = None,
@@ -67,6 +69,31 @@ def validate(
     from gpuops.cli.validate import validate
 
     raise typer.Exit(validate(operators or [], device, tier, seed, case or [], load or []))
+
+
+@app.command()
+def accuracy(
+    operators: Patterns = None,
+    dtype: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Measure only this dtype.")
+    ] = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Try all 2^32 float32 values. It takes minutes.")
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw error against input, as .png, .svg or .pdf."),
+    ] = None,
+    device: DeviceName = None,
+    seed: Seed = "0",
+    load: Load = None,
+) -> None:
+    """Find the worst error in ULPs, and where it is."""
+    from gpuops.cli.accuracy import accuracy
+
+    raise typer.Exit(
+        accuracy(operators or [], dtype or [], exhaustive, plot, device, seed, load or [])
+    )
 
 
 @app.command("list")

@@ -5,13 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuops import __version__
 from gpuops.cli.catalog import load_users_modules
 from gpuops.cli.status import Status
-from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
 from gpuops.pytest_plugin.settings import parse_seed
-from gpuops.reporting.terminal import TerminalReport, plain_console
+from gpuops.reporting.terminal import TerminalReport, describe_run, plain_console
 from gpuops.suite.session import run_suite
 
 
@@ -31,10 +29,7 @@ def validate(
         *(f"--gpuops-case={each}" for each in case_ids),
         *(f"--gpuops-load={each}" for each in modules),
     ]
-    heading = (
-        f"gpuops {__version__} on {device.name} ({device.description}), "
-        f"NVRTC {toolchain().version}\nseed {seed}" + ("" if case_ids else f", {tier} tier")
-    )
+    heading = f"{describe_run(device)}\nseed {seed}" + ("" if case_ids else f", {tier} tier")
     with TerminalReport(plain_console(), heading) as report:
         run_suite(options, [*_own_command(), "validate"], report)
     report.summarise(device.name)

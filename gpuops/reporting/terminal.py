@@ -11,6 +11,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from gpuops import __version__
+from gpuops.compiler.toolchain import toolchain
+from gpuops.devices.protocol import Device
 from gpuops.numerics.dtypes import group_names
 from gpuops.reporting.results import GATE, CaseResult
 
@@ -33,11 +36,18 @@ def plain_table(*headings: str) -> Table:
     return table
 
 
-class TerminalReport:
-    def __init__(self, console: Console, heading: str) -> None:
-        self.results: list[CaseResult] = []
-        self._console, self._heading = console, heading
-        self._began = time.monotonic()
+def describe_run(device: Device) -> str:
+    return (
+        f"gpuops {__version__} on {device.name} ({device.description}), NVRTC {toolchain().version}"
+    )
+
+
+class ProgressBar:
+    """Drawn on a terminal. With `in_logs`, a plain log gets a line for each tenth."""
+
+    def __init__(self, console: Console, in_logs: bool = False) -> None:
+        self.label, self._console, self._done, self._total = "", console, 0, 0
+        self._in_log = in_logs and not console.is_terminal
         self._progress = Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),
@@ -55,15 +65,31 @@ class TerminalReport:
             self._progress.stop()
 
     def start(self, total: int) -> None:
-        self._console.print(f"{self._heading}, {_count(total, 'case')}", style="bold")
+        self._total = total
         self._progress.update(self._task, total=total)
         self._progress.start()
 
+    def advance(self) -> None:
+        self._done += 1
+        self._progress.update(self._task, advance=1, description=self.label)
+        if self._in_log and 10 * self._done % self._total < 10:
+            self._console.print(f"{self._done / self._total:4.0%} {self.label}")
+
+
+class TerminalReport(ProgressBar):
+    def __init__(self, console: Console, heading: str) -> None:
+        super().__init__(console)
+        self.results: list[CaseResult] = []
+        self._heading, self._began = heading, time.monotonic()
+
+    def start(self, total: int) -> None:
+        self._console.print(f"{self._heading}, {_count(total, 'case')}", style="bold")
+        super().start(total)
+
     def add(self, result: CaseResult) -> None:
         self.results.append(result)
-        self._progress.update(
-            self._task, advance=1, description=f"{result.operator} {result.dtype}"
-        )
+        self.label = f"{result.operator} {result.dtype}"
+        self.advance()
 
     def summarise(self, device: str) -> None:
         self._console.print()

@@ -49,20 +49,14 @@ class Comparison:
         inputs_at: Callable[..., Sequence[Shape]] | None = None,
     ) -> str:
         assert self.worst
-        shape, tolerance = self.actual.shape, self.expectation.tolerance
-        index = tuple(map(int, np.unravel_index(self.worst.position, shape)))
-        shapes = [each.shape for each in inputs.values()]
-        sources = (
-            inputs_at(index, *shapes)
-            if inputs_at
-            else [_likely_source(index, shape, each) for each in shapes]
-        )
+        tolerance = self.expectation.tolerance
+        index = tuple(map(int, np.unravel_index(self.worst.position, self.actual.shape)))
         expected, actual = (each[index] for each in (self.expectation.values, self.actual))
         limit = show_error(self.worst.limit, self.worst.unit)
         rows = [
             *(
-                (input_name + show_index(at), show_value(values[at]))
-                for (input_name, values), at in zip(inputs.items(), sources, strict=True)
+                (input_name + show_index(at), show_value(inputs[input_name][at]))
+                for input_name, at in self.sources(index, inputs, inputs_at).items()
             ),
             ("expected", show_value(expected)),
             ("actual", show_value(actual)),
@@ -78,6 +72,19 @@ class Comparison:
                 *(f"  {label:{width}}  {text}" for label, text in rows),
             ]
         )
+
+    def sources(
+        self,
+        index: Shape,
+        inputs: Mapping[str, Array],
+        inputs_at: Callable[..., Sequence[Shape]] | None,
+    ) -> dict[str, Shape]:
+        """Where in each input the result's element at `index` comes from."""
+        shapes = [each.shape for each in inputs.values()]
+        if inputs_at:
+            return dict(zip(inputs, inputs_at(index, *shapes), strict=True))
+        found = (_likely_source(index, self.actual.shape, each) for each in shapes)
+        return dict(zip(inputs, found, strict=True))
 
     def _describe_error(self, expected: Array, actual: Array) -> str:
         assert self.worst

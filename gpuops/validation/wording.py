@@ -15,16 +15,16 @@ def show_index(index: Shape) -> str:
 def show_value(value: Array | np.generic) -> str:
     """One element exactly, with the bits of a float; or the start of an array."""
     array = np.asarray(value)
-    if array.ndim:
-        shown = [_digits(np.asarray(each)) for each in array.flat[:_SHOWN_ELEMENTS]]
-        rest = [f"... {array.size:,} in all"] if array.size > _SHOWN_ELEMENTS else []
+    if is_float(array.dtype) and not array.ndim:
+        return f"{show_digits(array)} ({int(bits(array)):#0{2 + 2 * array.itemsize}x})"
+    return show_digits(array)
+
+
+def show_digits(value: Array) -> str:
+    if value.ndim:
+        shown = [show_digits(np.asarray(each)) for each in value.flat[:_SHOWN_ELEMENTS]]
+        rest = [f"... {value.size:,} in all"] if value.size > _SHOWN_ELEMENTS else []
         return f"[{', '.join(shown + rest)}]"
-    if is_float(array.dtype):
-        return f"{_digits(array)} ({int(bits(array)):#0{2 + 2 * array.itemsize}x})"
-    return _digits(array)
-
-
-def _digits(value: Array) -> str:
     if is_float(value.dtype):
         return str(value[()]) if value.itemsize > 2 else f"{float(widen(value)):.5g}"
     if value.dtype.kind == "b" and bits(value) > 1:

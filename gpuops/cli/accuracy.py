@@ -1,0 +1,66 @@
+"""`gpuops accuracy`."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpuops.cli.catalog import load_users_modules
+from gpuops.cli.status import Status
+from gpuops.devices.discovery import get_device
+from gpuops.errors import CompileError, KernelFault, UsageError
+from gpuops.numerics.dtypes import as_dtype
+from gpuops.pytest_plugin.settings import parse_seed
+from gpuops.reporting.accuracy import accuracy_table
+from gpuops.reporting.plot import check_plot, write_plot
+from gpuops.reporting.terminal import ProgressBar, describe_run, plain_console
+from gpuops.suite.selection import select_operators
+from gpuops.validation.accuracy import Survey
+
+
+def accuracy(
+    patterns: Sequence[str],
+    dtype_names: Sequence[str],
+    exhaustive: bool,
+    plot: Path | None,
+    device_name: str | None,
+    seed_text: str,
+    modules: Sequence[str],
+) -> Status:
+    seed, device = parse_seed(seed_text), get_device(device_name)
+    load_users_modules(modules)
+    surveys = _surveys(patterns, dtype_names, exhaustive)
+    if plot:
+        check_plot(plot, surveys)
+
+    console, results, failures = plain_console(), [], {}
+    console.print(f"{describe_run(device)}\nseed {seed}", style="bold")
+    with ProgressBar(console, in_logs=exhaustive) as bar:
+        bar.start(sum(len(each.batches) for each in surveys))
+        for survey in surveys:
+            bar.label = name = f"{survey.operator.name} {survey.dtype}"
+            try:
+                results.append(survey.run(device, seed, bar.advance))
+                failures[name] = results[-1].failure
+            except (CompileError, KernelFault) as error:
+                failures[name] = str(error)
+    console.print()
+    console.print(accuracy_table(results), soft_wrap=False)
+    for name in filter(failures.get, failures):
+        console.print(f"\nFAILED {name}", style="bold red")
+        console.print(textwrap.indent(failures[name], "  "))
+    if plot and results:
+        write_plot(plot, results, describe_run(device))
+    return Status.WRONG if any(failures.values()) else Status.PASSED
+
+
+def _surveys(patterns: Sequence[str], dtype_names: Sequence[str], exhaustive: bool) -> list[Survey]:
+    operators, wanted = select_operators(patterns), list(map(as_dtype, dtype_names))
+    for dtype in wanted:
+        if not any(dtype in each.dtypes for each in operators):
+            raise UsageError(f"none of these operators takes {dtype}")
+    return [
+        Survey(operator, dtype, exhaustive)
+        for operator in operators
+        for dtype in operator.dtypes
+        if not wanted or dtype in wanted
+    ]

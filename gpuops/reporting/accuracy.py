@@ -1,0 +1,43 @@
+"""Measured accuracy as a table."""
+
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from gpuops.numerics.dtypes import is_float
+from gpuops.reporting.terminal import plain_table
+from gpuops.validation.accuracy import Accuracy
+from gpuops.validation.wording import show_digits, show_error
+
+
+def accuracy_table(results: Sequence[Accuracy]) -> Table:
+    table = plain_table("operator", "dtype", "inputs", "worst error", "limit", "where")
+    for each in results:
+        error = show_error(each.peak.error, "ULP" if is_float(each.dtype) else "")
+        table.add_row(
+            each.operator.name,
+            each.dtype.name,
+            _inputs(each),
+            Text(f"{error}, FAILED", "bold red") if each.failure else error,
+            _limit(each),
+            _where(each) if each.peak.error else "",
+        )
+    return table
+
+
+def _inputs(result: Accuracy) -> str:
+    words = {"all": "all {:,}", "samples": "{:,} samples", "each value": "{:,}, each value"}
+    return words[result.scope].format(result.count)
+
+
+def _limit(result: Accuracy) -> str:
+    tolerance = result.operator.tolerances[result.dtype]
+    if is_float(result.dtype) and (tolerance.bound or tolerance.rtol or tolerance.atol):
+        return f"varies; {result.share:.0%} used"
+    return tolerance.describe(result.dtype)
+
+
+def _where(result: Accuracy) -> str:
+    values = {name: show_digits(value) for name, value in result.peak.inputs.items()}
+    return ", ".join(f"{name}={value}" for name, value in {**values, **result.peak.attrs}.items())

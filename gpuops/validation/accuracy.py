@@ -1,0 +1,187 @@
+"""Measures how far an operator's results are from the correctly rounded ones."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuops.core.elementwise import Elementwise
+from gpuops.core.operator import Operator
+from gpuops.core.reference import Expectation, expectations
+from gpuops.devices.protocol import Device
+from gpuops.errors import UsageError
+from gpuops.numerics.distributions import generator
+from gpuops.numerics.dtypes import Array, DType, bits, is_float
+from gpuops.numerics.tolerance import Tolerance
+from gpuops.validation.case import Case
+from gpuops.validation.cases import CaseMaker, attribute_sets, dtype_sets
+from gpuops.validation.compare import compare
+from gpuops.validation.data import Data, datasets, every_value
+from gpuops.validation.shapes import TIERS
+
+BIN_BITS = 12  # errors are binned by this many leading bits of the first input
+
+_SAMPLES = (4096, 16)  # from each kind of data
+_CHUNK = 1 << 20
+_MAX_THREADS = 8  # each holds a chunk and its temporaries, some 150 MB
+_FLOAT32 = np.dtype(np.float32)
+
+
+class Peak(NamedTuple):
+    """The element with the greatest error: ULPs for a float, and plain steps otherwise."""
+
+    error: float
+    inputs: Mapping[str, Array]
+    attrs: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    operator: Operator
+    dtype: DType
+    scope: str  # which inputs were tried, in words
+    count: int
+    peak: Peak
+    share: float  # the most that any element used of its limit
+    profile: Array  # the greatest error in each bin, or -1; all -1 unless it is elementwise
+    failure: str = ""  # explains the first element past its limit
+
+    def merged(self, other: "Accuracy") -> "Accuracy":
+        return replace(
+            self,
+            count=self.count + other.count,
+            peak=max(self.peak, other.peak, key=lambda each: each.error),
+            share=max(self.share, other.share),
+            profile=np.maximum(self.profile, other.profile),
+            failure=self.failure or other.failure,
+        )
+
+
+class Survey:
+    """The batches of inputs for one operator and dtype. None is drawn until it is needed."""
+
+    def __init__(self, operator: Operator, dtype: DType, exhaustive: bool = False) -> None:
+        self.operator, self.dtype = operator, dtype
+        self._maker = CaseMaker(operator, TIERS["quick"])
+        self.batches: list[Case] = []
+        for dtypes in (each for each in dtype_sets(operator) if operator.dtype_for(each) == dtype):
+            self._scope, kinds = self._data(dtypes, exhaustive)
+            self.batches += [
+                Case(operator, dtypes, self._shapes(data), data, attrs)
+                for attrs in attribute_sets(operator, dtype)
+                for data in kinds
+            ]
+        if not self.batches:
+            raise UsageError(f"{operator.name} declares nothing to try for {dtype}")
+
+    def _data(self, dtypes: tuple[DType, ...], exhaustive: bool) -> tuple[str, list[Data]]:
+        operator, samples = self.operator, datasets(self.operator, dtypes)
+        if not isinstance(operator, Elementwise):
+            return "samples", samples
+        if sweep := every_value(operator, dtypes):
+            return ("all", [sweep]) if sweep.is_complete else ("each value", [sweep, *samples])
+        if exhaustive and self.dtype == _FLOAT32 and not operator.domain_only:
+            draws = (partial(_float32_chunk, samples[0], dtypes, i) for i in range(2**32 // _CHUNK))
+            chunks = [Data("exhaustive", draw, _CHUNK) for draw in draws]
+            return ("all", chunks) if len(dtypes) == 1 else ("each value", [*samples, *chunks])
+        return "samples", samples
+
+    def _shapes(self, data: Data) -> tuple[tuple[int, ...], ...]:
+        if data.label in ("every", "exhaustive"):
+            return ((int(data.size or 0),),) * len(self.operator.inputs)
+        return self._maker.shapes_for(data, _SAMPLES)
+
+    def run(self, device: Device, seed: int, advance: Callable[[], object] = int) -> Accuracy:
+        """Kernels run in this thread. References, which take longer, run in others."""
+        threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+        pending: deque[Future[Accuracy]] = deque()
+
+        def judged() -> Iterator[Accuracy]:
+            with ThreadPoolExecutor(threads) as pool:
+                for case in self.batches:
+                    hosts = case.draw(seed)
+                    results = case.op(*hosts.values(), device=device)
+                    pending.append(pool.submit(self._judge, case, hosts, results))
+                    if len(pending) > threads:
+                        yield pending.popleft().result()
+                while pending:
+                    yield pending.popleft().result()
+
+        total = None
+        for part in judged():
+            total = total.merged(part) if total else part
+            advance()
+        assert total
+        return total
+
+    def _judge(self, case: Case, hosts: Mapping[str, Array], results: Any) -> Accuracy:
+        expected = expectations(self.operator, case.op.attrs, list(hosts.values()))
+        outputs = results if isinstance(results, tuple) else (results,)
+        first, *rest = map(partial(self._judge_output, case, hosts), outputs, expected)
+        for each in rest:
+            first = first.merged(each)
+        return first
+
+    def _judge_output(
+        self, case: Case, hosts: Mapping[str, Array], actual: Array, expected: Expectation
+    ) -> Accuracy:
+        comparison = compare(actual, expected)
+        errors, profile = _errors(actual, expected), np.full(1 << BIN_BITS, -1.0)
+        index = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
+        sources = comparison.sources(index, hosts, self.operator.inputs_at)
+        peak = Peak(
+            float(errors[index]),
+            {name: np.array(hosts[name][at]) for name, at in sources.items()},
+            dict(case.attrs),
+        )
+        first = hosts[next(each.name for each in self.operator.inputs if not each.dtypes)]
+        if isinstance(self.operator, Elementwise) and first.shape == errors.shape:
+            bins, is_off = bin_of(first), errors > 0
+            profile[bins] = 0
+            np.maximum.at(profile, bins[is_off], errors[is_off])
+        failure = "" if comparison.ok else comparison.explain("out", hosts, self.operator.inputs_at)
+        share = comparison.worst.share if comparison.worst else 0
+        return Accuracy(
+            self.operator, self.dtype, self._scope, actual.size, peak, share, profile, failure
+        )
+
+
+def bin_of(values: Array) -> Array:
+    return np.asarray(bits(values) >> max(8 * values.itemsize - BIN_BITS, 0), np.intp)
+
+
+def bin_values(dtype: DType) -> Array:
+    """A value from the middle of each bin."""
+    dropped = max(8 * dtype.itemsize - BIN_BITS, 0)
+    starts = np.arange(1 << BIN_BITS, dtype=np.uint64) << np.uint64(dropped)
+    return (starts | np.uint64(1 << dropped >> 1)).astype(f"u{dtype.itemsize}").view(dtype)
+
+
+def _errors(actual: Array, expected: Expectation) -> Array:
+    """A wrong NaN or infinity is an infinite error. The sign of a zero is the limit's business."""
+    errors = np.zeros(actual.shape)
+    differs = bits(actual) != bits(expected.values)
+    in_ulps = Tolerance(signed_zero=not is_float(actual.dtype))
+    errors[differs] = in_ulps.measure(actual[differs], expected.values[differs]).error
+    return errors
+
+
+def _float32_chunk(
+    usual: Data, dtypes: tuple[DType, ...], number: int, _: object, shapes: Any
+) -> list[Array]:
+    """Multiplying by an odd number permutes the patterns, so each input has its own order."""
+    patterns = np.arange(number * _CHUNK, (number + 1) * _CHUNK, dtype=np.uint32)
+    odd = (pow(0x9E3779B1, position, 2**32) for position in range(len(dtypes)))
+    inputs = [(patterns * np.uint32(each)).view(_FLOAT32) for each in odd]
+    if set(dtypes) == {_FLOAT32}:
+        return inputs
+    masks = usual.draw(partial(generator, number), shapes)
+    return [
+        x if dtype == _FLOAT32 else mask
+        for x, mask, dtype in zip(inputs, masks, dtypes, strict=True)
+    ]
