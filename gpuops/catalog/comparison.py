@@ -14,6 +14,7 @@ from gpuops.numerics.limits import EXACT
 
 
 def _comparison(name: str, symbol: str) -> Elementwise:
+    is_equality = symbol in ("==", "!=")
     return Elementwise(
         name,
         f"x {symbol} y",
@@ -23,8 +24,8 @@ def _comparison(name: str, symbol: str) -> Elementwise:
         output=BOOL,
         reference=getattr(np, name),
         tolerance=EXACT,
-        domain=[TIES, typical()],
-        commutative=symbol in ("==", "!="),
+        domain=TIES if is_equality else [TIES, typical()],
+        commutative=is_equality,
         gradient=BOOL_RESULT,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.cli.catalog import load_users_modules
+from gpuops.cli.heading import describe_run
 from gpuops.cli.status import Status
 from gpuops.devices.discovery import get_device
 from gpuops.errors import CompileError, KernelFault, UsageError
@@ -12,7 +13,7 @@ from gpuops.numerics.dtypes import as_dtype
 from gpuops.pytest_plugin.settings import parse_seed
 from gpuops.reporting.accuracy import accuracy_table
 from gpuops.reporting.plot import check_plot, write_plot
-from gpuops.reporting.terminal import ProgressBar, describe_run, plain_console
+from gpuops.reporting.terminal import ProgressBar, plain_console
 from gpuops.suite.selection import select_operators
 from gpuops.validation.accuracy import Survey
 

@@ -1,20 +1,21 @@
 """`gpuops list` and `gpuops describe`."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.catalog import REGISTRY
-from gpuops.core.attributes import Attr
 from gpuops.core.elementwise import Elementwise
-from gpuops.core.operator import Operator
 from gpuops.core.signature import signature_of
-from gpuops.numerics.distributions import typical
-from gpuops.numerics.dtypes import group_names, is_float
+from gpuops.numerics.dtypes import group_names
+from gpuops.reporting.declarations import (
+    describe_attribute,
+    describe_data,
+    describe_gradients,
+    group_limits,
+)
 from gpuops.reporting.terminal import plain_console, plain_table
 from gpuops.suite.selection import load_modules, select_operators
-from gpuops.validation.data import describe_domain
 
 
 def load_users_modules(modules: Sequence[str]) -> None:
@@ -45,29 +46,15 @@ def describe(name: str, modules: Sequence[str]) -> None:
             + (f"; drawn from {each.domain}" if each.domain else "")
             for each in operator.inputs
         ],
-        "attributes": [f"{name}: {_attribute(attr)}" for name, attr in operator.attrs.items()],
-        "data": [
-            *map(describe_domain, operator.domains or [typical()]),
-            *([] if operator.domain_only else ["every magnitude, random bits and special values"]),
+        "attributes": [f"{name}: {describe_attribute(e)}" for name, e in operator.attrs.items()],
+        "data": describe_data(operator),
+        "limits": [
+            f"{group_names(dtypes)}: {limit}" + (f" ({reason})" if reason else "")
+            for (limit, reason), dtypes in group_limits(operator).items()
         ],
-        "limits": _limits(operator),
+        "gradients": describe_gradients(operator),
     }
     for heading, lines in sections.items():
         if lines:
             console.print(f"\n{heading}", style="bold")
             console.print("\n".join(f"  {line}" for line in lines))
-
-
-def _attribute(attr: Attr) -> str:
-    default = "required" if attr.required else f"default {attr.default!r}"
-    return "; ".join(filter(None, [f"{attr.type_name}, {default}", *attr.rules, attr.doc]))
-
-
-def _limits(operator: Operator) -> list[str]:
-    groups = defaultdict(list)
-    for dtype in operator.dtypes:
-        tolerance = operator.tolerances[dtype]
-        applies = tolerance.reason and (is_float(dtype) or tolerance.bitwise or tolerance.atol)
-        reason = f" ({tolerance.reason})" if applies else ""
-        groups[tolerance.describe(dtype) + reason].append(dtype)
-    return [f"{group_names(dtypes)}: {limit}" for limit, dtypes in groups.items()]

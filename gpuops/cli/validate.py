@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.cli.catalog import load_users_modules
+from gpuops.cli.heading import describe_run
 from gpuops.cli.status import Status
 from gpuops.devices.discovery import get_device
 from gpuops.pytest_plugin.settings import parse_seed
-from gpuops.reporting.terminal import TerminalReport, describe_run, plain_console
+from gpuops.reporting.terminal import TerminalReport, plain_console
 from gpuops.suite.session import run_suite
 
 

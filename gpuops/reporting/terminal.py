@@ -11,9 +11,6 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from gpuops import __version__
-from gpuops.compiler.toolchain import toolchain
-from gpuops.devices.protocol import Device
 from gpuops.numerics.dtypes import group_names
 from gpuops.reporting.results import GATE, CaseResult
 
@@ -34,12 +31,6 @@ def plain_table(*headings: str) -> Table:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     return table
-
-
-def describe_run(device: Device) -> str:
-    return (
-        f"gpuops {__version__} on {device.name} ({device.description}), NVRTC {toolchain().version}"
-    )
 
 
 class ProgressBar:

@@ -39,7 +39,7 @@ class Case:
     def dtype(self) -> DType:
         return self.operator.dtype_for(self.dtypes)
 
-    @property
+    @cached_property
     def op(self) -> Op:
         return Op(self.operator, dict(self.attrs))
 

@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 
 _SPECIAL_ROW = 3  # short, since one NaN hides all else in a row that gets reduced
 _ODD_ROWS, _TILES = (5, 35), (70, 67)
+_FOR_GRADIENTS = (17, 35)  # even a broadcast input then has values on both sides of a kink
 
 
 def cases_for(operator: Operator, tier: Tier) -> list[Case]:
@@ -126,7 +127,9 @@ class CaseMaker:
     def _path_cases(self, plain: Case, turn: int, with_rare_paths: bool) -> Iterator[Case]:
         """The engine's paths other than the contiguous one, which the value cases take."""
         patterns = self.shapes_like(_ODD_ROWS)
-        yield replace(plain, layout="padded", reused_on=self.shapes_like((3, 2, 16))[-1])
+        # A plan would copy a padded output from a temporary, which keeps the first run's result.
+        repeated = "padded" if self._on_engine and self._operator.strided else "contiguous"
+        yield replace(plain, layout=repeated, reused_on=self.shapes_like((3, 2, 16))[-1])
         yield replace(plain, layout="sliced", shapes=patterns[(turn + 1) % len(patterns)])
         if self._tier.is_full and self._operator.strided and with_rare_paths:
             for layout in ("contiguous", "padded", "sliced"):
@@ -159,13 +162,13 @@ class CaseMaker:
     def _gradient_cases(self, plain: Case, turn: int, turns: int) -> Iterator[Case]:
         if not self._operator.gradients:
             return
-        patterns = [each for each in self.shapes_like(_ODD_ROWS) if element_count(each)]
+        patterns = [each for each in self.shapes_like(_FOR_GRADIENTS) if element_count(each)]
         cases = [replace(plain, shapes=each) for each in patterns]
         if self._tier.is_full:
             cases += [replace(plain, layout="sliced")]
             cases += [replace(plain, shapes=each) for each in self.shapes_like((33, 601))[:2]]
         elif self._on_engine:  # with a sum over broadcast axes for some dtypes, and some without
-            cases = cases[:2] if turns == 1 else cases[:2][turn % 2 :][:1] or cases[:1]
+            cases = cases[:2] if turns == 1 else cases[:2][:: (-1) ** turn][:1]
         gradients = self._operator.gradients_for(plain.specs, plain.op.attrs)
         for name, gradient in zip(self._operator.input_names, gradients, strict=True):
             yield from (replace(case, gradient_of=name) for case in cases if gradient)

@@ -76,9 +76,7 @@ def run_gradient_case(
     name, attrs = str(case.gradient_of), case.op.attrs
     gradient = case.operator.gradients_for(case.specs, attrs)[list(hosts).index(name)]
     assert gradient
-    douts, expected = expected_gradient(case, hosts, seed)
-    rng = generator(seed, case.id, "guards")
-    trial = Trial(case, {**hosts, **douts}, {f"d{name}": expected}, device, rng)
+    trial = set_up_gradient(case, hosts, device, seed)
     trial.configure(lambda inputs, outputs: Plan(gradient, attrs, inputs, outputs)).run()
     try:
         return trial.judge()
@@ -86,9 +84,7 @@ def run_gradient_case(
         raise ValidationError(f"{case.operator.name}'s gradient for {name}: {error}") from None
 
 
-def expected_gradient(
-    case: Case, hosts: Mapping[str, Array], seed: int
-) -> tuple[dict[str, Array], Expectation]:
+def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Trial:
     """Draws the outputs' gradients too. They are 0 where an output is near a kink."""
     rng, outputs = generator(seed, case.id, "dout"), case.op.infer(*case.specs)
     x, sizes = hosts[str(case.gradient_of)], [math.prod(each.shape or ()) for each in outputs]
@@ -124,7 +120,8 @@ def expected_gradient(
     names = ["dout"] if len(douts) == 1 else [f"dout{i}" for i in range(len(douts))]
     shaped = (each.reshape(spec.shape or ()) for each, spec in zip(douts, outputs, strict=True))
     expected = Expectation(values, _TOLERANCE, np.asarray(bound), ~is_checked.reshape(x.shape))
-    return dict(zip(names, shaped, strict=True)), expected
+    inputs = {**hosts, **dict(zip(names, shaped, strict=True))}
+    return Trial(case, inputs, {f"d{case.gradient_of}": expected}, device, seed)
 
 
 def _digits(outputs: Sequence[TensorSpec]) -> Iterator[int]:

@@ -8,7 +8,6 @@ from gpuops.core.plan import Plan
 from gpuops.core.reference import Expectation, expectations
 from gpuops.devices.protocol import Device
 from gpuops.errors import KernelFault, ValidationError
-from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
@@ -30,9 +29,7 @@ def run_case(case: Case, device: Device, seed: int) -> Worst | None:
     operator, op, worst = case.operator, case.op, list[Worst | None]()
 
     def run(case: Case, hosts: Mapping[str, Array]) -> tuple[Trial, Plan]:
-        expected = expectations(operator, op.attrs, list(hosts.values()))
-        named = dict(zip(_output_names(len(expected)), expected, strict=True))
-        trial = Trial(case, hosts, named, device, generator(seed, case.id, "guards"))
+        trial = set_up(case, hosts, device, seed)
         plan = trial.configure(lambda inputs, outputs: op.configure(*inputs, out=outputs))
         plan.run()
         worst.append(trial.judge(operator.inputs_at))
@@ -56,6 +53,12 @@ def run_case(case: Case, device: Device, seed: int) -> Worst | None:
             reused = replace(case, shapes=case.reused_on, layout="contiguous")
             run(reused, reused.draw(seed))
     return max(filter(None, worst), default=None)
+
+
+def set_up(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Trial:
+    expected = expectations(case.operator, case.op.attrs, list(hosts.values()))
+    named = dict(zip(_output_names(len(expected)), expected, strict=True))
+    return Trial(case, hosts, named, device, seed)
 
 
 @contextmanager

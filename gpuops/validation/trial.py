@@ -9,7 +9,7 @@ from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
 from gpuops.errors import ValidationError
-from gpuops.numerics.distributions import Generator
+from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.case import Case
 from gpuops.validation.compare import Worst, compare
@@ -25,9 +25,10 @@ class Trial:
         hosts: Mapping[str, Array],
         expected: Mapping[str, Expectation],
         device: Device,
-        rng: Generator,
+        seed: int,
     ) -> None:
-        self._case, self._hosts, self._expected = case, hosts, expected
+        self._case, self._hosts, self.expected = case, hosts, expected
+        rng = generator(seed, case.id, "guards")
         self.results: list[Array] = []
         self.inputs = {
             name: GuardedTensor(values, layout=case.layout_of(name), device=device, rng=rng)
@@ -59,7 +60,7 @@ class Trial:
         problems, worst = [], []
         self.results = [each.get() for each in self.outputs.values()]
         for (name, output), result in zip(self.outputs.items(), self.results, strict=True):
-            comparison = compare(result, self._expected[name], output.poison)
+            comparison = compare(result, self.expected[name], output.poison)
             if not comparison.ok:
                 problems.append(comparison.explain(name, self._hosts, inputs_at))
             if comparison.worst:

@@ -3,6 +3,10 @@
 import numpy as np
 
 import gpuops
+from gpuops.devices.discovery import get_device
+from gpuops.validation.cases import cases_for
+from gpuops.validation.runner import run_case
+from gpuops.validation.shapes import TIERS
 
 SOURCE = """
 extern "C" __global__ void twice(float* x, float* out, long long n) {
@@ -42,3 +46,15 @@ def declare(name):
         tolerance=gpuops.Tolerance(ulp=0),
         strided=name == "ignores_strides",
     )
+
+
+def failures(operator, only=""):
+    """By case id. On the CPU, where a wild access cannot end the process."""
+    found, cases = {}, [each for each in cases_for(operator, TIERS["quick"]) if only in each.id]
+    assert cases
+    for case in cases:
+        try:
+            run_case(case, get_device("cpu"), seed=0)
+        except (gpuops.ValidationError, gpuops.KernelFault) as error:
+            found[case.id.split("/", 2)[2]] = str(error)
+    return found

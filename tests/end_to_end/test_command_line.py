@@ -10,7 +10,7 @@ import pytest
 
 import gpuops
 
-ONE_CASE = "exp/float32/17/contiguous/uniform_-10_10"
+ONE_CASE = "exp/float32/256x16/contiguous/uniform_-10_10"
 
 
 @pytest.fixture
@@ -30,10 +30,10 @@ def faulty(tmp_path):
 
 
 def test_validate_names_the_device_and_sums_up_by_operator_and_dtype(run, gpuops_device):
-    result = run("validate", "ex*")
+    result = run("validate", "ex?")
     assert (result.returncode, result.stderr) == (0, "")
     assert f"on {gpuops_device.name} (" in result.stdout
-    assert re.search(r"exp +float32 +\d+ +passed +\d ULP, limit 2", result.stdout)
+    assert re.search(r"exp +float32.* \d+ +passed +\d ULP, limit 2", result.stdout)
     total = re.search(r"seed 0, quick tier, (\d+) cases", result.stdout)[1]
     assert f"{total} passed, 0 failed" in result.stdout
     assert "\x1b" not in result.stdout
@@ -46,7 +46,7 @@ def test_a_failure_gives_a_command_that_reruns_exactly_that_case(run, faulty, tm
     (report, command) = re.search(
         r"(FAILED .*?)  rerun: ([^\n]*)", first.stdout, re.DOTALL
     ).groups()
-    assert all(each in report for each in ("x[4000]", "expected", "actual", "error", "limit"))
+    assert all(each in report for each in ("x[250, 0]", "expected", "actual", "error", "limit"))
     again = subprocess.run(shlex.split(command), cwd=tmp_path, capture_output=True, text=True)
     assert again.returncode == 1
     assert report in again.stdout
@@ -99,7 +99,7 @@ def test_validate_inherits_nothing_from_the_users_pytest(run, tmp_path):
 
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_is_no_pass():
     reader, writer = pty.openpty()
-    command = [sys.executable, "-m", "gpuops", "validate", "--tier", "full"]
+    command = [sys.executable, "-m", "gpuops", "validate", "add", "--tier", "full"]
     process = subprocess.Popen(command, stdout=writer, env=os.environ | {"TERM": "xterm"})
     os.close(writer)
     with os.fdopen(reader, "rb", buffering=0) as terminal:
@@ -115,7 +115,7 @@ def test_list_and_describe(run):
     assert [line.split()[0] for line in listed[2:] if line[0] != " "] == gpuops.operators()
     described = run("describe", "cos_sim").stdout
     assert "scale: float, default 1.0; must be above 0; must be finite" in described
-    assert "float32: 2 ULP (NVIDIA's documented bound for expf)" in run("describe", "exp").stdout
+    assert "float32: 2 ULP (NVIDIA's bound for expf)" in run("describe", "exp").stdout
 
 
 def test_users_text_is_printed_as_it_is(run, tmp_path):

@@ -1,9 +1,11 @@
 """The docs' Python examples run as written, and the operators that they declare validate."""
 
 import re
+import runpy
 
 import pytest
 
+import gpuops
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,3 +35,16 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [each for each in links if not each.exists()] == []
+
+
+def test_the_operator_reference_is_current():
+    page = runpy.run_path(ROOT / "docs" / "generate.py")["page"]("operators")
+    assert (ROOT / "docs" / "operators.md").read_text() == page, "run docs/generate.py operators"
+    assert sorted(re.findall(r"^\| `(\w+)\(", page, re.MULTILINE)) == gpuops.operators()
+
+
+def test_each_of_megengines_modes_has_an_operator():
+    text = (ROOT / "docs" / "megengine.md").read_text()
+    modes = dict(re.findall(r"`([A-Z0-9_]+)` \| `(\w+)`", text))
+    assert len(modes) == len(set(modes.values())) == 86
+    assert set(modes.values()) < set(gpuops.operators())

@@ -1,27 +1,14 @@
 """Each kind of wrong kernel is caught, and its right twin passes."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import gpuops
 from gpuops.devices.cpu import CpuBuffer
-from gpuops.devices.discovery import get_device
-from gpuops.validation.cases import cases_for
-from gpuops.validation.runner import Trial
-from gpuops.validation.shapes import TIERS
-from tests.end_to_end.faulty_operators import declare
+from tests.end_to_end.faulty_operators import declare, failures
 from tests.helpers import kernel
-
-
-def failures(operator):
-    """By case id. On the CPU, where a wild access cannot end the process."""
-    found = {}
-    for case in cases_for(operator, TIERS["quick"]):
-        try:
-            Trial(case, get_device("cpu"), seed=0).run()
-        except (gpuops.ValidationError, gpuops.KernelFault) as error:
-            found[case.id.split("/", 2)[2]] = str(error)
-    return found
 
 
 def test_the_right_twin_passes_in_every_layout_though_it_knows_no_strides():
@@ -112,3 +99,72 @@ def test_every_output_of_an_operator_is_checked(bug):
 def test_a_reference_that_disagrees_with_the_declaration_is_an_error(reference, reason):
     with pytest.raises(gpuops.GpuopsError, match=reason):
         failures(elementwise("x", reference))
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_a_commutative_operator_must_agree_with_itself_even_within_its_limit(is_declared):
+    fields = {"inputs": ["x", "y"], "dtypes": ["float32"], "commutative": is_declared}
+    fields |= {"domain": gpuops.uniform(1, 2), "domain_only": True}
+    found = failures(elementwise("fma(x, x, y * y)", lambda x, y: x * x + y * y, **fields))
+    assert bool(found) == is_declared
+    assert all("x and y swapped" in each and "commutative" in each for each in found.values())
+
+
+@pytest.mark.parametrize("domain_only", [False, True])
+def test_operands_are_swapped_unless_that_leaves_the_domain(domain_only):
+    operator = elementwise(
+        "y < 10 ? x + y : 0",
+        np.add,
+        inputs=["x", "y"],
+        domain={"x": gpuops.uniform(20, 30), "y": gpuops.uniform(0, 9)},
+        domain_only=domain_only,
+    )
+    found = failures(operator, only="x_uniform")
+    assert bool(found) != domain_only
+    assert all(
+        each.startswith("The first run was right, but with x and y") for each in found.values()
+    )
+
+
+def with_memory(body, **fields):
+    """`runs` counts a plan's launches, and `first` is the size that its operator first saw."""
+    copy = kernel("const float* x, float* out, int n, int runs, int first", body)
+    sizes = []
+
+    def prepare(x, out):
+        runs = itertools.count()
+        sizes.append(x.size)
+        arguments = (x, out, np.int32(x.size))
+        return lambda: copy((1,), (1,), (*arguments, np.int32(next(runs)), np.int32(sizes[0])))
+
+    return gpuops.Operator(
+        "demo",
+        prepare=prepare,
+        shape_rule=lambda x: x,
+        inputs=["x"],
+        dtypes=["float32"],
+        reference=lambda x: x,
+        tolerance=gpuops.Tolerance(ulp=4),
+        **fields,
+    )
+
+
+LOOP = "for (int i = 0; i < {}; ++i) out[i] = {};"
+DRIFTS = LOOP.format("n", "runs ? nextafterf(x[i], 0) : x[i]")
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (DRIFTS, ["on a second run", "differs from the first run's"]),
+        (LOOP.format("n * !runs", "x[i]"), ["on a second run", "never written"]),
+        (LOOP.format("first", "x[i]"), ["when reused on the shapes (3, 2, 16)", "out-of-bounds"]),
+    ],
+)
+def test_a_second_run_and_a_second_shape_are_checked(body, words):
+    (message,) = failures(with_memory(body), only="repeat").values()
+    assert all(each in message for each in words), message
+
+
+def test_an_operator_may_declare_that_its_bits_vary():
+    assert not failures(with_memory(DRIFTS, deterministic=False), only="repeat")

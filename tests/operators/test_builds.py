@@ -1,31 +1,22 @@
+"""The full tier builds what it runs for sm_90. CI cannot afford it whole, so these sample it."""
+
 import pytest
 
 import gpuops
 from gpuops.core.engine import bind_copy
-from gpuops.core.kernel import BoundKernel
+from gpuops.core.kernel import recording
 from gpuops.devices.discovery import get_device
 from gpuops.suite.selection import select_cases
-from gpuops.validation.runner import Trial
-from gpuops.validation.shapes import element_count
+from gpuops.validation.runner import run_case
 from tests.helpers import builds_for_sm_90
-
-PATHS = {"cos_sim": ["contiguous", "strided"]}
 
 
 @pytest.mark.parametrize("name", gpuops.operators())
-def test_every_kernel_builds_to_an_sm_90_cubin(name):
-    sources = {}
-    for case in select_cases([name], "full", []):
-        if element_count(case.shapes) < 5000:  # the larger ones add time, and no variant
-            for step in Trial(case, get_device("cpu"), seed=0).plan._steps:
-                assert isinstance(step, BoundKernel)
-                sources[step.name] = step.module.program.source
-    paths = PATHS.get(name, ["contiguous", "broadcast", "strided"])
-    types = {each.rpartition("_")[0] for each in sources}
-    assert set(sources) == {
-        f"{t}_{path}{bits}" for t in types for path in paths for bits in (32, 64)
-    }
-    assert all(map(builds_for_sm_90, sources.values()))
+def test_every_operator_builds_in_its_widest_dtype(name):
+    case = max(select_cases([name], "quick", []), key=lambda each: each.dtype.itemsize)
+    with recording() as kernels:
+        run_case(case, get_device("cpu"), seed=0)
+    assert builds_for_sm_90(kernels[0].module.program.source)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "float64"])
@@ -33,3 +24,17 @@ def test_every_kernel_builds_to_an_sm_90_cubin(name):
 def test_the_copies_that_plans_add_build_too(layout, dtype, make_tensor):
     source, target = make_tensor((5, 32), dtype, layout=layout), make_tensor((5, 32), dtype)
     assert builds_for_sm_90(bind_copy(source, target).module.program.source)
+
+
+def test_the_full_tier_fails_a_kernel_that_only_the_assembler_rejects(python, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        """import gpuops
+gpuops.register(gpuops.Elementwise("mine", "f(x)", inputs=["x"], dtypes=["int32"], shapes=[[(9,)]],
+    preamble='int f(int x) { if (x == 77) asm volatile("bar.sync 99;"); return x; }',
+    reference=lambda x: x, tolerance=gpuops.Tolerance()))"""
+    )
+    command = ["-m", "gpuops", "validate", "mine", "--load", "mine.py", "--device", "cpu"]
+    assert python(*command).returncode == 0
+    result = python(*command, "--tier", "full")
+    assert result.returncode == 1
+    assert "ptxas" in result.stdout

@@ -53,13 +53,18 @@ def test_relative_limits_and_bounds_apply_to_each_element():
         (INF, LARGEST, "an infinity matches only itself"),
         (LARGEST, INF, "an infinity matches only itself"),
         (-INF, INF, "an infinity matches only itself"),
-        (0.0, -0.0, "the sign of zero differs"),
     ],
 )
 def test_no_limit_excuses_a_wrong_special_value(actual, expected, why, limits):
     comparison = judge([actual], [expected], **limits)
     assert not comparison.ok
     assert why in comparison.explain("out", {})
+
+
+def test_a_zero_keeps_its_sign_unless_the_bound_of_that_very_element_reaches_across():
+    for limits in [{"ulp": 2**33}, {"atol": 1e300}, {"bound": np.array([0.0])}]:
+        assert "the sign of zero differs" in judge([0.0], [-0.0], **limits).explain("out", {})
+    assert judge([0.0, 0.0], [-0.0, -0.0], bound=np.array([1e-90, 0])).wrong == 1
 
 
 def test_special_values_match_themselves():

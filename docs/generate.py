@@ -1,0 +1,99 @@
+"""Writes the generated parts of the docs.
+
+python docs/generate.py operators    the operator reference, from the registry
+python docs/generate.py accuracy     the table of accuracy, measured on the default device
+"""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from gpuops.catalog import BUILT_IN, FAMILIES, REGISTRY
+from gpuops.cli.heading import describe_run
+from gpuops.core.operator import Operator
+from gpuops.devices.discovery import get_device
+from gpuops.numerics.dtypes import FLOATS, group_names, is_float
+from gpuops.numerics.limits import ROUNDED_TWICE
+from gpuops.reporting.declarations import describe_attribute, describe_gradients, group_limits
+from gpuops.validation.accuracy import Accuracy, Survey
+
+DOCS = Path(__file__).parent
+MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
+
+
+def row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(each.replace("|", "\\|").replace("*", "\\*") for each in cells) + " |"
+
+
+def table(*headings: str) -> list[str]:
+    return ["", row(headings), "|" + "---|" * len(headings)]
+
+
+def operators() -> Iterator[str]:
+    for family in FAMILIES:
+        yield from ("", f"## {str(family.__doc__).splitlines()[0].rstrip('.')}")
+        yield from table("Operator", "Dtypes", "Meaning", "Limit", "Gradient")
+        yield from (row(_describe(each)) for each in family.OPERATORS)
+
+
+def _describe(operator: Operator) -> list[str]:
+    attributes = [f"`{name}`: {describe_attribute(each)}." for name, each in operator.attrs.items()]
+    groups, limits = group_limits(operator), []
+    for (limit, reason), dtypes in groups.items():
+        label = group_names(dtypes).replace("float16, bfloat16", "16-bit")
+        because = f" ({reason})" if reason not in ("", ROUNDED_TWICE.reason) else ""
+        limits.append(f"{label}: " * (len(groups) > 1) + limit + because)
+    return [
+        f"`{operator.name}({', '.join(operator.input_names)})`",
+        group_names(operator.dtypes),
+        "<br>".join([operator.doc.replace("<<", "&lt;&lt;"), *attributes]),
+        "<br>".join(limits),
+        "<br>".join(describe_gradients(operator)),
+    ]
+
+
+def accuracy() -> Iterator[str]:
+    names = sorted(each.name for each in BUILT_IN)
+    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 12), context) as pool:
+        measured = dict(zip(names, pool.map(_measure, names), strict=True))
+    inexact = {name: cells for name, cells in measured.items() if set(cells.values()) != {"0"}}
+    yield from ("", f"Measured with {describe_run(get_device())}.")
+    yield from table("Operator", *map(str, FLOATS), "integers")
+    for name, cells in inexact.items():
+        whole = [cells[each] for each in cells if each not in map(str, FLOATS)]
+        yield row([f"`{name}`", *(cells.get(str(e), "") for e in FLOATS), max(whole, default="")])
+    yield from (
+        "",
+        f"The other {len(names) - len(inexact)} operators showed no error in any dtype.",
+    )
+
+
+def _measure(name: str) -> dict[str, str]:
+    operator = REGISTRY.find(name)
+    return {
+        str(each): _cell(Survey(operator, each).run(get_device(), 0)) for each in operator.dtypes
+    }
+
+
+def _cell(result: Accuracy) -> str:
+    if result.failure:
+        raise SystemExit(f"{result.operator.name} {result.dtype} is wrong: {result.failure}")
+    cancels = is_float(result.dtype) and result.operator.tolerances[result.dtype].bound
+    return f"{result.share:.0%}" if cancels and result.peak.error > 1 else f"{result.peak.error:g}"
+
+
+def page(name: str) -> str:
+    """The page with its generated part brought up to date."""
+    written, _, _ = (DOCS / f"{name}.md").read_text().partition(MARK)
+    lines = {"operators": operators, "accuracy": accuracy}[name]()
+    return written + MARK + "".join(f"{line}\n" for line in lines)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["operators"], ["accuracy"]):
+        raise SystemExit(__doc__)
+    (DOCS / f"{sys.argv[1]}.md").write_text(page(sys.argv[1]))

@@ -1,0 +1,47 @@
+"""An operator's declaration in words, for `gpuops describe` and the reference in the docs."""
+
+from collections import defaultdict
+
+from gpuops.core.attributes import Attr
+from gpuops.core.gradient import NoGradient
+from gpuops.core.operator import Operator
+from gpuops.numerics.distributions import typical
+from gpuops.numerics.dtypes import DType, is_float
+from gpuops.validation.data import describe_domain
+
+
+def describe_attribute(attr: Attr) -> str:
+    default = "required" if attr.required else f"default {_literal(attr.default)}"
+    return "; ".join(filter(None, [f"{attr.type_name}, {default}", *attr.rules, attr.doc]))
+
+
+def describe_data(operator: Operator) -> list[str]:
+    lines = list(map(describe_domain, operator.domains or [typical()]))
+    if not operator.domain_only:
+        lines.append("every magnitude, random bits and special values")
+        if operator.kinks:
+            lines.append("kinks at " + ", ".join(f"{each:g}" for each in operator.kinks))
+    return lines
+
+
+def describe_gradients(operator: Operator) -> list[str]:
+    if operator.float_inputs and not operator.gradients:
+        return ["not declared"]
+    groups = defaultdict(list)
+    for name, rule in operator.gradients.items():
+        groups[f"none, as {rule.reason}" if isinstance(rule, NoGradient) else "yes"].append(name)
+    return [f"{', '.join(names)}: {words}" for words, names in groups.items()]
+
+
+def group_limits(operator: Operator) -> dict[tuple[str, str], list[DType]]:
+    """The dtypes that share each limit and its reason. Exact integers need no reason."""
+    groups = defaultdict(list)
+    for dtype in operator.dtypes:
+        tolerance = operator.tolerances[dtype]
+        applies = is_float(dtype) or tolerance.bitwise or tolerance.atol
+        groups[tolerance.describe(dtype), tolerance.reason if applies else ""].append(dtype)
+    return groups
+
+
+def _literal(value: object) -> str:
+    return repr(value) if isinstance(value, str) else str(value)

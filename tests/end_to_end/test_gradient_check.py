@@ -1,0 +1,131 @@
+"""The gradient check catches wrong gradients, and passes right ones however they are written."""
+
+import numpy as np
+import pytest
+
+import gpuops
+from gpuops.core.op import Op
+from tests.end_to_end.faulty_operators import failures
+from tests.helpers import kernel
+
+
+def declare(expression, reference, gradient, inputs="x", dtype="float32", **fields):
+    return gpuops.Elementwise(
+        "demo",
+        expression,
+        inputs=list(inputs),
+        dtypes=[dtype],
+        reference=reference,
+        tolerance=gpuops.Tolerance(ulp=4),
+        gradient=gradient,
+        **fields,
+    )
+
+
+def wrong_inputs(operator):
+    return {case.rpartition("grad:")[2] for case in failures(operator, only="grad:")}
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("for_y", "wrong"),
+    [("dout * x", set()), ("dout * y", {"y"}), ("x", {"y"}), ("-dout * x", {"y"}), ("0", {"y"})],
+)
+def test_the_input_with_the_wrong_gradient_is_named(for_y, wrong, dtype):
+    operator = declare("x * y", np.multiply, {"x": "dout * y", "y": for_y}, "xy", dtype)
+    assert wrong_inputs(operator) == wrong
+
+
+@pytest.mark.parametrize(
+    ("dtype", "error"), [("float16", 3e-3), ("float32", 3e-5), ("float64", 1e-7)]
+)
+def test_a_constant_that_is_slightly_off_is_caught(dtype, error):
+    operator = declare("sin(x)", np.sin, f"dout * cos(x) * T({1 + error})", dtype=dtype)
+    (message,) = failures(operator, only="grad:").values()
+    assert "demo's gradient for x" in message
+    assert all(each in message for each in ("The worst is dx[", "dout[", "central differences"))
+
+
+@pytest.mark.parametrize(
+    ("expression", "reference", "gradient", "domain"),
+    [
+        ("tanh(x)", np.tanh, "dout * (1 - tanh(x) * tanh(x))", gpuops.normal(0, 3)),  # it cancels
+        ("sin(x)", np.sin, "dout * cos(x)", gpuops.uniform(1e4, 2e4)),
+        ("log(x)", np.log, "dout / x", gpuops.uniform(1e-9, 2e-9)),
+        ("x + 1000", lambda x: x + 1000, "dout", gpuops.uniform(-0.01, 0.01)),
+        ("sqrt(x)", np.sqrt, "dout / (2 * sqrt(x))", gpuops.uniform(-1, 4)),  # NaN for some
+        ("x - floor(x)", lambda x: x % 1, "dout", gpuops.uniform(-40, 40)),  # jumps
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_awkward_but_right_gradients_pass(expression, reference, gradient, domain, dtype):
+    dtype = "float32" if "1e-09" in domain.name else dtype
+    assert not wrong_inputs(declare(expression, reference, gradient, dtype=dtype, domain=domain))
+
+
+@pytest.mark.parametrize("at_zero", ["0", "dout", "-dout", "7 * dout"])
+def test_any_value_at_a_kink_passes(at_zero):
+    gradient = f"x == 0 ? {at_zero} : x > 0 ? dout : -dout"
+    op = Op(declare("fabs(x)", np.abs, gradient), {})
+    gpuops.check_gradient(op, np.float32([-2, 0, 1e-9, 1, 3]))
+    with pytest.raises(gpuops.ValidationError, match="cannot be checked"):
+        gpuops.check_gradient(op, np.float32([0, 0, 1]))
+
+
+SQUARES = kernel(
+    "const float* x, float* sums, bool* is_big, int rows, int n",
+    "for (int r = 0; r < rows; ++r) {"
+    "  float sum = 0;"
+    "  for (int i = 0; i < n; ++i) sum += x[r * n + i] * x[r * n + i];"
+    "  sums[r] = sum, is_big[r] = x[r * n] > 1; }",
+)
+
+
+@pytest.mark.parametrize(
+    ("bound", "word"), [("rows * n", None), ("rows * n - 1", "never written"), ("n", "dx[")]
+)
+def test_a_launcher_is_checked_too_with_several_outputs(bound, word):
+    backward = kernel(
+        "const float* x, const float* dsums, float* dx, int rows, int n",
+        f"for (int i = 0; i < {bound}; ++i) dx[i] = 2 * x[i] * dsums[i / n];",
+    )
+    operator = gpuops.Operator(
+        "squares",
+        lambda x, *outputs: SQUARES((1,), (1,), (x, *outputs, *map(np.int32, x.shape))),
+        lambda x: [gpuops.TensorSpec(x.shape[:1], each) for each in (x.dtype, "bool")],
+        inputs=["x"],
+        dtypes=["float32"],
+        reference=lambda x: ((x * x).sum(1), x[:, 0] > 1),
+        tolerance=gpuops.Tolerance(rtol=1e-5),
+        shapes="rows",
+        gradient=lambda x, dsums, _, dx: backward(
+            (1,), (1,), (x, dsums, dx, *map(np.int32, x.shape))
+        ),
+    )
+    messages = list(failures(operator, only="grad:").values())
+    assert [word in each for each in messages] == [True] * (word is not None)
+
+
+@pytest.mark.parametrize(
+    ("gradient", "reason"),
+    [
+        ({"x": "dout"}, "y needs a gradient, or a NoGradient"),
+        ({"x": "dout", "y": "dout", "z": "dout"}, "names 'z', which is no input"),
+        ({"x": "dout", "y": None}, "needs an expression"),
+    ],
+)
+def test_a_declaration_must_speak_for_every_input(gradient, reason):
+    with pytest.raises(gpuops.UsageError, match=reason):
+        declare("x + y", np.add, gradient, "xy")
+
+
+def test_what_has_no_gradient_is_no_pass():
+    x = np.float32([1])
+    with pytest.raises(gpuops.UsageError, match="needs a reason"):
+        gpuops.NoGradient(" ")
+    with pytest.raises(gpuops.UsageError, match="declares no gradient"):
+        Op(declare("x", np.positive, None), {}).grad((x,), x)
+    with pytest.raises(gpuops.UsageError, match="no gradient to check"):
+        gpuops.check_gradient(gpuops.create("floor"), x)
+    with pytest.raises(gpuops.UsageError, match="empty tensor"):
+        gpuops.check_gradient(gpuops.create("exp"), x[:0])
