@@ -53,6 +53,8 @@ class CudaDevice:
                 f"CUDA cannot be used again in this process after {CudaDevice._fatal_error}"
             )
         try:
+            if cupy.cuda.runtime.getDevice() == self.index:  # switching adds to every launch
+                return function(*arguments, **keywords)
             with cupy.cuda.Device(self.index):
                 return function(*arguments, **keywords)
         except _CUDA_ERRORS as error:
