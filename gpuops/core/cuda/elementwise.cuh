@@ -52,15 +52,17 @@ struct Elementwise {
     }
 
     template <int Operands>
-    static __device__ Place<Index, Operands> locate(const Walk<Index, Operands>& walk, Index item) {
+    static __device__ void locate(const Walk<Index, Operands>& walk, const Index (&items)[Unroll],
+                                  Place<Index, Operands> (&places)[Unroll]) {
         if constexpr (path == Path::contiguous) {
-            Place<Index, Operands> place;
 #pragma unroll
-            for (int k = 0; k < Operands; ++k) place.offsets[k] = item * Lanes;
-            place.column = item;
-            return place;
+            for (int u = 0; u < Unroll; ++u) {
+#pragma unroll
+                for (int k = 0; k < Operands; ++k) places[u].offsets[k] = items[u] * Lanes;
+                places[u].column = items[u];
+            }
         } else {
-            return walk.locate(item);
+            walk.locate(items, places);
         }
     }
 
@@ -70,16 +72,18 @@ struct Elementwise {
                                Out* out, Inputs... inputs) {
         const Index first = Index(blockIdx.x) * (Threads * Unroll) + Index(threadIdx.x);
         Place<Index, Operands> places[Unroll];
-        Index remaining[Unroll];
+        Index items[Unroll], remaining[Unroll];
+
+#pragma unroll
+        for (int u = 0; u < Unroll; ++u) items[u] = min(first + u * Threads, walk.count - 1);
+        locate(walk, items, places);
 
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {
-            const Index item = first + u * Threads;
-            remaining[u] = 0;
-            if (item >= walk.count) continue;
-            places[u] = locate(walk, item);
             remaining[u] = Lanes == 1 ? 1 : width - places[u].column * Lanes;
-            if (remaining[u] >= Lanes) (inputs.load(walk, places[u], u), ...);
+            if (first + u * Threads >= walk.count) remaining[u] = 0;
+            // Past the end, loading the last element again costs less than a branch.
+            if (Lanes == 1 || remaining[u] >= Lanes) (inputs.load(walk, places[u], u), ...);
         }
 
 #pragma unroll

@@ -25,24 +25,41 @@ struct Walk {
                 return (unsigned long long)n / (unsigned long long)extent;
             }
         }
+
+        __device__ void advance(Place<Index, Operands>& place, Index steps) const {
+#pragma unroll
+            for (int k = 0; k < Operands; ++k) place.offsets[k] += steps * strides[k];
+        }
     };
 
     Index count, rank;
     Dimension dimensions[MAX_RANK];  // the fastest first
 
     __device__ Place<Index, Operands> locate(Index item) const {
-        Place<Index, Operands> place = {};
-#pragma unroll 1
-        for (int d = 0; d < rank; ++d) {
-            const Dimension& dimension = dimensions[d];
-            const Index rest = d + 1 < rank ? dimension.quotient(item) : 0;
-            const Index coordinate = item - rest * dimension.extent;
+        Place<Index, Operands> places[1];
+        locate({item}, places);
+        return places[0];
+    }
+
+    // Several items share one pass over the dimensions, and so the cost of fetching them.
+    template <int Count>
+    __device__ void locate(const Index (&items)[Count], Place<Index, Operands> (&places)[Count]) const {
+        Index rest[Count];
 #pragma unroll
-            for (int k = 0; k < Operands; ++k) place.offsets[k] += coordinate * dimension.strides[k];
-            if (d == 0) place.column = coordinate;
-            item = rest;
+        for (int i = 0; i < Count; ++i) places[i] = {{}, rest[i] = items[i]};
+#pragma unroll 1
+        for (int d = 0; d + 1 < rank; ++d) {
+#pragma unroll
+            for (int i = 0; i < Count; ++i) {
+                const Index quotient = dimensions[d].quotient(rest[i]);
+                const Index coordinate = rest[i] - quotient * dimensions[d].extent;
+                dimensions[d].advance(places[i], coordinate);
+                if (d == 0) places[i].column = coordinate;
+                rest[i] = quotient;
+            }
         }
-        return place;
+#pragma unroll
+        for (int i = 0; i < Count; ++i) dimensions[rank - 1].advance(places[i], rest[i]);
     }
 };
 
