@@ -1,5 +1,6 @@
 """The elementwise engine: picks the fastest traversal for some tensors, and builds its kernel."""
 
+import math
 import pathlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -10,12 +11,13 @@ import numpy as np
 from gpuops.core.cuda_source import CUDA_FOLDER, c_type, instantiate
 from gpuops.core.kernel import BoundKernel, Kernel, sibling
 from gpuops.core.tensor import Tensor
+from gpuops.core.tiling import tiled_order, tiles_allow_vectors
 from gpuops.core.walk import (
-    PATHS,
     VECTOR_BYTES,
     Dimension,
     Operand,
     Path,
+    allows_vectors,
     choose_index_bits,
     choose_path,
     index_dtype,
@@ -24,7 +26,7 @@ from gpuops.core.walk import (
 )
 from gpuops.numerics.dtypes import DType, compute_dtype, unsigned_dtype
 
-_THREADS = 256
+_BATCH: tuple[Path, ...] = ("contiguous", "broadcast", "strided")  # tiles are rare, and large
 
 
 class Formula(NamedTuple):
@@ -44,23 +46,52 @@ class Variant(NamedTuple):
     index_bits: int
     width: int  # the bytes of the widest operand's elements
 
-    @property
-    def lanes(self) -> int:
-        """Elements in one access."""
-        return 1 if self.path == "strided" else VECTOR_BYTES // self.width
+
+class _Traversal(NamedTuple):
+    """How a kernel shares out the elements."""
+
+    path: Path
+    threads: int
+    lanes: int  # elements in one access
+    unroll: int  # accesses in flight for each thread and operand
 
     @property
-    def unroll(self) -> int:
-        """Accesses in flight for each thread and operand."""
-        return 4 if self.path == "strided" else 2 if self.lanes <= 4 else 1
+    def side(self) -> int:
+        """Of a tile, in elements."""
+        return math.isqrt(self.threads * self.lanes * self.unroll)
+
+    def engine(self, index: str) -> str:
+        if self.path == "tiled":
+            return f"gpuops::Tiled<{index}, {self.lanes}, {self.side}, {self.threads}>"
+        numbers = f"{self.lanes}, {self.unroll}, {self.threads}"
+        return f"gpuops::Elementwise<{index}, gpuops::Path::{self.path}, {numbers}>"
+
+
+def _traversal(path: Path, width: int) -> _Traversal:
+    if path == "strided":
+        return _Traversal(path, 256, 1, 4)
+    lanes = VECTOR_BYTES // width
+    return _Traversal(path, 256, lanes, 2 if lanes <= 4 else 1)
+
+
+def _tiles(width: int, lanes: int) -> _Traversal:
+    side = 32 if width == 8 else 64
+    return _Traversal("tiled", 256, lanes, side * side // (256 * lanes))
 
 
 def choose_variant(operands: Sequence[Operand]) -> tuple[Variant, list[Dimension]]:
     """Takes the output first. Also gives the dimensions to walk."""
     shape, width = operands[0].tensor.shape, max(each.dtype.itemsize for each in operands)
     row, *outer = dimensions = merge_dimensions(shape, [each.strides for each in operands])
-    path = choose_path(_possible_paths(operands, VECTOR_BYTES // width, row, outer))
-    return Variant(path, choose_index_bits(shape, operands), width), dimensions
+    possible: list[Path] = ["strided"]
+    if allows_vectors(operands, VECTOR_BYTES // width, row, outer):
+        possible.insert(0, "broadcast")
+        if not outer and 0 not in row.strides:
+            possible.insert(0, "contiguous")
+    if tiled := tiled_order(dimensions):
+        possible.insert(0, "tiled")
+    variant = Variant(choose_path(possible), choose_index_bits(shape, operands), width)
+    return variant, tiled if tiled and variant.path == "tiled" else dimensions
 
 
 def bind_formula(
@@ -71,27 +102,36 @@ def bind_formula(
 ) -> BoundKernel:
     """A launch that fills `output`, which must not be empty."""
     operands, constants = [output, *inputs], constants or {}
-    variant, (row, *outer) = choose_variant(operands)
-    batch = PATHS if formula.batched else (variant.path,)
+    (path, index_bits, width), dimensions = choose_variant(operands)
+    row, *outer = dimensions
+    rows = output.tensor.size // row.extent
+
+    if path == "tiled":
+        lanes, height = VECTOR_BYTES // width, outer[0].extent
+        own = _tiles(width, lanes if tiles_allow_vectors(operands, lanes, dimensions) else 1)
+        blocks = -(-row.extent // own.side) * -(-height // own.side) * (rows // height)
+    else:
+        own = _traversal(path, width)
+        # The kernel counts along a row in vectors.
+        vectors = -(-row.extent // own.lanes)
+        dimensions = [Dimension(vectors, tuple(each * own.lanes for each in row.strides)), *outer]
+        blocks = -(-vectors * rows // (own.threads * own.unroll))
+
+    together = formula.batched and path in _BATCH
     kernel = _kernels(
         formula,
         tuple(each.dtype for each in operands),
         tuple((name, value.dtype) for name, value in constants.items()),
-        tuple(variant._replace(path=path) for path in batch),
-    )[variant]
-
-    # The kernel counts along a row in vectors.
-    vectors = Dimension(
-        -(-row.extent // variant.lanes), tuple(each * variant.lanes for each in row.strides)
-    )
-    items = vectors.extent * (output.tensor.size // row.extent)
+        index_bits,
+        tuple(_traversal(each, width) for each in _BATCH) if together else (own,),
+    )[path]
     arguments = (
         *(each.tensor for each in operands),
         *constants.values(),
-        index_dtype(variant.index_bits).type(row.extent),
-        pack_walk([vectors, *outer], variant.index_bits),
+        index_dtype(index_bits).type(row.extent),
+        pack_walk(dimensions, index_bits),
     )
-    return kernel.bind((-(-items // (_THREADS * variant.unroll)),), (_THREADS,), arguments)
+    return kernel.bind((blocks,), (own.threads,), arguments)
 
 
 def bind_copy(source: Tensor, target: Tensor) -> BoundKernel:
@@ -104,43 +144,31 @@ def as_bits(tensor: Tensor, rank: int) -> Operand:
     return Operand.broadcast(tensor, rank, unsigned_dtype(tensor.dtype))
 
 
-def _possible_paths(
-    operands: Sequence[Operand], lanes: int, row: Dimension, outer: Sequence[Dimension]
-) -> list[Path]:
-    for position, (operand, stride) in enumerate(zip(operands, row.strides, strict=True)):
-        repeats = stride == 0
-        outer_strides = [each.strides[position] for each in outer]
-        if not (repeats or (stride == 1 and operand.is_aligned(lanes, outer_strides))):
-            return ["strided"]
-    if outer or 0 in row.strides:
-        return ["broadcast", "strided"]
-    return ["contiguous", "broadcast", "strided"]
-
-
 @lru_cache(maxsize=256)  # a run of every operator would otherwise keep thousands loaded
 def _kernels(
     formula: Formula,
     dtypes: tuple[DType, ...],
     constants: tuple[tuple[str, DType], ...],
-    variants: tuple[Variant, ...],
-) -> dict[Variant, Kernel]:
-    """The variants, which share an index width, from one compile."""
+    index_bits: int,
+    traversals: tuple[_Traversal, ...],
+) -> dict[Path, Kernel]:
+    """A kernel for each traversal, from one compile."""
     output, *inputs = dtypes
-    main, index_bits = inputs[formula.typed_by], variants[0].index_bits
-    names = {each: f"{formula.name}_{main}_{each.path}{index_bits}" for each in variants}
+    main, index = inputs[formula.typed_by], c_type(index_dtype(index_bits))
+    names = {each: f"{formula.name}_{main}_{each.path}{index_bits}" for each in traversals}
     scalars = [*zip(formula.inputs, map(compute_dtype, inputs), strict=True), *constants]
     positions = range(1, len(dtypes))
     first = instantiate(
         CUDA_FOLDER / "elementwise.cu",
-        names[variants[0]],
+        names[traversals[0]],
         dtypes,
         formula.preamble,
         expression=formula.expression,
         T=c_type(compute_dtype(main)),
         Out=c_type(output),
         scalars=", ".join(f"{c_type(dtype)} {name}" for name, dtype in scalars),
-        Index=c_type(index_dtype(index_bits)),
-        threads=_THREADS,
+        Index=index,
+        header="tiled.cuh" if traversals[0].path == "tiled" else "elementwise.cuh",
         operands=len(dtypes),
         parameters=", ".join(
             [
@@ -152,8 +180,7 @@ def _kernels(
         constants="".join(f", constant{i}" for i in range(len(constants))),
         inputs=", ".join(f"Engine::input<{i}>(in{i})" for i in positions),
         kernels="\n".join(
-            f"KERNEL({name}, {each.path}, {each.lanes}, {each.unroll})"
-            for each, name in names.items()
+            f"KERNEL({name}, {each.threads}, {each.engine(index)})" for each, name in names.items()
         ),
     )
-    return {each: sibling(first, name) for each, name in names.items()}
+    return {each.path: sibling(first, name) for each, name in names.items()}

@@ -17,7 +17,7 @@ VECTOR_BYTES = 16
 # Leaves room for the threads of the last block, which count past the end.
 _MAX_NARROW_INDEX = 2**31 - 2**16
 
-Path = Literal["contiguous", "broadcast", "strided"]
+Path = Literal["contiguous", "broadcast", "tiled", "strided"]
 PATHS: tuple[Path, ...] = get_args(Path)
 
 
@@ -78,6 +78,18 @@ def merge_dimensions(shape: Shape, strides: Sequence[Shape]) -> list[Dimension]:
         else:
             merged.append(axis)
     return merged or [Dimension(1, (1,) * len(strides))]
+
+
+def allows_vectors(
+    operands: Sequence[Operand], lanes: int, row: Dimension, outer: Sequence[Dimension]
+) -> bool:
+    """Whether each operand repeats one value along the row, or is dense and aligned."""
+    return all(
+        stride == 0 or (stride == 1 and operand.is_aligned(lanes, outer_strides))
+        for operand, stride, *outer_strides in zip(
+            operands, row.strides, *(each.strides for each in outer), strict=True
+        )
+    )
 
 
 def choose_path(possible: Sequence[Path]) -> Path:

@@ -9,11 +9,12 @@ from hypothesis.extra import numpy as hnp
 import gpuops
 from gpuops import Tensor
 from gpuops.core import walk
-from gpuops.core.walk import Dimension, magic_divisor, merge_dimensions
+from gpuops.core.engine import Formula, bind_formula, choose_variant
+from gpuops.core.walk import Dimension, Operand, magic_divisor, merge_dimensions
 from gpuops.devices.discovery import get_device
 from gpuops.validation.layouts import LAYOUTS
 from gpuops.validation.workbench import Workbench
-from tests.helpers import launch_of
+from tests.helpers import builds_for_sm_90, launch_of
 
 ADD = gpuops.create("add")
 
@@ -155,4 +156,131 @@ def test_any_shapes_in_any_layouts(shapes, layouts, out_layout, dtype, index_bit
     with walk.force(index_bits=index_bits):
         ADD(x, y, out=out)
     bench.assert_matches(out, np.add(x.host, y.host))
+    bench.verify()
+
+
+def permuted(bench, shape, dtype, order, flips=(), **fill):
+    """A guarded tensor whose axes lie in memory in that order, the slowest first."""
+    stored = bench.make_tensor([shape[axis] for axis in order], dtype, **fill)
+    strides = [stored.strides[order.index(axis)] for axis in range(len(shape))]
+    offset = stored._offset + sum((shape[axis] - 1) * strides[axis] for axis in flips)
+    strides = [-each if axis in flips else each for axis, each in enumerate(strides)]
+    view = Tensor(shape, dtype, device=stored.device)
+    view._place(stored._memory, offset, tuple(strides))
+    if not fill:
+        stored.note_written()
+    return view
+
+
+def run_tiled(expression, out, inputs, index_bits=None):
+    """Gives the launch, once it has run."""
+    output, *operands = (Operand.broadcast(each, out.ndim) for each in (out, *inputs))
+    with walk.force("tiled", index_bits):
+        launch = bind_formula(
+            Formula("f", expression, tuple("abcd"[: len(inputs)])), output, operands
+        )
+    launch()
+    return launch
+
+
+def moves_vectors(launch):
+    return 16 in access_widths(launch.module.program.ptx, "ld")
+
+
+@pytest.fixture
+def bench(gpuops_device):
+    bench = Workbench(gpuops_device, 0, "tiles")
+    yield bench
+    bench.verify()
+
+
+@pytest.mark.parametrize(
+    ("shape", "x_order", "y_shape", "path"),
+    [
+        ((32, 32), (1, 0), (32, 32), "tiled"),
+        ((31, 32), (1, 0), (31, 32), "strided"),
+        ((32, 31), (1, 0), (32, 31), "strided"),
+        ((32, 32), (0, 1), (32, 1), "broadcast"),
+        ((33, 33), (0, 1), (33, 1), "strided"),
+        ((32, 2, 32), (2, 1, 0), (), "tiled"),
+        ((2, 32, 32), (2, 1, 0), (), "strided"),
+        ((4, 8, 32), (2, 0, 1), (), "tiled"),  # two axes merge into one that is long enough
+    ],
+)
+def test_tiles_are_for_an_input_that_runs_across_the_output(shape, x_order, y_shape, path, bench):
+    tensors = [
+        Tensor(shape, "float32"),
+        permuted(bench, shape, "float32", x_order, fill=0),
+        Tensor(y_shape, "float32"),
+    ]
+    assert choose_variant([Operand.broadcast(each, len(shape)) for each in tensors])[0].path == path
+
+
+def test_tiles_compile_apart_from_the_other_paths(bench):
+    x = permuted(bench, (32, 32), "float32", (1, 0), fill=0)
+    for tensor, kernels in [(x, 1), (Tensor((4,), "float32"), 3)]:
+        program = launch_of(ADD.configure(tensor, tensor)).module.program
+        assert program.ptx.count(".entry ") == kernels
+        assert ".local" not in program.ptx
+        assert builds_for_sm_90(program.source)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
+@pytest.mark.parametrize(("shape", "vectors"), [((144, 272), True), ((131, 67), False)])
+@pytest.mark.parametrize("index_bits", [32, 64])
+def test_tiles_at_ragged_edges_and_in_place(index_bits, shape, vectors, dtype, bench):
+    x, y = (
+        permuted(bench, shape, dtype, order, fill=gpuops.uniform(-50, 50))
+        for order in [(1, 0), (0, 1)]
+    )
+    expected, out = x.get() + y.get(), permuted(bench, shape, dtype, (0, 1))
+    out.set(y.get())
+    assert moves_vectors(run_tiled("a + b", out, [x, out], index_bits)) == vectors
+    bench.assert_matches(out, expected)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reference", "dtypes"),
+    [
+        ("a", lambda a: a, ["int8", "float64"]),
+        ("a < b", np.less, ["float32", "float32", "bool"]),
+        ("a ? b : c", np.where, ["bool", "bfloat16", "bfloat16", "bfloat16"]),
+        ("a * b - c * d", lambda a, b, c, d: a * b - c * d, ["i8", "i1", "i4", "i2", "i8"]),
+    ],
+)
+@pytest.mark.parametrize("shape", [(2, 80, 48), (2, 33, 70)])
+def test_tiles_with_one_to_four_inputs_of_mixed_widths(shape, expression, reference, dtypes, bench):
+    inputs = [
+        permuted(bench, shape, dtype, (0, 1, 2) if position == 1 else (0, 2, 1), fill=fill)
+        for position, dtype in enumerate(dtypes[:-1])
+        for fill in [gpuops.booleans() if dtype == "bool" else gpuops.uniform(-99, 99)]
+    ]
+    out = permuted(bench, shape, dtypes[-1], (0, 1, 2))
+    assert builds_for_sm_90(run_tiled(expression, out, inputs).module.program.source)
+    bench.assert_matches(out, reference(*(each.get().astype("f8") for each in inputs)))
+
+
+@pytest.mark.parametrize("y_shape", [(), (48,), (80, 1), (3, 1, 1)])
+def test_tiles_keep_their_vectors_beside_a_broadcast_input(y_shape, bench):
+    x = permuted(bench, (3, 80, 48), "int16", (2, 0, 1), fill=gpuops.integers())
+    y, out = bench.make_tensor(y_shape, "int16", fill=gpuops.integers()), Tensor(x.shape, "int16")
+    assert moves_vectors(run_tiled("a ^ b", out.allocate(), [x, y]))
+    bench.assert_matches(out, x.get() ^ y.host)
+
+
+@given(
+    st.permutations([3, 36, 68]) | st.permutations([2, 33, 65]),
+    st.lists(st.permutations([0, 1, 2]), min_size=3, max_size=3),
+    st.lists(st.sets(st.integers(0, 2)), min_size=3, max_size=3),
+    st.sampled_from([32, 64]),
+)
+def test_axes_in_any_order_and_direction(shape, orders, flips, index_bits):
+    bench = Workbench(get_device(), 0, "property")
+    x, y = (
+        permuted(bench, shape, "int32", orders[i], flips[i], fill=gpuops.integers()) for i in (0, 1)
+    )
+    out = permuted(bench, shape, "int32", orders[2], flips[2])
+    with walk.force(index_bits=index_bits):
+        ADD(x, y, out=out)
+    bench.assert_matches(out, x.get() + y.get())
     bench.verify()

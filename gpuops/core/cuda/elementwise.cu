@@ -1,6 +1,6 @@
 // The kernels of one elementwise operator for one dtype. engine.py fills in the fields.
 $includes
-#include "elementwise.cuh"
+#include "$header"
 #include "scalar.cuh"
 $preamble
 
@@ -10,10 +10,10 @@ __device__ __forceinline__ auto formula($scalars) {
     return $expression;
 }
 
-#define KERNEL(name, path, lanes, unroll)                                                       \
-    extern "C" __global__ void __launch_bounds__($threads)                                      \
+#define KERNEL(name, threads, ...)                                                              \
+    extern "C" __global__ void __launch_bounds__(threads)                                       \
     name($parameters, $Index width, const __grid_constant__ gpuops::Walk<$Index, $operands> walk) { \
-        using Engine = gpuops::Elementwise<$Index, gpuops::Path::path, lanes, unroll, $threads>; \
+        using Engine = __VA_ARGS__;                                                             \
         const auto function = [&](auto... values) { return formula(values...$constants); };     \
         Engine::run(walk, width, function, out, $inputs);                                       \
     }
