@@ -40,12 +40,12 @@ def normal_cdf(x: Array) -> Array:
     return erfc(np.asarray(-x / np.sqrt(x.dtype.type(2)))) / 2
 
 
-def hardsigmoid(x: Array) -> Array:
+def _hardsigmoid(x: Array) -> Array:
     return np.asarray(np.clip(x + 3, 0, 6) / 6)
 
 
-def hardswish(x: Array) -> Array:
-    return np.asarray(np.maximum(x, -3) * hardsigmoid(x))
+def _hardswish(x: Array) -> Array:
+    return np.asarray(np.maximum(x, -3) * _hardsigmoid(x))
 
 
 def _times_own(gate: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -189,7 +189,7 @@ OPERATORS = (
         "hardsigmoid",
         "hardsigmoid(x)",
         doc="clip(x + 3, 0, 6) / 6.",
-        reference=hardsigmoid,
+        reference=_hardsigmoid,
         tolerance=composed(roundings=2),
         domain=uniform(-4, 4),
         kinks=[-3, 3],
@@ -199,7 +199,7 @@ OPERATORS = (
         "hardswish",
         "hardswish(x)",
         doc="x * hardsigmoid(x).",
-        reference=hardswish,
+        reference=_hardswish,
         tolerance=composed(roundings=3),
         domain=uniform(-4, 4),
         kinks=[-3, 3],

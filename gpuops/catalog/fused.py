@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.catalog.activation import hardswish, sigmoid
+from gpuops.catalog.activation import sigmoid
 from gpuops.catalog.common import NUMBERS, header, maximum
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
@@ -19,7 +19,7 @@ _HEADER = header("fused.cuh")
 def _fuse_add(
     name: str,
     expression: str,
-    activation: Callable[[Array], Array],
+    reference: Callable[[Array, Array], Array],
     dtypes: Sequence[DType] = FLOATS,
     **rest: Any,
 ) -> Elementwise:
@@ -31,7 +31,7 @@ def _fuse_add(
         doc=f"{name}(x + y).",
         inputs=["x", "y"],
         dtypes=dtypes,
-        reference=lambda x, y: activation(x + y),
+        reference=reference,
         commutative=True,
         **defaults | rest,
     )
@@ -40,6 +40,13 @@ def _fuse_add(
 def _sigmoid_terms(x: Array, y: Array) -> Array:
     total = x + y
     return np.asarray(sigmoid(total) * (1 + np.abs(total) * sigmoid(-total)))
+
+
+def _hardswish(x: Array, y: Array) -> Array:
+    """The larger input meets the 3 first, or else a tiny one would be lost where they cancel."""
+    gate = np.where(np.abs(x) > np.abs(y), x + 3 + y, y + 3 + x)
+    gate = np.where(np.abs(x + y) < 1, x + y + 3, gate)  # unless the inputs cancel each other
+    return np.asarray(np.maximum(x + y, -3) * (np.clip(gate, 0, 6) / 6))
 
 
 def _hardswish_terms(x: Array, y: Array) -> Array:
@@ -81,7 +88,7 @@ OPERATORS = (
     _fuse_add(
         "relu",
         "maximum<T>(wrapping(x) + wrapping(y), 0)",
-        lambda total: maximum(total, 0),
+        lambda x, y: maximum(x + y, 0),
         NUMBERS,
         reference_in="float64",
         tolerance=CORRECTLY_ROUNDED,
@@ -90,7 +97,7 @@ OPERATORS = (
     _fuse_add(
         "sigmoid",
         "sigmoid(x + y)",
-        sigmoid,
+        lambda x, y: sigmoid(x + y),
         tolerance=composed(
             exp=1, roundings=2, terms=_sigmoid_terms, cancels="digits of a large negative x + y"
         ),
@@ -100,14 +107,14 @@ OPERATORS = (
     _fuse_add(
         "tanh",
         "tanh(x + y)",
-        np.tanh,
+        lambda x, y: np.tanh(x + y),
         tolerance=composed(tanh=1, roundings=1),
         gradient="dout / cosh(x + y) / cosh(x + y)",
     ),
     _fuse_add(
         "hardswish",
         "hardswish(x + y)",
-        hardswish,
+        _hardswish,
         # The sum's rounding counts twice, since the slope reaches 1.5.
         tolerance=composed(roundings=5, terms=_hardswish_terms, cancels="where x + y is near -3"),
         domain=uniform(-3, 3),

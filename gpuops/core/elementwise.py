@@ -1,5 +1,6 @@
 """An operator that is one CUDA expression, applied to each element under broadcasting."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -115,10 +116,13 @@ class Elementwise(Operator):
             wanted = dtype if type is float and dtype == np.float64 else _CONSTANT_DTYPES[type]
             try:
                 values[name] = as_scalar(convert(attrs[name], as_dtype(wanted)))
+                fits = np.isfinite(values[name]) or not math.isfinite(attrs[name])
             except DTypeError:
+                fits = False
+            if not fits:
                 raise InvalidAttributeError(
                     f"{self.name}: the attribute {name!r} must fit {wanted}, but is {attrs[name]}"
-                ) from None
+                )
         return values
 
     def attrs_for_reference(self, attrs: Mapping[str, Any], dtype: DType) -> Mapping[str, Any]:

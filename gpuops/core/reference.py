@@ -10,6 +10,7 @@ from gpuops.core.spec import TensorSpec
 from gpuops.errors import DTypeError, ShapeError
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, convert, is_float, widen
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.numerics.ulp import straddles_overflow
 
 
 class Expectation(NamedTuple):
@@ -17,6 +18,16 @@ class Expectation(NamedTuple):
     tolerance: Tolerance
     bound: Array | None = None  # what `tolerance.bound` allows each element
     is_open: Array | None = None  # where any value will do, as long as it is written
+    unrounded: Array | None = None  # the reference's own result
+
+    def excuses(self, actual: Array, positions: Array) -> Array:
+        """Which of the elements at these flat positions are right though they differ."""
+        excused = np.zeros(actual.size, bool)
+        if self.is_open is not None:
+            excused |= self.is_open.flat[positions]
+        if self.unrounded is not None and self.tolerance.ulp and is_float(actual.dtype):
+            excused |= straddles_overflow(actual, self.unrounded.flat[positions])
+        return excused
 
 
 def expectations(
@@ -45,11 +56,13 @@ def expectations(
         results = by_output(operator.reference(*copies(), **attrs), "reference")
         values = [_rounded(operator, *pair) for pair in zip(results, specs, strict=True)]
         if tolerance.bound is None:
-            return [Expectation(each, tolerance) for each in values]
-        bounds = by_output(tolerance.bound(dtype, *copies(), **attrs), "bound")
+            bounds: list[Array | None] = [None] * len(values)
+        else:
+            given = by_output(tolerance.bound(dtype, *copies(), **attrs), "bound")
+            bounds = [np.broadcast_to(b, each.shape) for b, each in zip(given, values, strict=True)]
     return [
-        Expectation(each, tolerance, np.broadcast_to(bound, each.shape))
-        for each, bound in zip(values, bounds, strict=True)
+        Expectation(each, tolerance, bound, unrounded=np.asarray(result))
+        for each, bound, result in zip(values, bounds, results, strict=True)
     ]
 
 

@@ -19,3 +19,18 @@ def ulp_size(values: Array) -> Array:
     info = float_info(values.dtype)
     _, exponent = np.frexp(np.maximum(np.abs(widen(values)), float(info.smallest_normal)))
     return np.asarray(np.ldexp(1.0, exponent - 1 - info.nmant))
+
+
+def straddles_overflow(actual: Array, exact: Array) -> Array:
+    """Where `exact` is past the largest float by under a ULP, and `actual` is that or infinity.
+
+    Those are its two neighbours, and the least error tips it from one to the other.
+    """
+    largest = np.array(float_info(actual.dtype).max, actual.dtype)
+    with np.errstate(invalid="ignore"):
+        found = np.abs(widen(actual)) >= widen(largest)
+        if found.any():
+            excess = widen(exact[found], np.longdouble) * np.sign(widen(actual[found]))
+            excess = excess - widen(largest)
+            found[found] = (excess > 0) & (excess < ulp_size(largest))
+    return np.asarray(found)

@@ -16,7 +16,7 @@ from gpuops.core.reference import Expectation, expectations
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError
 from gpuops.numerics.distributions import generator
-from gpuops.numerics.dtypes import Array, DType, bits, is_float
+from gpuops.numerics.dtypes import Array, DType, bits
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
 from gpuops.validation.cases import CaseMaker, attribute_sets, dtype_sets
@@ -165,9 +165,10 @@ def bin_values(dtype: DType) -> Array:
 def _errors(actual: Array, expected: Expectation) -> Array:
     """A wrong NaN or infinity is an infinite error. The sign of a zero is the limit's business."""
     errors = np.zeros(actual.shape)
-    differs = bits(actual) != bits(expected.values)
-    in_ulps = Tolerance(signed_zero=not is_float(actual.dtype))
-    errors[differs] = in_ulps.measure(actual[differs], expected.values[differs]).error
+    differing = np.flatnonzero(bits(actual) != bits(expected.values))
+    got, wanted = (each.reshape(-1)[differing] for each in (actual, expected.values))
+    found = Tolerance(signed_zero=False).measure(got, wanted).error
+    errors.reshape(-1)[differing] = np.where(expected.excuses(got, differing), 1, found)
     return errors
 
 

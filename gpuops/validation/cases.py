@@ -19,7 +19,7 @@ from gpuops.validation.shapes import TIERS, Shapes, Tier, element_count, input_s
 Item = TypeVar("Item")
 
 _SPECIAL_ROW = 3  # short, since one NaN hides all else in a row that gets reduced
-_ODD_ROWS, _TILES = (5, 35), (70, 67)
+_ODD_ROWS, _ALIGNED_TILES, _ODD_TILES = (5, 35), (48, 144), (131, 67)
 _FOR_GRADIENTS = (17, 35)  # even a broadcast input then has values on both sides of a kink
 
 
@@ -134,9 +134,9 @@ class CaseMaker:
         if self._tier.is_full and self._operator.strided and with_rare_paths:
             for layout in ("contiguous", "padded", "sliced"):
                 yield replace(plain, layout=layout, index_bits=64)
-            tiled = replace(plain, shapes=self.shapes_like(_TILES)[0], layout="transposed")
-            for index_bits in (None, 64):
-                yield replace(tiled, laid_out="out", index_bits=index_bits)
+            tiled = replace(plain, layout="transposed", laid_out="out")
+            for base, index_bits in ((_ALIGNED_TILES, None), (_ODD_TILES, 64)):
+                yield replace(tiled, shapes=self.shapes_like(base)[0], index_bits=index_bits)
 
     def _probes(self, plain: Case) -> Iterator[Case]:
         """Shapes and layouts, less each one that is another with its inputs swapped."""

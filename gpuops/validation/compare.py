@@ -104,7 +104,7 @@ class Comparison:
 
 def compare(actual: Array, expectation: Expectation, poison: Array | None = None) -> Comparison:
     """`poison` holds the bits that the output started with."""
-    expected, tolerance, bound, is_open = expectation
+    expected, tolerance, bound, *_ = expectation
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         raise ValidationError(
             f"the result is {actual.dtype} of shape {actual.shape}, "
@@ -122,8 +122,7 @@ def compare(actual: Array, expectation: Expectation, poison: Array | None = None
         error, limit, unit = tolerance.measure(
             got, wanted, None if bound is None else bound.flat[chosen]
         )
-        if is_open is not None:
-            error = np.where(is_open.flat[chosen], 0, error)
+        error = np.where(expectation.excuses(got, chosen), 0, error)
 
         is_wrong, untouched = ~(error <= limit), np.zeros(chosen.size, bool)
         if poison is not None and differs.any():

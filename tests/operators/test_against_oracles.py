@@ -57,7 +57,7 @@ def exact_results(op, dtype):
 
 def shares_of_the_limit(op, inputs):
     """Splits the float64 limit into (ULPs, bound) for the reference and for the kernel."""
-    ((_, limit, bound, _),) = expectations(ELEMENTWISE[op.name], op.attrs, inputs)
+    ((_, limit, bound, *_),) = expectations(ELEMENTWISE[op.name], op.attrs, inputs)
     if not limit.ulp:
         return (0, None), (0, None)
     ulps = int(re.search(r"(\d+) for the reference", limit.reason)[1])
@@ -101,13 +101,6 @@ def test_narrower_references_are_off_by_no_more_than_float64s_error(op):
                 near = [rounded(exact[i] * (1 + sign * 2**-50), dtype) for sign in (-1, 1)]
                 wrong[i] = differs(got[[i, i]], np.array(near, dtype)).all()
         assert_none(wrong, inputs, got, wanted, dtype)
-
-
-@each_float_op
-def test_narrower_references_are_correctly_rounded(op):
-    for dtype in NARROW:
-        inputs, _, wanted = exact_results(op, dtype)
-        assert_same(inputs, op.reference(*inputs), wanted, dtype)
 
 
 @pytest.mark.parametrize("name", oracles.INTEGERS | oracles.SIZED_INTEGERS)

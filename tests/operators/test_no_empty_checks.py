@@ -43,7 +43,7 @@ def rejects(trial, values):
 
 def around_the_limit(expected):
     """The furthest values that pass and the nearest that fail, found without `measure`."""
-    values, tolerance, bound, _ = expected
+    values, tolerance, bound, *_ = expected
     if not is_float(values.dtype):
         lowest, highest = integer_range(values.dtype)
         step = np.where(values > (lowest + highest) // 2, -1, 1).astype(object)

@@ -233,3 +233,9 @@ def test_a_nan_in_any_input_propagates(name):
     count = len(ELEMENTWISE[name].inputs)
     rows = [[nan if i == at else -0.5 for i in range(count)] for at in range(count)]
     assert_rows(gpuops.create(name), "float64", [(*row, nan) for row in rows])
+
+
+def test_an_attribute_that_overflows_the_compute_type_is_refused():
+    assert gpuops.ops.elu(np.float64([-np.inf]), alpha=1e39) == -1e39
+    with pytest.raises(gpuops.InvalidAttributeError, match="must fit float32"):
+        gpuops.ops.elu(np.float32([0]), alpha=1e39)

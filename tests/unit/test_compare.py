@@ -119,3 +119,24 @@ def test_the_explanation_gives_the_count_and_the_worst_element_with_its_inputs()
         "  error     5 ULP",
         "  limit     1 ULP (because)",
     ]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("exact", "ulp", "accepted"),
+    [
+        (65504, 4, [65504]),
+        (65519.99, 1, [65504, INF]),
+        (65520, 1, [65504, INF]),
+        (65536, 4, [INF]),
+        (65519.99, 0, [65504]),
+    ],
+)
+def test_just_past_the_largest_float_both_neighbours_pass(exact, ulp, accepted, sign):
+    unrounded = np.array([sign * exact], np.float64)
+    with np.errstate(over="ignore"):
+        expected = Expectation(
+            unrounded.astype("f2"), gpuops.Tolerance(ulp=ulp), unrounded=unrounded
+        )
+    candidates = [65504, INF, -65504, -INF, NAN]
+    assert [e for e in candidates if compare(np.float16([sign * e]), expected).ok] == accepted
