@@ -1,7 +1,7 @@
 """Every error that gpuops raises on purpose."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 
 class GpuopsError(Exception):
@@ -43,7 +43,15 @@ class DeviceError(GpuopsError, RuntimeError):
 
 
 class KernelFault(GpuopsError, RuntimeError):
-    """A kernel, or its launch, did something illegal."""
+    """A kernel, or its launch, did something illegal.
+
+    `kind` names the rule that it broke. `cause` is equal for faults that one change would mend,
+    whatever the thread, the offset or the size.
+    """
+
+    def __init__(self, message: str = "", *, kind: str = "fault", cause: Hashable = None) -> None:
+        super().__init__(message)
+        self.kind, self.cause = kind, cause
 
 
 class ValidationError(GpuopsError, AssertionError):
