@@ -1,0 +1,1 @@
+"""`gpuops.check`: finds the bugs in a launcher, given only a reference."""

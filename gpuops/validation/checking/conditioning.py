@@ -1,0 +1,69 @@
+"""How far honest rounding can move a result, judged by moving the reference's inputs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuops.numerics.distributions import generator
+from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
+from gpuops.validation.checking.oracle import Oracle
+from gpuops.validation.differences import usual_size
+
+_RANDOM_PATTERNS = 6
+
+
+def accumulation_bound(
+    oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array, is_biased: bool
+) -> tuple[Array, Array]:
+    """The error allowed to each element, and where the inputs determine no result at all.
+
+    The roundings of n terms mostly cancel, and leave about sqrt(n). Among terms that are alike
+    they fall the same way, and add up to n / 2. The result may move as far as it does when the
+    inputs move by that many, and by that many of its own size and of its row's.
+    """
+    length = max(max(*each.shape, each.size // exact.size, 1) for each in inputs)
+    floats = [each for each in (*(x.dtype for x in inputs), oracle.dtypes[output]) if is_float(each)]
+    eps = max(float(float_info(compute_dtype(each)).eps) for each in floats)
+    share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
+
+    # Beside floats, integers are taken for indices or counts, which nothing rounds.
+    movable = [is_float(each.dtype) for each in inputs]
+    movable = movable if any(movable) else [True] * len(inputs)
+    wide = [widen(x).astype(np.float64) if m else x for x, m in zip(inputs, movable, strict=True)]
+    steps = [np.nan_to_num(np.abs(x) + usual_size(x), posinf=0) * share for x in wide]
+    moved, is_open = np.zeros(exact.shape), np.zeros(exact.shape, bool)
+    rng = generator(0, "patterns")
+    for pattern in range(_RANDOM_PATTERNS + 2):
+        nearby = []
+        for x, step, moves in zip(wide, steps, movable, strict=True):
+            fixed = (np.ones(x.shape), np.nan_to_num(np.sign(x.astype(np.float64))))
+            signs = fixed[pattern] if pattern < 2 else rng.choice([-1, 1], x.shape)
+            nearby.append(np.asarray(x + signs * step) if moves else x)
+        if (results := oracle.attempt(nearby)) and results[output].shape == exact.shape:
+            change = np.abs(results[output] - exact.astype(np.float64))
+            moved = np.maximum(moved, np.where(np.isfinite(change), change, 0))
+            is_open |= np.isnan(exact) & np.isfinite(results[output])
+
+    sizes = np.where(np.isfinite(exact), np.abs(exact), 0).astype(np.float64)
+    has_rows = exact.ndim > 1 or (exact.ndim == 1 and exact.shape == inputs[0].shape)
+    row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1]) if has_rows else 0
+    return np.asarray(moved + share * (sizes + row)), is_open
+
+
+def cancellation_bound(oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array) -> Array:
+    """For an elementwise result near a zero of its formula: what a few roundings of an input do."""
+    wide = list(map(widen, inputs))
+    share, bound = 4 * float(float_info(oracle.dtypes[output]).eps), np.zeros(exact.shape)
+
+    def scaled(position: int, factor: float) -> Array:
+        nearby = [np.asarray(x * factor) if i == position else x for i, x in enumerate(wide)]
+        return results[output] if (results := oracle.attempt(nearby)) else exact
+
+    for position in (i for i, each in enumerate(inputs) if is_float(each.dtype)):
+        is_near_zero = np.sign(scaled(position, 0.5)) != np.sign(scaled(position, 1.5))
+        for step in (-share, share):
+            # Measured between two moved inputs, so that a jump at this very one does not count.
+            change = 2 * np.abs(scaled(position, 1 + step) - scaled(position, 1 + step / 2))
+            bound = np.maximum(bound, np.where(is_near_zero & np.isfinite(change), change, 0))
+    return bound

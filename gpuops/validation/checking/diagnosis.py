@@ -1,0 +1,98 @@
+"""Names the cause of a symptom, from what its smallest scenario still needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.numerics.dtypes import is_float, widen
+from gpuops.validation.checking import verdict
+from gpuops.validation.checking.contract import OFFSETS
+from gpuops.validation.checking.findings import ADVICE
+from gpuops.validation.checking.launcher import Launcher
+from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.checking.value_classes import CLASSES, has_finite_extremes
+from gpuops.validation.wording import show_value
+
+OF_VALUES = (verdict.WRONG_VALUE, verdict.NOT_FINITE, verdict.ZERO_SIGN)
+_LAYOUT_WORDS = {"offset": "one element off alignment", "offset8": "8 bytes off alignment"}
+
+
+class Diagnosis(NamedTuple):
+    kind: str
+    is_warning: bool = False
+    value_class: str | None = None  # what the inputs must hold for it to show
+    trait: str | None = None  # what the scenario must have
+
+
+def trait_of(scenario: Scenario) -> str | None:
+    if scenario.in_place is not None:
+        return "in-place"
+    if scenario.layout == "contiguous":
+        return None
+    return "misaligned" if scenario.layout in OFFSETS else "strides"
+
+
+def diagnose(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> Diagnosis:
+    if symptom.kind in (verdict.UNDERFLOW, verdict.CANCELLATION):
+        return Diagnosis(symptom.kind, is_warning=True)
+    if symptom.kind in OF_VALUES and (blamed := _blame_values(launcher, scenario, symptom)):
+        return blamed
+    if trait := trait_of(scenario):
+        return Diagnosis(trait, trait=trait)
+    if symptom.kind == verdict.NOT_FINITE:
+        return Diagnosis("overflow")
+    if symptom.kind == verdict.WRONG_VALUE and symptom.cause:
+        return Diagnosis("accuracy")
+    # Many launchers of rows never meet a batch of none.
+    has_no_rows = launcher.contract.shapes == "rows" and not scenario.inputs[0].size
+    return Diagnosis(symptom.kind, is_warning=has_no_rows and symptom.kind == "launch")
+
+
+def _blame_values(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> Diagnosis | None:
+    if symptom.kind == verdict.ZERO_SIGN:
+        return Diagnosis("signed-zero", value_class="signed_zero")
+    inputs, oracle = scenario.inputs, launcher.oracle
+    if not oracle.is_elementwise and "extremes" not in launcher.contract.waived:
+        # Everyday sums of squares overflow near 1e20, and few people mind.
+        is_finite = all(np.isfinite(widen(each)).all() for each in inputs)
+        results = oracle.rounded(oracle.exact(inputs))
+        overflows = is_finite and any(np.isinf(widen(each)).any() for each in results)
+        if scenario.data in ("huge values", "tiny values") and any(map(has_finite_extremes, inputs)):
+            return Diagnosis("extremes", is_warning=True, value_class="extremes")
+        if overflows and symptom.kind == verdict.NOT_FINITE:
+            return Diagnosis("extremes", is_warning=True, value_class="extremes")
+    # Among many elements, one of a class may be there by chance.
+    is_small = max(each.size for each in inputs) <= 8
+    for name, holds in CLASSES.items():
+        is_telling = is_small or name in ("nan", "infinity")
+        if is_telling and name not in launcher.contract.waived and any(holds(e).any() for e in inputs):
+            return Diagnosis(name.replace("_", "-"), value_class=name)
+    return None
+
+
+def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str) -> str:
+    problem, remedy = ADVICE.get(kind, ("", ""))
+    if kind == "uninitialised" and " out" in symptom.details:
+        remedy = "If the kernel accumulates into its output, give output_init."
+    if kind == "launch" and not all(each.size for each in scenario.inputs):
+        remedy = "Return before launching when there is nothing to do."
+    names = launcher.contract.names
+    inputs = [
+        f"  {name}: {each.dtype} {each.shape} = {show_value(each.reshape(-1))}"
+        for name, each in zip(names, scenario.inputs, strict=True)
+    ]
+    notes = []
+    if scenario.layout != "contiguous":
+        chosen = scenario.laid_out
+        outputs = launcher.output_names[len(launcher.contract.updates) :]
+        who = "every tensor" if chosen is None else [*names, *outputs][chosen]
+        notes.append(f"with {who} {_LAYOUT_WORDS.get(scenario.layout, scenario.layout)}")
+    if scenario.in_place is not None:
+        notes.append(f"with {names[scenario.in_place]} as the output")
+    if scenario.repeats:
+        notes.append("run twice")
+    is_numerical = any(is_float(each.dtype) for each in scenario.inputs) or symptom.kind in OF_VALUES
+    if is_numerical and symptom.kind in OF_VALUES and scenario.data != "ordinary values":
+        notes.append(f"first seen with {scenario.data}")
+    heading = ", ".join(["The smallest case", *notes]) + ":"
+    return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))

@@ -1,0 +1,116 @@
+"""What a check found, and the words for it."""
+
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpuops.errors import ValidationError
+from gpuops.numerics.dtypes import Array
+
+# By kind: what is wrong, and what to do. The sanitizer's own messages say both.
+ADVICE = {
+    "wrong-value": ("A result is wrong.", ""),
+    "accuracy": ("Results are close, but past the limit.", ""),
+    "overflow": (
+        "Finite inputs give an infinity or a NaN where the reference does not, or the reverse.",
+        "Look for a step that overflows or divides 0 by 0. If such inputs cannot occur, give a domain.",
+    ),
+    "nan": (
+        "A NaN is handled wrongly.",
+        "Comparisons with NaN are false, and fmax and fmin drop it. If it cannot occur, waive nan.",
+    ),
+    "infinity": (
+        "An infinity is handled wrongly.",
+        "Look for inf - inf or 0 * inf. If it cannot occur, waive infinity.",
+    ),
+    "subnormals": (
+        "A subnormal input is handled wrongly.",
+        "If flushing them to zero is intended, waive subnormals.",
+    ),
+    "extremes": (
+        "A very large or very small input is handled wrongly.",
+        "Look for a step that leaves the type's range. If they cannot occur, waive extremes.",
+    ),
+    "signed-zero": (
+        "The sign of a zero is wrong, or is handled wrongly.",
+        "If it does not matter, waive signed_zero.",
+    ),
+    "underflow": ("A result near the smallest floats is lost to underflow on the way.", ""),
+    "cancellation": (
+        "Near a zero of the formula, a result is past the limit.",
+        "It is within what rounding one of its terms does, so it is only a warning.",
+    ),
+    "unwritten": ("Part of an output is never written.", "Check the tail, and the grid's size."),
+    "input-changed": (
+        "The kernel writes to an input.",
+        "If that is its result, list the input in updates.",
+    ),
+    "in-place": (
+        "It goes wrong only when the output is an input.",
+        "An element is written before all that need it have read it.",
+    ),
+    "strides": ("It goes wrong only on an input that is not contiguous.", "Use the input's strides."),
+    "misaligned": (
+        "It goes wrong only on a pointer that is not aligned to 16 bytes, as a slice's may not be.",
+        "Test every pointer before a vector access, or promise the aligned layout.",
+    ),
+    "nondeterministic": (
+        "A second run on the same inputs gives other bits.",
+        "Look for state that outlives a launch. For float atomics, say it is not deterministic.",
+    ),
+    "index-overflow": (
+        "It goes wrong only at a huge size.",
+        "Compute indices in 64 bits from the start, or declare max_elements.",
+    ),
+    "exception": ("The launcher raised an exception.", ""),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`inputs` are the smallest that were found to show it. `saved` is their file, if any."""
+
+    kind: str
+    message: str
+    inputs: tuple[Array, ...] = field(default=(), repr=False, compare=False)
+    saved: Path | None = None
+
+    def describe(self, severity: str) -> str:
+        saved = f"\nSaved for replay in {self.saved}" if self.saved else ""
+        return f"{severity} {self.kind}\n{textwrap.indent(self.message + saved, '  ')}"
+
+
+@dataclass(frozen=True)
+class Report:
+    failures: list[Finding]
+    warnings: list[Finding]
+    cases: int
+    device: str
+    seed: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        """So that `assert gpuops.check(...)` cannot pass a wrong kernel."""
+        return self.ok
+
+    def __str__(self) -> str:
+        counts = (
+            f"{len(found)} {noun}{'s' * (len(found) != 1)}"
+            for noun, found in (("failure", self.failures), ("warning", self.warnings))
+        )
+        cases = f"{self.cases} case{'s' * (self.cases != 1)}"
+        return "\n\n".join(
+            [
+                *(each.describe("FAILED") for each in self.failures),
+                *(each.describe("WARNING") for each in self.warnings),
+                f"{' and '.join(counts)} from {cases} on {self.device}, seed {self.seed}",
+            ]
+        )
+
+    def raise_for_failure(self) -> None:
+        __tracebackhide__ = True
+        if self.failures:
+            raise ValidationError(str(self))

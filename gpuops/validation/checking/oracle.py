@@ -1,0 +1,143 @@
+"""The caller's reference, and what can be learnt about it by calling it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpuops.core.spec import Shape
+from gpuops.errors import DTypeError, UsageError
+from gpuops.numerics.distributions import generator
+from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float, widen
+from gpuops.validation.checking.contract import Contract
+from gpuops.validation.shapes import Shapes
+
+
+class Oracle:
+    """`shapes` are those of a case of modest size, on which it tries the reference out."""
+
+    def __init__(self, reference: Callable[..., Any], contract: Contract, shapes: Shapes) -> None:
+        self._reference, self._contract, self._shapes = reference, contract, shapes
+        results = self.exact(self.samples(shapes))
+        self.dtypes = self._output_dtypes(results)
+
+    def samples(self, shapes: Sequence[Shape], key: int = 0) -> list[Array]:
+        contract = self._contract
+        return [
+            contract.ordinary(i).sample(shape, contract.dtypes[i], generator(key, "oracle", i))
+            for i, shape in enumerate(shapes)
+        ]
+
+    def exact(self, inputs: Sequence[Array]) -> list[Array]:
+        """One unrounded result for each output."""
+        try:
+            with np.errstate(all="ignore"):
+                result = self._reference(*map(widen, inputs))
+        except Exception as error:
+            shapes = ", ".join(f"{each.dtype} {each.shape}" for each in inputs)
+            raise UsageError(
+                f"the reference raised {type(error).__name__} for {shapes}: {error}. "
+                "If it takes only some inputs, give domain= or shapes="
+            ) from error
+        results = list(map(np.asarray, result if isinstance(result, tuple) else (result,)))
+        if not results or not all(e.dtype.kind in "biu" or is_float(e.dtype) for e in results):
+            raise UsageError(f"the reference must give real arrays, not {result!r:.80}")
+        return results
+
+    def attempt(self, inputs: Sequence[Array]) -> list[Array] | None:
+        try:
+            return self.exact(inputs)
+        except UsageError:
+            return None
+
+    def rounded(self, results: Sequence[Array]) -> list[Array]:
+        if len(results) != len(self.dtypes):
+            raise UsageError("the reference must always give the same number of outputs")
+        try:
+            return [
+                each.astype(dtype) if {each.dtype.kind, dtype.kind} <= {*"iu"} else convert(each, dtype)
+                for each, dtype in zip(results, self.dtypes, strict=True)
+            ]
+        except DTypeError as error:
+            raise UsageError(f"the reference's result does not fit its output: {error}") from None
+
+    def _output_dtypes(self, results: Sequence[Array]) -> list[DType]:
+        contract = self._contract
+        floating = next(filter(is_float, contract.dtypes), np.dtype(np.float32))
+        dtypes = [floating if is_float(each.dtype) else as_dtype(each.dtype) for each in results]
+        if contract.outputs:
+            if len(contract.outputs) not in (1, len(results)):
+                raise UsageError(
+                    f"output names {len(contract.outputs)} dtypes, "
+                    f"but the reference gives {len(results)} result(s)"
+                )
+            dtypes = list(contract.outputs) * (len(results) // len(contract.outputs))
+        if len(contract.updates) > len(results):
+            raise UsageError("the reference must give a result for each input in updates")
+        dtypes[: len(contract.updates)] = [contract.dtypes[i] for i in contract.updates]
+        return dtypes
+
+    @cached_property
+    def is_elementwise(self) -> bool:
+        """Whether mixing two sets of inputs, element by element, mixes their results alike."""
+        try:
+            shape = np.broadcast_shapes(*self._shapes)
+        except ValueError:
+            return False
+        first, second = (self.samples([shape] * len(self._shapes), key) for key in (1, 2))
+        mask = generator(0, "mask").random(shape) < 0.5
+        mixed = [np.where(mask, a, b) for a, b in zip(first, second, strict=True)]
+        found = [self.attempt(each) or [] for each in (first, second, mixed)]
+        shapes = {each.shape for results in found for each in results}
+        if mask.all() or not mask.any() or not all(found) or shapes != {shape}:
+            return False
+        return all(_agree(np.where(mask, a, b), both) for a, b, both in zip(*found, strict=True))
+
+    @cached_property
+    def is_separable(self) -> bool:
+        """Whether slices along the first axis can be worked out apart from one another."""
+        inputs = self.samples(self._shapes)
+        parts = self.attempt([each[1:-1] for each in inputs])
+        return parts is not None and all(
+            whole.shape[:1] == self._shapes[0][:1] and _agree(whole[1:-1], part)
+            for whole, part in zip(self.exact(inputs), parts, strict=True)
+        )
+
+    @cached_property
+    def orders_zeros(self) -> bool:
+        """Whether it takes a maximum or a minimum, whose choice between zeros NumPy leaves open."""
+        _Watched.seen.clear()
+        try:
+            with np.errstate(all="ignore"):
+                self._reference(*(widen(each).view(_Watched) for each in self.samples(self._shapes)))
+        except Exception:  # it may insist on plain arrays, and then shows nothing
+            return False
+        return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
+
+
+def _agree(a: Array, b: Array) -> bool:
+    return a.shape == b.shape and np.allclose(widen(a), widen(b), 1e-12, 0, equal_nan=True)
+
+
+class _Watched(np.ndarray):
+    """Notes the ufuncs that it, and whatever is computed from it, goes through."""
+
+    seen: ClassVar[set[str]] = set()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        self.seen.add(ufunc.__name__)
+        if "out" in options:
+            options["out"] = tuple(map(_unwatched, options["out"]))
+        return _watched(getattr(ufunc, method)(*map(_unwatched, inputs), **options))
+
+    def __array_function__(self, *arguments: Any) -> Any:  # type: ignore[override]
+        return _watched(super().__array_function__(*arguments))
+
+
+def _watched(value: Any) -> Any:
+    return value.view(_Watched) if isinstance(value, np.ndarray) else value
+
+
+def _unwatched(value: Any) -> Any:
+    return value.view(np.ndarray) if isinstance(value, _Watched) else value

@@ -1,0 +1,104 @@
+"""A finding's inputs in a file, for replay. docs/checking.md describes the format."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuops.compiler.cache import write_atomically
+from gpuops.core.spec import as_shape
+from gpuops.errors import GpuopsError, UsageError
+from gpuops.numerics.dtypes import BFLOAT16, as_dtype, bits
+from gpuops.validation.checking.contract import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, Contract
+from gpuops.validation.checking.huge import Probe
+from gpuops.validation.checking.scenario import Scenario
+
+FORMAT, VERSION = "gpuops-inputs", 1
+_FIELDS = {
+    "data": str,
+    "is_biased": bool,
+    "layout": str,
+    "laid_out": int | None,
+    "in_place": int | None,
+    "repeats": bool,
+}
+
+
+def prepare_folder(given: str | os.PathLike[str]) -> Path:
+    folder = Path(given)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot save in {folder}: {error.strerror}") from None
+    return folder
+
+
+def save(folder: Path, kind: str, contract: Contract, case: Scenario | Probe) -> Path:
+    """The name comes from the contents, so another finding's file is never replaced."""
+    header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "kind": kind}
+    header["dtypes"] = [each.name for each in contract.dtypes]
+    arrays = {}
+    if isinstance(case, Probe):
+        header["probe"] = case.shape
+    else:
+        header |= {name: getattr(case, name) for name in _FIELDS}
+        # NumPy's format has no bfloat16.
+        arrays = {f"input{i}": bits(x) if x.dtype == BFLOAT16 else x for i, x in enumerate(case.inputs)}
+    text = json.dumps(header)
+    checksum = zlib.crc32(repr([text, *(each.shape for each in arrays.values())]).encode())
+    for each in arrays.values():
+        checksum = zlib.crc32(each.tobytes(), checksum)
+    contents, path = io.BytesIO(), folder / f"{kind}-{checksum:08x}.npz"
+    np.savez_compressed(contents, header=np.array(text), **arrays)  # type: ignore[arg-type]
+    try:
+        write_atomically(path, contents.getvalue(), private=False)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    return path
+
+
+def load(path: str | os.PathLike[str], contract: Contract) -> Scenario | Probe:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > 9 * MAX_CASE_ELEMENTS:
+                raise UsageError("it is larger than any case")
+        with np.load(path, allow_pickle=False) as file:
+            return _read(file, contract)
+    except OSError as error:
+        reason = error.strerror or str(error)
+    except GpuopsError as error:
+        reason = str(error)
+    except Exception:  # the readers of zip, npy and JSON raise many kinds
+        reason = "it is damaged, or is not a file of saved inputs"
+    raise UsageError(f"cannot replay {os.fspath(path)}: {reason}")
+
+
+def _read(file: Any, contract: Contract) -> Scenario | Probe:
+    header = json.loads(str(file["header"]))
+    if header["format"] != FORMAT:
+        raise ValueError
+    if header["version"] != VERSION:
+        raise UsageError(f"its format is version {header['version']!r}; upgrade gpuops")
+    dtypes = tuple(map(as_dtype, header["dtypes"]))
+    if dtypes != contract.dtypes:
+        saved, wanted = (", ".join(map(str, each)) for each in (dtypes, contract.dtypes))
+        raise UsageError(f"it holds {saved}, but the inputs are {wanted}")
+    if "probe" in header:
+        return Probe(as_shape(header["probe"]))
+
+    stored = [file[f"input{i}"] for i in range(len(dtypes))]
+    inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
+    scenario = Scenario(tuple(inputs), **{name: header[name] for name in _FIELDS})
+    if not (
+        all(isinstance(header[name], type) for name, type in _FIELDS.items())  # type: ignore[arg-type]
+        and tuple(each.dtype for each in inputs) == dtypes
+        and scenario.layout in ("contiguous", *OFFSETS, *STRIDED)
+        and scenario.in_place in (None, *range(len(inputs)))
+    ):
+        raise ValueError
+    return scenario

@@ -1,0 +1,125 @@
+"""Goes through the scenarios, and keeps one finding for each cause."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from gpuops.numerics.distributions import generator
+from gpuops.validation.checking import verdict
+from gpuops.validation.checking.diagnosis import OF_VALUES, Diagnosis, diagnose, explain, trait_of
+from gpuops.validation.checking.findings import ADVICE
+from gpuops.validation.checking.huge import Probe, run_probe
+from gpuops.validation.checking.launcher import Launcher
+from gpuops.validation.checking.limits import limit_that_passes
+from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.checking.shrinking import Shrinker
+
+_MAX_FINDINGS = 10
+# On a GPU any other fault ends CUDA for the process.
+_SURVIVABLE = {"launch", "unwritten", "input-changed", "nondeterministic", "exception"}
+_SURVIVABLE |= {*OF_VALUES, verdict.UNDERFLOW, verdict.CANCELLATION}
+
+
+class Found(NamedTuple):
+    kind: str
+    message: str
+    is_warning: bool
+    case: Scenario | Probe | None
+    is_fault: bool = False  # the launch itself was illegal
+
+
+class Search:
+    """After each finding it stops looking for what the same bug would explain."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = self._as_asked = launcher
+        self.found: list[Found] = []
+        self.cases, self._is_over = 0, False
+        self._muted: set[Hashable] = set()
+
+    def run(self, scenarios: Iterable[Scenario], shrink: bool = True) -> None:
+        for scenario in scenarios:
+            if self._is_over:
+                return
+            self.cases += trait_of(scenario) not in self._muted
+            while trait_of(scenario) not in self._muted and not self._is_over:
+                admitted = self._admit(self._launcher, scenario)
+                symptoms = self._observe(admitted)
+                if not (new := [each for each in symptoms if not self._is_muted(each)]):
+                    break
+                self._follow(admitted, new[0], shrink)
+
+    def probe(self, probes: Iterable[Probe]) -> None:
+        """Only a kernel that is sound at small sizes can show that size is what breaks it."""
+        for probe in probes:
+            if self._is_over or any(each.is_fault and not each.is_warning for each in self.found):
+                return
+            self.cases += 1
+            symptom = run_probe(self._launcher, probe)
+            if symptom and not self._is_muted(symptom):
+                kind = symptom.kind if symptom.kind in ("launch", "exception") else "index-overflow"
+                problem, remedy = ADVICE["index-overflow"]
+                remedy = "Split the launch, or declare max_elements." if kind == "launch" else remedy
+                lines = [problem, symptom.details, f"Each input has the shape {probe.shape}.", remedy]
+                self.found.append(Found(kind, "\n".join(lines), probe.is_warning, probe, True))
+                return
+
+    def suggest_limit(self, scenarios: Iterable[Scenario]) -> None:
+        def pairs() -> Iterator[tuple]:  # type: ignore[type-arg]
+            launcher = self._as_asked
+            for scenario in scenarios:
+                is_extreme = scenario.data in ("huge values", "tiny values")
+                if not is_extreme and trait_of(scenario) not in self._muted:
+                    observation = launcher.observe(self._admit(launcher, scenario))
+                    yield from (each.measurable() for each in observation.verdicts)
+
+        for position, each in enumerate(self.found):
+            if each.kind == "accuracy" and not self._is_over:
+                advice = f"If that is accurate enough, {limit_that_passes(pairs())} would pass."
+                self.found[position] = each._replace(message=f"{each.message}\n{advice}")
+
+    def _observe(self, scenario: Scenario) -> list[Symptom]:
+        if self._is_over:
+            return []
+        symptoms = self._launcher.observe(scenario).symptoms
+        on_gpu = self._launcher.device.name != "cpu"
+        for each in symptoms:
+            is_guard_damage = each.details.startswith("stray")
+            is_fatal = on_gpu and each.kind not in _SURVIVABLE and not is_guard_damage
+            self._is_over |= is_fatal or each.kind == "endless"  # each try would take as long
+        return symptoms
+
+    @staticmethod
+    def _admit(launcher: Launcher, scenario: Scenario) -> Scenario:
+        rng = generator(0, "admit")
+        inputs = (launcher.contract.admit(i, x, rng) for i, x in enumerate(scenario.inputs))
+        return replace(scenario, inputs=tuple(inputs))
+
+    def _is_muted(self, symptom: Symptom) -> bool:
+        return symptom.key in self._muted or symptom.kind in self._muted
+
+    def _follow(self, scenario: Scenario, symptom: Symptom, shrink: bool) -> None:
+        if shrink:
+            shrinker = Shrinker(self._launcher.contract, self._observe, scenario, symptom)
+            shrinker.run()
+            scenario, symptom = shrinker.scenario, shrinker.symptom
+        diagnosis = diagnose(self._launcher, scenario, symptom)
+        message = explain(self._launcher, scenario, symptom, diagnosis.kind)
+        is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
+        self.found.append(Found(diagnosis.kind, message, diagnosis.is_warning, scenario, is_fault))
+        self._is_over |= len(self.found) >= _MAX_FINDINGS
+        self._mute(symptom, diagnosis)
+
+    def _mute(self, symptom: Symptom, diagnosis: Diagnosis) -> None:
+        contract = self._launcher.contract
+        if diagnosis.value_class:
+            waived = contract.waived | {diagnosis.value_class}
+            self._launcher = replace(self._launcher, contract=replace(contract, waived=waived))
+        elif diagnosis.trait:
+            self._muted.add(diagnosis.trait)
+        elif diagnosis.kind == "accuracy":
+            self._muted |= {verdict.WRONG_VALUE, verdict.UNDERFLOW, verdict.CANCELLATION}
+        elif symptom.kind in OF_VALUES:
+            self._muted |= {*OF_VALUES, verdict.UNDERFLOW, verdict.CANCELLATION}
+        else:
+            self._muted.add(symptom.key)

@@ -1,0 +1,106 @@
+"""Makes a failing scenario as small and as plain as it can be while it fails in the same way."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpuops.errors import DTypeError, UsageError
+from gpuops.numerics.distributions import Distribution
+from gpuops.numerics.dtypes import Array, bits, convert, is_float, widen
+from gpuops.validation.checking.contract import Contract
+from gpuops.validation.checking.scenario import Scenario, Symptom
+
+_BUDGET, _ELEMENTS_PER_TRY = 400, 4096  # a try costs 1, and 1 more for each so many elements
+_ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
+
+
+class Shrinker:
+    def __init__(
+        self,
+        contract: Contract,
+        observe: Callable[[Scenario], list[Symptom]],
+        scenario: Scenario,
+        symptom: Symptom,
+    ) -> None:
+        self._contract, self._observe = contract, observe
+        self.scenario, self.symptom, self._budget = scenario, symptom, _BUDGET
+
+    def run(self) -> None:
+        for change in ({"in_place": None}, {"layout": "contiguous"}, {"repeats": False}):
+            if any(getattr(self.scenario, name) != value for name, value in change.items()):
+                self._accepts(replace(self.scenario, **change))  # type: ignore[arg-type]
+        self._shrink_shapes()
+        for position, domain in enumerate(self._contract.domains):
+            if not isinstance(domain, Distribution):  # whose bounds are unknown
+                self._simplify(position)
+        self._shrink_shapes()
+
+    def _accepts(self, candidate: Scenario) -> bool:
+        if self._budget <= 0:
+            return False
+        self._budget -= 1 + max(each.size for each in candidate.inputs) // _ELEMENTS_PER_TRY
+        with contextlib.suppress(UsageError):  # the reference may refuse it
+            for symptom in self._observe(candidate):
+                if symptom.key == self.symptom.key:
+                    self.scenario, self.symptom = candidate, symptom
+                    return True
+        return False
+
+    def _shrink_shapes(self) -> None:
+        """Listed shapes stay as they are. They are tried smallest first."""
+        if not isinstance(self._contract.shapes, str):
+            return
+        for axis in range(-max(each.ndim for each in self.scenario.inputs), 0):
+            run = 1 << max(self._extent(axis) - 1, 1).bit_length() - 1
+            while run:
+                extent = self._extent(axis)
+                starts = dict.fromkeys([extent - run, 0, (extent - run) // 2]) if extent > run else ()
+                if not any(self._accepts(self._without(axis, each, run)) for each in starts):
+                    run //= 2
+
+    def _extent(self, axis: int) -> int:
+        return max(each.shape[axis] for each in self.scenario.inputs if each.ndim >= -axis)
+
+    def _without(self, axis: int, start: int, count: int) -> Scenario:
+        extent, cut = self._extent(axis), slice(start, start + count)
+        inputs = (
+            np.delete(each, cut, axis) if each.ndim >= -axis and each.shape[axis] == extent else each
+            for each in self.scenario.inputs
+        )
+        return replace(self.scenario, inputs=tuple(inputs))
+
+    def _simplify(self, position: int) -> None:
+        size = self.scenario.inputs[position].size
+        parts = [slice(None)] + [slice(i, i + 1) for i in range(size)] * (size > 1)
+        if size > _ONE_BY_ONE:
+            cuts = (np.linspace(0, size, n + 1, dtype=int).tolist() for n in (1, 2, 4, 8))
+            parts = [slice(*ends) for each in cuts for ends in zip(each, each[1:], strict=False)]
+        for part in parts:
+            values = self.scenario.inputs[position].reshape(-1)
+            for simpler in _simpler(values[part]):
+                if np.array_equal(bits(simpler), bits(values[part])):
+                    break  # it is already this simple
+                if self._contract.allows(position, simpler).all() and self._set(position, part, simpler):
+                    break
+
+    def _set(self, position: int, part: slice, values: Array) -> bool:
+        inputs = list(self.scenario.inputs)
+        inputs[position] = inputs[position].copy()
+        inputs[position].reshape(-1)[part] = values
+        return self._accepts(replace(self.scenario, inputs=tuple(inputs)))
+
+
+def _simpler(values: Array) -> Iterator[Array]:
+    """The simplest first. 1 comes before 0, which hides more of what a kernel does."""
+    wide = widen(values).astype(np.float64)
+    with np.errstate(all="ignore"):
+        candidates = [np.full(wide.shape, each) for each in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]]
+        if wide.size <= _ONE_BY_ONE:
+            candidates += [np.array([float(f"{x:.{n}g}") for x in wide]) for n in (1, 2, 4)]
+        elif is_float(values.dtype):
+            candidates.append(np.rint(wide) + 0.0)
+    for each in candidates:
+        with contextlib.suppress(DTypeError):
+            yield convert(each, values.dtype)

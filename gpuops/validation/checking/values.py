@@ -1,0 +1,158 @@
+"""The kinds of data that a check tries."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.core.spec import Shape
+from gpuops.numerics.distributions import (
+    Distribution,
+    Generator,
+    log_uniform,
+    normal,
+    random_bits,
+    special_values,
+    specials,
+    uniform,
+    with_neighbours,
+)
+from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, is_float
+from gpuops.validation.checking.contract import Contract
+from gpuops.validation.data import Data, all_values, from_tables
+
+_MAX_COMBINATIONS = 1 << 16
+
+Draw = Callable[[Generator, Shape, DType], Array]
+
+
+class Kind(NamedTuple):
+    """An input that it gives nothing for gets ordinary values."""
+
+    words: str
+    floats: Draw | None
+    integers: Draw | None = None
+    is_biased: bool = False
+    first_only: bool = False  # a NaN in every input would leave nothing else to see
+    is_wide: bool = False  # worth trying on the longest rows too
+
+    def draw(
+        self, contract: Contract, position: int, shape: Shape, rng: Generator
+    ) -> Array | None:
+        dtype = contract.dtypes[position]
+        draw = self.floats if is_float(dtype) else None if dtype == BOOL else self.integers
+        first = next((i for i, each in enumerate(contract.dtypes) if is_float(each)), 0)
+        is_own = isinstance(contract.domains[position], Distribution)
+        if draw is None or is_own or (self.first_only and position != first):
+            return None
+        return convert(draw(rng, shape, dtype), dtype)
+
+
+def _ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    return np.asarray(rng.integers(0 if dtype.kind == "u" else -2, 3, shape))
+
+
+def _negative_integers(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    return (uniform(0, 3) if dtype.kind == "u" else uniform(-100, -1)).draw(rng, shape, dtype)
+
+
+def _columns(shape: Shape) -> Array:
+    return np.broadcast_to(np.arange(shape[-1]), shape) if shape else np.zeros((), int)
+
+
+def _one_in_each_row(rng: Generator, shape: Shape) -> Array:
+    """The first row has it last, and the second first."""
+    last = shape[-1] - 1 if shape else 0
+    chosen = rng.integers(0, last + 1, (*shape[:-1], 1)[: len(shape)])
+    chosen.flat[: min(chosen.size, 2)] = [last, 0][: chosen.size]
+    return np.asarray(_columns(shape) == chosen)
+
+
+def _with(value: float, where: Callable[[Generator, Shape], Array]) -> Draw:
+    return lambda rng, shape, _: np.where(where(rng, shape), value, rng.normal(size=shape))
+
+
+def _spike(rng: Generator, shape: Shape, _: DType) -> Array:
+    return np.asarray(_one_in_each_row(rng, shape) * 100)
+
+
+def _scaled(power: float) -> Draw:
+    """Near that power of the largest float, so that a square is out of range."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        return np.asarray(rng.uniform(-2, 2, shape) * float(float_info(dtype).max) ** power)
+
+    return draw
+
+
+ORDINARY = Kind("ordinary values", None)
+ELEMENTWISE = (
+    Kind("values from 0 to 1", uniform(0, 1).draw),
+    Kind("widely spread values", normal(0, 10).draw, normal(0, 1000).draw),
+    Kind("widely spread values", normal(0, 300).draw, normal(0, 1e5).draw),
+    Kind("ties", _ties, _ties),
+    Kind("small values", log_uniform(1e-9, 1, signed=True).draw),
+    Kind("values of every size", log_uniform().draw, log_uniform().draw),
+    Kind("random bits", random_bits().draw, random_bits().draw),
+)
+ACCUMULATING = (
+    Kind("values from 0 to 1", uniform(0, 1).draw, uniform(0, 1).draw, is_wide=True),
+    Kind("negative values", uniform(-5, -1).draw, _negative_integers),
+    Kind("ties", _ties, _ties, is_biased=True, is_wide=True),
+    Kind("halves", lambda rng, shape, _: rng.integers(-16, 17, shape) / 2, is_biased=True),
+    Kind("one value among zeros", _spike, _spike, is_biased=True, is_wide=True),
+    Kind("zeros", uniform(0, 0).draw, uniform(0, 0).draw),
+    Kind("one value throughout", lambda _, s, __: np.full(s, 0.1), uniform(7, 7).draw, True, is_wide=True),
+    Kind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
+    Kind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
+    Kind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),
+    Kind("a large mean", uniform(1449.5, 1450.5).draw, is_biased=True),
+    Kind("a large negative mean", uniform(-12_000, -11_000).draw, is_biased=True),
+    Kind("integers of every size", None, random_bits().draw),
+    Kind("the edges of an integer's range", None, special_values().draw),
+    *(
+        Kind(words, _with(value, where), first_only=True)
+        for words, value, where in [
+            ("entries masked with -inf", -np.inf, lambda rng, shape: rng.random(shape) < 0.3),
+            ("a start masked with -inf", -np.inf, lambda _, s: _columns(s) < _columns(s).max()),
+            ("rows of -inf", -np.inf, lambda _, shape: np.ones(shape, bool)),
+            ("an infinity", np.inf, _one_in_each_row),
+            ("a NaN", np.nan, _one_in_each_row),
+        ]
+    ),
+    Kind("huge values", _scaled(0.53)),
+    Kind("tiny values", _scaled(-0.78)),
+)
+
+
+def tables(contract: Contract) -> Iterator[Data]:
+    """For an elementwise reference: chosen values, in every combination that fits."""
+    if any(isinstance(each, Distribution) for each in contract.domains):
+        return
+    positions = range(len(contract.dtypes))
+
+    def allowed(found: Sequence[Array]) -> list[Array]:
+        kept = [found[i][contract.allows(i, found[i])] for i in positions]
+        return [each if each.size else found[i] for i, each in enumerate(kept)]
+
+    halves = [_halves(dtype) for dtype in contract.dtypes]
+    yield from_tables("small whole numbers and halves", allowed(halves), _MAX_COMBINATIONS)
+    edges = [_edges(contract.dtypes[i], contract.domains[i]) for i in positions]
+    yield from_tables("special values", allowed(edges), _MAX_COMBINATIONS)
+    if all(each.itemsize <= 2 for each in contract.dtypes):
+        every = allowed(list(map(all_values, contract.dtypes)))
+        yield from_tables("every value", every, _MAX_COMBINATIONS)
+
+
+def _halves(dtype: DType) -> Array:
+    if is_float(dtype):
+        return convert(np.arange(-20, 21) / 2, dtype)
+    return np.unique(with_neighbours([*range(-9, 10, 2), 16, 32, 64], dtype))
+
+
+def _edges(dtype: DType, domain: object) -> Array:
+    ends = [each for each in domain if math.isfinite(each)] if isinstance(domain, tuple) else []
+    # Where float32 and the integers run out of digits, and exp out of range.
+    ends += [2.0**23, 2.0**24, 2.0**31, 2.0**32, 88.7, -88.7] if dtype.itemsize > 2 else []
+    return np.concatenate([specials(dtype), with_neighbours(ends, dtype)])

@@ -1,0 +1,142 @@
+"""Sorts the wrong elements of a result by the way in which they are wrong."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.core.reference import Expectation
+from gpuops.numerics.dtypes import Array, bits, compute_dtype, float_info, is_float, widen
+from gpuops.validation.checking.conditioning import accumulation_bound, cancellation_bound
+from gpuops.validation.checking.contract import Contract
+from gpuops.validation.checking.oracle import Oracle
+from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.compare import compare
+
+# The kinds of symptom that wrong values give.
+WRONG_VALUE, NOT_FINITE, ZERO_SIGN = "wrong-value", "not-finite", "zero-sign"
+UNDERFLOW, CANCELLATION = "underflow", "cancellation"
+
+_NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larger result with it
+_SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
+
+
+class Result(NamedTuple):
+    name: str
+    position: int  # among the outputs
+    actual: Array
+    expected: Array
+    exact: Array
+    poison: Array | None
+
+
+class Verdict:
+    """Of one output of one launch."""
+
+    def __init__(self, contract: Contract, oracle: Oracle, scenario: Scenario, result: Result) -> None:
+        self._contract, self._oracle, self._scenario, self._result = contract, oracle, scenario, result
+        keeps_sign = oracle.is_elementwise and "signed_zero" not in contract.waived
+        tolerance = replace(contract.limits, signed_zero=keeps_sign, mismatches=0)
+        self._expectation = Expectation(result.expected, tolerance, unrounded=result.exact)
+
+    def symptoms(self) -> Iterator[Symptom]:
+        result, contract = self._result, self._contract
+        comparison = compare(result.actual, self._expectation, result.poison)
+        if comparison.unwritten:
+            assert result.poison is not None
+            yield self._symptom("unwritten", bits(result.actual) == result.poison)
+        elif not comparison.ok:
+            with np.errstate(all="ignore"):
+                found = self._sort()
+            # Rounded up, or else a small case would have no quota at all.
+            quota = math.ceil(contract.limits.mismatches * result.actual.size)
+            if sum(each.sum() for each in found.values()) > quota:
+                yield from (self._symptom(*each) for each in found.items() if each[1].any())
+
+    def measurable(self) -> tuple[Array, Array]:
+        """The actual and expected values that a limit given by the caller would have to cover."""
+        actual, expected = self._result.actual, self._result.expected
+        with np.errstate(all="ignore"):
+            kept = np.isfinite(widen(actual)) & np.isfinite(widen(expected))
+            kept &= ~self._waived() & ~self._underflows()
+        return actual[kept], expected[kept]
+
+    def _sort(self) -> dict[str, Array]:
+        result, oracle, inputs = self._result, self._oracle, self._scenario.inputs
+        if not is_float(result.actual.dtype):
+            return {WRONG_VALUE: self._past_limit()}
+        wrong, uses_default = ~self._waived(), self._contract.has_default_limit
+        if uses_default and not oracle.is_elementwise:
+            bound, is_open = accumulation_bound(
+                oracle, inputs, result.position, result.exact, self._scenario.is_biased
+            )
+            tolerance = replace(self._expectation.tolerance, reason=_SUMS)
+            self._expectation = self._expectation._replace(tolerance=tolerance, bound=bound)
+            wrong &= ~is_open
+        wrong &= self._past_limit()
+
+        got, wanted = widen(result.actual), widen(result.expected)
+        found = {NOT_FINITE: wrong & ~(np.isfinite(got) & np.isfinite(wanted))}
+        found[ZERO_SIGN] = wrong & (got == wanted)
+        wrong &= ~(found[NOT_FINITE] | found[ZERO_SIGN])
+        if found[ZERO_SIGN].any() and oracle.orders_zeros:
+            for each in inputs:
+                found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(each) != 0)
+        underflows = wrong & self._underflows()
+        cancels = np.zeros_like(wrong)
+        if (wrong := wrong & ~underflows).any() and uses_default and oracle.is_elementwise:
+            bound = cancellation_bound(oracle, inputs, result.position, result.exact)
+            cancels = wrong & ~self._past_limit(bound)
+        return {WRONG_VALUE: wrong & ~cancels, **found, UNDERFLOW: underflows, CANCELLATION: cancels}
+
+    def _past_limit(self, bound: Array | None = None) -> Array:
+        actual, expectation = self._result.actual.reshape(-1), self._expectation
+        bound = expectation.bound if bound is None else bound
+        error, limit, _ = expectation.tolerance.measure(
+            actual, expectation.values.reshape(-1), None if bound is None else bound.reshape(-1)
+        )
+        past = ~(error <= limit) & ~expectation.excuses(actual, np.arange(actual.size))
+        return past.reshape(self._result.actual.shape)
+
+    def _waived(self) -> Array:
+        """A waived class is not asked of the results either."""
+        waived, wanted = self._contract.waived, widen(self._result.expected)
+        found = np.isnan(wanted) & ("nan" in waived)
+        found |= np.isinf(wanted) & (not waived.isdisjoint({"infinity", "extremes"}))
+        if self._contract.flushes(dtype := self._result.actual.dtype):
+            tiny = np.maximum(np.abs(wanted), np.abs(widen(self._result.actual)))
+            found |= self._underflows() | (tiny < float(float_info(dtype).smallest_normal))
+        return np.asarray(found)
+
+    def _underflows(self) -> Array:
+        """Where a result near the subnormals is lost, though no input is near them."""
+        actual, expected = self._result.actual, self._result.expected
+        edge = _NEAR_UNDERFLOW * float(float_info(compute_dtype(actual.dtype)).smallest_normal)
+        found = np.maximum(np.abs(widen(actual)), np.abs(widen(expected))) < edge
+        if not self._contract.flushes(actual.dtype):
+            for each in (widen(x) for x in self._scenario.inputs if is_float(x.dtype)):
+                is_tiny = (each != 0) & (np.abs(each) < edge)
+                found = found & ~(is_tiny if self._oracle.is_elementwise else is_tiny.any())
+        return np.asarray(found)
+
+    def _symptom(self, kind: str, elements: Array) -> Symptom:
+        result = self._result
+        expectation = self._expectation._replace(is_open=~np.asarray(elements))
+        comparison = compare(result.actual, expectation, result.poison)
+        inputs = dict(zip(self._contract.names, self._scenario.inputs, strict=True))
+        details = comparison.explain(result.name, inputs)
+        return Symptom(kind, details, _is_slight(result, elements) if kind == WRONG_VALUE else None)
+
+
+def _is_slight(result: Result, elements: Array) -> bool:
+    """Whether most of the wrong elements have their leading digits right."""
+    if not is_float(result.actual.dtype):
+        return False
+    got, wanted = (widen(each)[elements] for each in (result.actual, result.expected))
+    share = max(0.01, 64 * float(float_info(result.actual.dtype).eps))
+    with np.errstate(all="ignore"):
+        return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)
+
+
