@@ -1,4 +1,4 @@
-// cos_sim, or its gradient for x in dense rows. similarity.py fills in the fields.
+// cos_sim, or its gradient for x. similarity.py fills in the fields.
 $includes
 #include "walk.cuh"
 
@@ -15,8 +15,9 @@ constexpr Real SAFE_LOW = $safe_low, SAFE_HIGH = 1 / SAFE_LOW;
 #include "similarity.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-$name(Out* out, const T* xs, const T* ys, const T* douts, Index width, Index x_stride,
-      Index y_stride, Scaled scale, Scaled eps, const __grid_constant__ gpuops::Walk<Index, 4> rows) {
+$name(Out* out, const T* xs, const T* ys, const T* douts, Index width, Index out_stride,
+      Index x_stride, Index y_stride, Scaled scale, Scaled eps,
+      const __grid_constant__ gpuops::Walk<Index, 4> rows) {
     const Index step = Index(gridDim.x) * blockDim.y;
     for (long long row = Index(blockIdx.x) * blockDim.y + threadIdx.y; row < rows.count; row += step) {
         const auto place = rows.locate(row);
@@ -24,7 +25,7 @@ $name(Out* out, const T* xs, const T* ys, const T* douts, Index width, Index x_s
         const Row x = {xs + at[1], x_stride}, y = {ys + at[2], y_stride};
         const Cosine cosine(x, y, width);
         if constexpr (IS_GRADIENT) {
-            cosine.write_gradient(out + at[0], x, y, width, Real(douts[at[3]]), scale, eps);
+            cosine.write_gradient(out + at[0], out_stride, x, y, width, Real(douts[at[3]]), scale, eps);
         } else if (threadIdx.x == 0) {
             out[at[0]] = Out(cosine.value(scale, eps));
         }

@@ -125,15 +125,15 @@ struct Cosine {
     }
 
     // The gradient for x is the part of y that is not along x, over both norms.
-    __device__ void write_gradient(Out* out, Row x, Row y, Index width, Real dout, Scaled scale,
-                                   Scaled eps) const {
+    __device__ void write_gradient(Out* out, Index stride, Row x, Row y, Index width, Real dout,
+                                   Scaled scale, Scaled eps) const {
         const Divisor a(sums.xx, x_exponent, eps), b(sums.yy, y_exponent, eps);
         const Real along_x = a.is_eps ? 0 : sums.xy / sums.xx;
         const Real factor = dout * scale.mantissa / (a.mantissa * b.mantissa);
         const int exponent = scale.exponent - a.exponent - b.exponent - x_exponent;
         for (Index i = threadIdx.x; i < width; i += blockDim.x) {
             const Real across = fma(-along_x, ldexp(x[i], -x_exponent), ldexp(y[i], -y_exponent));
-            out[i] = Out(ldexp(across * factor, exponent));
+            out[i * stride] = Out(ldexp(across * factor, exponent));
         }
     }
 };

@@ -102,7 +102,8 @@ def _bind(
         (threads, rows_per_block),
         (
             *(out, x, y, dout),
-            *(index(width), *(index(each.strides[-1]) for each in inputs)),
+            *(index(width), index(output.strides[-1] if dout else 0)),
+            *(index(each.strides[-1]) for each in inputs),
             *(_scaled(scale, dtype), _scaled(eps, dtype)),
             pack_walk(rows, index_bits),
         ),

@@ -29,5 +29,5 @@ $name($Out* out, const Real* terms, bool team_is_x,
         __syncthreads();
         if (member < half) sum += partial[own + half * spacing];
     }
-    if (is_used && member == 0) out[blockIdx.y * kept.count + place.offsets[0]] = $Out(sum);
+    if (is_used && member == 0) out[Index(blockIdx.y) * kept.count + place.offsets[0]] = $Out(sum);
 }
