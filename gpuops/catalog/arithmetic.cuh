@@ -40,6 +40,20 @@ __device__ T length(T x, T y) {
     return sqrt(fma(longer, longer, shorter * shorter)) * UP;
 }
 
+// x / hypot(x, y), even where that length overflows.
+template <class T>
+__device__ T direction(T x, T y) {
+    const T scale = fmax(fabs(x), fabs(y)) > 1 ? 0.5 : 1;
+    return x * scale / hypot(x * scale, y * scale);
+}
+
+// dout * x / (x^2 + y^2), even where the squares leave the range.
+template <class T>
+__device__ T turning(T x, T y, T dout) {
+    const T scale = fmax(fabs(x), fabs(y)) > 1 ? 0.5 : 1;
+    return dout * direction(x, y) * scale / hypot(x * scale, y * scale);
+}
+
 // Equal operands split a gradient, so that maximum(x, x) passes all of it on.
 template <class T>
 __device__ T share_if_greater(T own, T other, T dout) {

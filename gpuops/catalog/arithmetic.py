@@ -189,7 +189,7 @@ OPERATORS = (
         inputs=["x", "y"],
         doc="The length of (x, y), with no overflow on the way.",
         commutative=True,
-        gradient={"x": "dout * (x / hypot(x, y))", "y": "dout * (y / hypot(x, y))"},
+        gradient={"x": "dout * direction(x, y)", "y": "dout * direction(y, x)"},
     ),
     Elementwise(
         "maximum",

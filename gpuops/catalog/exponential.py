@@ -47,14 +47,14 @@ OPERATORS = (
         np.log2,
         doc="The logarithm to base 2.",
         domain=_POSITIVE,
-        gradient=f"dout / (x * T({math.log(2)}))",
+        gradient=f"dout / T({math.log(2)}) / x",
     ),
     from_library(
         "log10",
         np.log10,
         doc="The logarithm to base 10.",
         domain=_POSITIVE,
-        gradient=f"dout / (x * T({math.log(10)}))",
+        gradient=f"dout / T({math.log(10)}) / x",
     ),
     from_library(
         "log1p",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuops.catalog.common import from_library
+from gpuops.catalog.common import from_library, header
 from gpuops.core.spec import Shape
 from gpuops.numerics.distributions import Distribution, Generator, log_uniform, normal, uniform
 from gpuops.numerics.dtypes import Array, DType
@@ -43,16 +43,17 @@ OPERATORS = (
         np.arctan,
         doc="The inverse tangent.",
         domain=normal(0, 3),
-        gradient="dout / fma(x, x, T(1))",
+        gradient="dout / hypot(x, T(1)) / hypot(x, T(1))",
     ),
     from_library(
         "atan2",
         np.arctan2,
         inputs=["y", "x"],
+        preamble=header("arithmetic.cuh"),
         doc="The angle of the point (x, y).",
         gradient={
-            "y": "dout * (x / hypot(x, y)) / hypot(x, y)",
-            "x": "-dout * (y / hypot(x, y)) / hypot(x, y)",
+            "y": "turning(x, y, dout)",
+            "x": "turning(-y, x, dout)",
         },
     ),
     from_library(

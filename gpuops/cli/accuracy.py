@@ -1,6 +1,7 @@
 """`gpuops accuracy`."""
 
 import textwrap
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from gpuops.cli.catalog import load_users_modules
 from gpuops.cli.heading import describe_run
 from gpuops.cli.status import Status
 from gpuops.devices.discovery import get_device
-from gpuops.errors import CompileError, KernelFault, UsageError
+from gpuops.errors import DeviceError, GpuopsError, UsageError
 from gpuops.numerics.dtypes import as_dtype
 from gpuops.pytest_plugin.settings import parse_seed
 from gpuops.reporting.accuracy import accuracy_table
@@ -36,14 +37,17 @@ def accuracy(
     console, results, failures = plain_console(), [], {}
     console.print(f"{describe_run(device)}\nseed {seed}", style="bold")
     with ProgressBar(console, in_logs=exhaustive) as bar:
-        bar.start(sum(len(each.batches) for each in surveys))
+        bar.start(sum(map(len, surveys)))
         for survey in surveys:
             bar.label = name = f"{survey.operator.name} {survey.dtype}"
             try:
                 results.append(survey.run(device, seed, bar.advance))
                 failures[name] = results[-1].failure
-            except (CompileError, KernelFault) as error:
-                failures[name] = str(error)
+            except DeviceError:
+                raise
+            except Exception as error:  # a user's launcher or reference may raise anything
+                is_ours = isinstance(error, GpuopsError)
+                failures[name] = str(error) if is_ours else traceback.format_exc().rstrip()
     console.print()
     console.print(accuracy_table(results), soft_wrap=False)
     for name in filter(failures.get, failures):
@@ -59,9 +63,12 @@ def _surveys(patterns: Sequence[str], dtype_names: Sequence[str], exhaustive: bo
     for dtype in wanted:
         if not any(dtype in each.dtypes for each in operators):
             raise UsageError(f"none of these operators takes {dtype}")
-    return [
+    surveys = [
         Survey(operator, dtype, exhaustive)
         for operator in operators
         for dtype in operator.dtypes
         if not wanted or dtype in wanted
     ]
+    if exhaustive and not any(each.is_exhaustive for each in surveys):
+        raise UsageError("--exhaustive needs an elementwise operator that takes every float32")
+    return surveys

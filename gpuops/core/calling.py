@@ -81,7 +81,7 @@ def _on_device(
     if resident and (hosted or not all(isinstance(each, Tensor) for each in targets)):
         raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
     device = common_device(resident, device_choice)
-    return [each if isinstance(each, Tensor) else _upload(each, device) for each in operands]
+    return [each if isinstance(each, Tensor) else upload(each, device) for each in operands]
 
 
 def _run(plan: Plan, allocate: bool) -> None:
@@ -140,7 +140,7 @@ def _as_scalar(operator: Operator, name: str, value: float, dtype: DType) -> Arr
         raise DTypeError(f"{operator.name}: {name} is {value}, which {dtype} cannot hold") from None
 
 
-def _upload(array: Array, device: Device) -> Tensor:
+def upload(array: Array, device: Device) -> Tensor:
     tensor = Tensor(array.shape, array.dtype, device=device).allocate()
     tensor.set(array)
     return tensor

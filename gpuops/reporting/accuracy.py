@@ -14,7 +14,7 @@ from gpuops.validation.wording import show_digits, show_error
 def accuracy_table(results: Sequence[Accuracy]) -> Table:
     table = plain_table("operator", "dtype", "inputs", "worst error", "limit", "where")
     for each in results:
-        error = show_error(each.peak.error, "ULP" if is_float(each.dtype) else "")
+        error = show_error(each.peak.error, "ULP" if is_float(each.peak.dtype) else "")
         table.add_row(
             each.operator.name,
             each.dtype.name,
@@ -33,9 +33,9 @@ def _inputs(result: Accuracy) -> str:
 
 def _limit(result: Accuracy) -> str:
     tolerance = result.operator.tolerances[result.dtype]
-    if is_float(result.dtype) and (tolerance.bound or tolerance.rtol or tolerance.atol):
+    if is_float(result.peak.dtype) and (tolerance.bound or tolerance.rtol or tolerance.atol):
         return f"varies; {result.share:.0%} used"
-    return tolerance.describe(result.dtype)
+    return tolerance.describe(result.peak.dtype)
 
 
 def _where(result: Accuracy) -> str:

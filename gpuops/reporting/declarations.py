@@ -5,9 +5,12 @@ from collections import defaultdict
 from gpuops.core.attributes import Attr
 from gpuops.core.gradient import NoGradient
 from gpuops.core.operator import Operator
+from gpuops.errors import GpuopsError
 from gpuops.numerics.distributions import typical
 from gpuops.numerics.dtypes import DType, is_float
+from gpuops.validation.cases import cases_for
 from gpuops.validation.data import describe_domain
+from gpuops.validation.shapes import TIERS
 
 
 def describe_attribute(attr: Attr) -> str:
@@ -35,12 +38,22 @@ def describe_gradients(operator: Operator) -> list[str]:
 
 def group_limits(operator: Operator) -> dict[tuple[str, str], list[DType]]:
     """The dtypes that share each limit and its reason. Exact integers need no reason."""
-    groups = defaultdict(list)
+    groups, by_input = defaultdict(list), _result_dtypes(operator)
     for dtype in operator.dtypes:
         tolerance = operator.tolerances[dtype]
-        applies = is_float(dtype) or tolerance.bitwise or tolerance.atol
-        groups[tolerance.describe(dtype), tolerance.reason if applies else ""].append(dtype)
+        results = by_input.get(dtype, [dtype])
+        judged = next(filter(is_float, results), results[0])
+        applies = is_float(judged) or tolerance.bitwise or tolerance.atol
+        groups[tolerance.describe(judged), tolerance.reason if applies else ""].append(dtype)
     return groups
+
+
+def _result_dtypes(operator: Operator) -> dict[DType, list[DType]]:
+    try:
+        first = {case.dtype: case for case in reversed(cases_for(operator, TIERS["quick"]))}
+        return {dtype: [e.dtype for e in c.op.infer(*c.specs)] for dtype, c in first.items()}
+    except GpuopsError:  # `validate` reports what is wrong with the declaration
+        return {}
 
 
 def _literal(value: object) -> str:

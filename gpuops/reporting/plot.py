@@ -70,7 +70,7 @@ def _draw(axes: Any, result: Accuracy) -> None:
         axes.plot(positions[wrong], [top] * wrong.sum(), "r^", label="wrong NaN or infinity")
 
     tolerance = result.operator.tolerances[result.dtype]
-    if is_float(result.dtype) and not (tolerance.bound or tolerance.rtol or tolerance.atol):
+    if is_float(result.peak.dtype) and not (tolerance.bound or tolerance.rtol or tolerance.atol):
         axes.axhline(tolerance.ulp, color="grey", linestyle="--", label="limit")
     if top > 30:
         axes.set_yscale("symlog", linthresh=1)
@@ -80,7 +80,7 @@ def _draw(axes: Any, result: Accuracy) -> None:
     axes.set(
         title=f"{result.operator.name} {result.dtype}",
         xlabel=f"log2 |{name}|" if is_float(result.dtype) else name,
-        ylabel="worst error" + " (ULP)" * is_float(result.dtype),
+        ylabel="worst error" + " (ULP)" * is_float(result.peak.dtype),
     )
     axes.locator_params("x", nbins=6)
     axes.legend(loc="upper left", ncols=3, fontsize="x-small")

@@ -1,15 +1,17 @@
 """Measures how far an operator's results are from the correctly rounded ones."""
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuops.core.calling import upload
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.operator import Operator
 from gpuops.core.reference import Expectation, expectations
@@ -22,7 +24,8 @@ from gpuops.validation.case import Case
 from gpuops.validation.cases import CaseMaker, attribute_sets, dtype_sets
 from gpuops.validation.compare import compare
 from gpuops.validation.data import Data, datasets, every_value
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.guarded import poison
+from gpuops.validation.shapes import TIERS, input_shapes
 
 BIN_BITS = 12  # errors are binned by this many leading bits of the first input
 
@@ -36,8 +39,14 @@ class Peak(NamedTuple):
     """The element with the greatest error: ULPs for a float, and plain steps otherwise."""
 
     error: float
+    dtype: DType  # of the result
     inputs: Mapping[str, Array]
     attrs: Mapping[str, Any]
+
+
+class _Output(NamedTuple):
+    values: Array
+    poison: Array  # the bits that it started with
 
 
 @dataclass(frozen=True)
@@ -63,29 +72,36 @@ class Accuracy:
 
 
 class Survey:
-    """The batches of inputs for one operator and dtype. None is drawn until it is needed."""
+    """The batches of inputs for one operator and dtype."""
 
     def __init__(self, operator: Operator, dtype: DType, exhaustive: bool = False) -> None:
         self.operator, self.dtype = operator, dtype
         self._maker = CaseMaker(operator, TIERS["quick"])
-        self.batches: list[Case] = []
-        for dtypes in (each for each in dtype_sets(operator) if operator.dtype_for(each) == dtype):
-            self._scope, kinds = self._data(dtypes, exhaustive)
-            self.batches += [
-                Case(operator, dtypes, self._shapes(data), data, attrs)
-                for attrs in attribute_sets(operator, dtype)
-                for data in kinds
-            ]
-        if not self.batches:
+        self._sets = [each for each in dtype_sets(operator) if operator.dtype_for(each) == dtype]
+        self._attrs = attribute_sets(operator, dtype)
+        self._has_tables = isinstance(operator, Elementwise) and not operator.domain_only
+        self.is_exhaustive = exhaustive and self._has_tables and dtype == _FLOAT32
+        if not (self._attrs and input_shapes(operator, TIERS["quick"].sweep)):
             raise UsageError(f"{operator.name} declares nothing to try for {dtype}")
 
-    def _data(self, dtypes: tuple[DType, ...], exhaustive: bool) -> tuple[str, list[Data]]:
-        operator, samples = self.operator, datasets(self.operator, dtypes)
-        if not isinstance(operator, Elementwise):
-            return "samples", samples
-        if sweep := every_value(operator, dtypes):
+    def __len__(self) -> int:
+        return len(self._attrs) * sum(len(self._data(each)[1]) for each in self._sets)
+
+    def batches(self) -> Iterator[Case]:
+        for dtypes in self._sets:
+            for attrs, data in itertools.product(self._attrs, self._data(dtypes)[1]):
+                yield Case(self.operator, dtypes, self._shapes(data), data, attrs)
+
+    @cached_property
+    def _scope(self) -> str:
+        scopes = [self._data(each)[0] for each in self._sets]
+        return min(scopes, key=["samples", "each value", "all"].index)
+
+    def _data(self, dtypes: tuple[DType, ...]) -> tuple[str, list[Data]]:
+        samples = datasets(self.operator, dtypes)
+        if self._has_tables and (sweep := every_value(self.operator, dtypes)):
             return ("all", [sweep]) if sweep.is_complete else ("each value", [sweep, *samples])
-        if exhaustive and self.dtype == _FLOAT32 and not operator.domain_only:
+        if self.is_exhaustive:
             draws = (partial(_float32_chunk, samples[0], dtypes, i) for i in range(2**32 // _CHUNK))
             chunks = [Data("exhaustive", draw, _CHUNK) for draw in draws]
             return ("all", chunks) if len(dtypes) == 1 else ("each value", [*samples, *chunks])
@@ -103,39 +119,35 @@ class Survey:
 
         def judged() -> Iterator[Accuracy]:
             with ThreadPoolExecutor(threads) as pool:
-                for case in self.batches:
-                    hosts = case.draw(seed)
-                    results = case.op(*hosts.values(), device=device)
-                    pending.append(pool.submit(self._judge, case, hosts, results))
-                    if len(pending) > threads:
-                        yield pending.popleft().result()
+                for case in self.batches():
+                    for hosts in case.draws(seed):
+                        pending.append(
+                            pool.submit(self._judge, case, hosts, _run(case, hosts, device))
+                        )
+                        if len(pending) > threads:
+                            yield pending.popleft().result()
+                    advance()
                 while pending:
                     yield pending.popleft().result()
 
-        total = None
-        for part in judged():
-            total = total.merged(part) if total else part
-            advance()
-        assert total
-        return total
+        return reduce(Accuracy.merged, judged())
 
-    def _judge(self, case: Case, hosts: Mapping[str, Array], results: Any) -> Accuracy:
+    def _judge(self, case: Case, hosts: Mapping[str, Array], outputs: list[_Output]) -> Accuracy:
         expected = expectations(self.operator, case.op.attrs, list(hosts.values()))
-        outputs = results if isinstance(results, tuple) else (results,)
-        first, *rest = map(partial(self._judge_output, case, hosts), outputs, expected)
-        for each in rest:
-            first = first.merged(each)
-        return first
+        pairs = [each for each in zip(outputs, expected, strict=True) if each[0].values.size]
+        return reduce(Accuracy.merged, (self._judge_output(case, hosts, *each) for each in pairs))
 
     def _judge_output(
-        self, case: Case, hosts: Mapping[str, Array], actual: Array, expected: Expectation
+        self, case: Case, hosts: Mapping[str, Array], output: _Output, expected: Expectation
     ) -> Accuracy:
-        comparison = compare(actual, expected)
+        actual = output.values
+        comparison = compare(actual, expected, output.poison)
         errors, profile = _errors(actual, expected), np.full(1 << BIN_BITS, -1.0)
         index = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
         sources = comparison.sources(index, hosts, self.operator.inputs_at)
         peak = Peak(
             float(errors[index]),
+            actual.dtype,
             {name: np.array(hosts[name][at]) for name, at in sources.items()},
             dict(case.attrs),
         )
@@ -149,6 +161,19 @@ class Survey:
         return Accuracy(
             self.operator, self.dtype, self._scope, actual.size, peak, share, profile, failure
         )
+
+
+def _run(case: Case, hosts: Mapping[str, Array], device: Device) -> list[_Output]:
+    outputs, starts = [], []
+    for spec in case.op.infer(*case.specs):
+        start = bits(poison(spec.shape or (), spec.dtype))
+        for each in hosts.values():  # a sweep holds the poison too, and a kernel may pass it on
+            if (each.shape, each.dtype) == (start.shape, spec.dtype):
+                start[bits(each) << 1 == start << 1] ^= 2
+        starts.append(start)
+        outputs.append(upload(start.view(spec.dtype), device))
+    case.op.configure(*(upload(each, device) for each in hosts.values()), out=outputs).run()
+    return [_Output(each.get(), start) for each, start in zip(outputs, starts, strict=True)]
 
 
 def bin_of(values: Array) -> Array:

@@ -1,8 +1,10 @@
 """One case: an operator with its dtypes, shapes, layout, data and attributes."""
 
 import keyword
+import math
 import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -20,6 +22,8 @@ from gpuops.validation.shapes import Shapes
 
 Attrs = tuple[tuple[str, Any], ...]
 
+_MAX_ROUNDS = 512
+
 
 @dataclass(frozen=True)
 class Case:
@@ -34,6 +38,7 @@ class Case:
     index_bits: int | None = None
     reused_on: Shapes | None = None  # runs the plan twice, then the operator on these shapes
     gradient_of: str | None = None  # checks this input's gradient, and not the result
+    is_coarse: bool = False  # only for gross errors, on data that may be far from smooth
 
     @cached_property
     def dtype(self) -> DType:
@@ -80,10 +85,22 @@ class Case:
 
     def draw(self, seed: int) -> dict[str, Array]:
         """The inputs. They depend on the seed, the id and their positions, and on nothing else."""
+        return next(self.draws(seed))
+
+    def draws(self, seed: int) -> Iterator[dict[str, Array]]:
+        """More than one where the shapes are too small to hold a whole table of values."""
         names = self.operator.input_names
         stored = list(map(stored_shape, self.shapes, map(self.layout_of, names)))
-        drawn = self.data.draw(partial(generator, seed, self.id), stored)
-        return dict(zip(names, map(np.broadcast_to, drawn, self.shapes), strict=True))
+        room = max(*map(math.prod, stored), 1)
+        rounds = min(-(-(self.data.size or 1) // room), _MAX_ROUNDS)
+        streams = partial(generator, seed, self.id)
+        if rounds == 1:
+            batches = [self.data.draw(streams, stored)]
+        else:
+            drawn = self.data.draw(streams, [(rounds, *each) for each in stored])
+            batches = [[each[i, ...] for each in drawn] for i in range(rounds)]
+        for batch in batches:
+            yield dict(zip(names, map(np.broadcast_to, batch, self.shapes), strict=True))
 
 
 def _label(value: object) -> str:

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
+
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape
 from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import DType
 from gpuops.validation.case import Attrs, Case
-from gpuops.validation.data import Data, datasets, every_value
+from gpuops.validation.data import Data, around_kinks, datasets, every_value
 from gpuops.validation.layouts import LAYOUTS
 from gpuops.validation.shapes import TIERS, Shapes, Tier, element_count, input_shapes
 
@@ -20,7 +22,9 @@ Item = TypeVar("Item")
 
 _SPECIAL_ROW = 3  # short, since one NaN hides all else in a row that gets reduced
 _ODD_ROWS, _ALIGNED_TILES, _ODD_TILES = (5, 35), (48, 144), (131, 67)
-_FOR_GRADIENTS = (17, 35)  # even a broadcast input then has values on both sides of a kink
+# An ordinary shape and a long one. On the engine, where differences are cheap, even a broadcast
+# input has values on both sides of a kink.
+_FOR_GRADIENTS = {True: ((17, 35), (33, 601)), False: ((4, 19), (2, 601))}
 
 
 def cases_for(operator: Operator, tier: Tier) -> list[Case]:
@@ -86,8 +90,7 @@ class CaseMaker:
                 case = replace(probe, dtypes=plain.dtypes, data=plain.data, attrs=plain.attrs)
                 if not case.in_place or _can_hold_the_output(case):
                     yield case
-            for variation in variations:
-                yield from self._gradient_cases(variation, turn, len(plains))
+            yield from self._gradient_cases(variations, turn, len(plains))
 
     def shapes_like(self, base: Shape) -> list[Shapes]:
         """What the operator's shape set makes of a shape, the plainest first."""
@@ -98,6 +101,8 @@ class CaseMaker:
 
     def shapes_for(self, data: Data, base: Shape) -> Shapes:
         fitting = base if data.size is None else (-(-data.size // _SPECIAL_ROW), _SPECIAL_ROW)
+        if self._on_engine and data.size:  # it takes any equal shapes, whatever are declared
+            return (fitting,) * len(self._operator.inputs)
         return self.shapes_like(fitting)[0]
 
     def _share(self, items: Sequence[Item], turn: int, turns: int) -> Sequence[Item]:
@@ -159,19 +164,37 @@ class CaseMaker:
                 yield from (replace(case, layout=each) for each in layouts if each != "broadcast")
                 yield from (replace(case, in_place=name) for name in names)
 
-    def _gradient_cases(self, plain: Case, turn: int, turns: int) -> Iterator[Case]:
+    def _gradient_cases(self, variations: Sequence[Case], turn: int, turns: int) -> Iterator[Case]:
+        plain, is_full = variations[0], self._tier.is_full
         if not self._operator.gradients:
             return
-        patterns = [each for each in self.shapes_like(_FOR_GRADIENTS) if element_count(each)]
-        cases = [replace(plain, shapes=each) for each in patterns]
-        if self._tier.is_full:
-            cases += [replace(plain, layout="sliced")]
-            cases += [replace(plain, shapes=each) for each in self.shapes_like((33, 601))[:2]]
-        elif self._on_engine:  # with a sum over broadcast axes for some dtypes, and some without
-            cases = cases[:2] if turns == 1 else cases[:2][:: (-1) ** turn][:1]
-        gradients = self._operator.gradients_for(plain.specs, plain.op.attrs)
-        for name, gradient in zip(self._operator.input_names, gradients, strict=True):
-            yield from (replace(case, gradient_of=name) for case in cases if gradient)
+        base, long = _FOR_GRADIENTS[self._on_engine]
+        patterns = [replace(plain, shapes=e) for e in self.shapes_like(base) if element_count(e)]
+        if not patterns:
+            return
+        first, cases = patterns[0], patterns
+        if self._on_engine and not is_full and turns > 1:
+            # Some dtypes get a sum over broadcast axes, and some get none.
+            cases = patterns[:2][:: (-1) ** turn][:1]
+        cases = [*cases, *(replace(first, attrs=each.attrs) for each in variations[1:])]
+        if is_full or plain.dtype == np.float32 or np.float32 not in self._operator.dtypes:
+            cases += self._coarse_cases(first)
+        if is_full or not self._on_engine:
+            cases += [replace(plain, shapes=each) for each in self.shapes_like((3, 16))[:1]]
+            names = [*self._operator.input_names, "dout", "out"] * self._operator.strided
+            cases += [replace(first, layout="sliced", laid_out=each) for each in names]
+        if is_full:
+            cases += [replace(each, layout="reversed") for each in patterns[:2]]
+            cases += [replace(plain, shapes=each) for each in self.shapes_like(long)[:2]]
+        for case in (each for each in cases if element_count(each.shapes)):
+            gradients = self._operator.gradients_for(case.specs, case.op.attrs)
+            for name, gradient in zip(self._operator.input_names, gradients, strict=True):
+                yield from [replace(case, gradient_of=name)] if gradient else []
+
+    def _coarse_cases(self, plain: Case) -> list[Case]:
+        domains = datasets(self._operator, plain.dtypes)[1 : len(self._operator.domains)]
+        kinds = filter(None, [*domains, around_kinks(self._operator, plain.dtypes)])
+        return [replace(plain, data=data, is_coarse=True) for data in kinds]
 
 
 def swapped(case: Case) -> Case:

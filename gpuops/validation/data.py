@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from gpuops.core.operator import Domain, Operator, Shapes
+from gpuops.core.spec import Shape
 from gpuops.numerics.distributions import (
     Distribution,
     Generator,
@@ -19,7 +20,7 @@ from gpuops.numerics.distributions import (
     typical,
     with_neighbours,
 )
-from gpuops.numerics.dtypes import BOOL, Array, DType, bits, unsigned_dtype
+from gpuops.numerics.dtypes import BOOL, Array, DType, bits, is_float, unsigned_dtype
 
 # Called with an input's position for its own stream, and with nothing for the one all share.
 Streams = Callable[..., Generator]
@@ -42,7 +43,7 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
 
     def add(name: str, draw: Callable[[Streams, Shapes], list[Array]]) -> None:
         label = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("_")
-        if label in ("special", "every", *(each.label for each in found)):
+        if label in ("special", "every", "kinks", *(each.label for each in found)):
             label += f"_{len(found)}"
         found.append(Data(label, draw))
 
@@ -75,6 +76,21 @@ def every_value(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
         for count, dtype in zip(counts, dtypes, strict=True)
     ]
     return _from_tables("every", tables, _SWEEP)
+
+
+def around_kinks(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
+    """Values on both sides of each kink, and clear of it."""
+
+    def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
+        centres = rng.choice(operator.kinks, shape)
+        offsets = rng.uniform(0.01, 0.5, shape) * rng.choice([-1, 1], shape)
+        return np.asarray(centres + offsets * np.maximum(np.abs(centres), 1))
+
+    if operator.domain_only or not operator.kinks:
+        return None
+    near, usual = Distribution("kinks", draw), _by_input(operator, typical())
+    chosen = [near if is_float(dtype) else each for each, dtype in zip(usual, dtypes, strict=True)]
+    return Data("kinks", partial(_draw_each, chosen, dtypes))
 
 
 def describe_domain(domain: Domain) -> str:

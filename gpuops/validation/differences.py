@@ -1,31 +1,49 @@
 """The slopes of a reference, from central differences in float64."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.numerics.distributions import Generator
 from gpuops.numerics.dtypes import Array
 
-# Of each input's size. The first suits most functions; the others, very fast and very flat ones.
-STEPS = (2.0**-17, 2.0**-25, 2.0**-10)
-_REFERENCE_ERROR = 8 * np.finfo(np.float64).eps
+Function = Callable[[Array], Array]  # from one input to all the outputs' elements, flat
+
+_REFERENCE_ULPS = 8
 _SMOOTH = 1e-6
+_MAX_WORK, _MAX_ENTRIES = 1 << 26, 1 << 22  # elements that the reference reads, and slopes kept
+_SOUGHT = 8
 
 
-class Slopes(NamedTuple):
-    values: Array
-    errors: Array  # what the differences themselves may be off by
+class Jacobian(NamedTuple):
+    """The last axis of each array runs over the outputs' elements."""
+
+    rows: Array  # the flat position in the input whose slope each entry is
+    slopes: Array
+    bends: Array  # the input times the second derivative: what rounding the input does to a slope
+    roughness: Array  # large near a kink, a jump or a pole
+    noise: Array  # what the reference's own rounding can do
+
+    @property
+    def errors(self) -> Array:
+        return np.asarray(self.roughness + self.noise)
 
     @property
     def scales(self) -> Array:
         """Each slope's size plus the usual size, since a formula for a small one may cancel."""
-        return np.asarray(np.abs(self.values) + usual_size(self.values))
+        return np.asarray(np.abs(self.slopes) + usual_size(self.slopes))
 
     @property
     def is_smooth(self) -> Array:
-        """False near a kink, a jump or a pole."""
-        return np.asarray(self.errors <= _SMOOTH * self.scales)
+        """For each output."""
+        return np.asarray((self.roughness <= _SMOOTH * self.scales + 8 * self.noise).all(axis=0))
+
+    @property
+    def blur(self) -> float:
+        """The usual error of a smooth slope, as a share of the usual slope."""
+        errors = self.errors[:, self.is_smooth]
+        return usual_size(errors) / (usual_size(self.slopes) or 1)
 
 
 def usual_size(values: Array) -> float:
@@ -33,22 +51,88 @@ def usual_size(values: Array) -> float:
     return float(np.median(sizes)) if sizes.size else 0.0
 
 
-def step_sizes(x: Array, share: float) -> Array:
+def differentiate(function: Function, x: Array, rows: Array | None, rng: Generator) -> Jacobian:
+    """`rows` gives the one element of x that each output depends on, if there is only one.
+
+    The first step suits most functions. The others are for very fast and very flat ones.
+    """
+    found = []
+    for steps in _steps(x):
+        if rows is None:
+            found.append(_one_by_one(function, x, steps, rng))
+        else:
+            found.append(_all_at_once(function, x, steps, rows))
+        if is_mostly_smooth(found[-1]) and found[-1].blur <= _SMOOTH:
+            return found[-1]
+    return min(found, key=lambda each: (not is_mostly_smooth(each), each.blur))
+
+
+def is_mostly_smooth(jacobian: Jacobian) -> bool:
+    return bool(jacobian.is_smooth.mean() >= 0.5)
+
+
+def _steps(x: Array) -> Iterator[Array]:
     """Powers of two, so that adding them to x is exact."""
-    sizes = np.maximum(np.abs(x), usual_size(x) / 16 or 1)
-    return np.asarray(np.exp2(np.floor(np.log2(sizes))) * share)
+    usual = usual_size(x) / 16 or 1
+    for least, share in ((usual, 2.0**-17), (usual, 2.0**-25), (usual, 2.0**-10), (1, 2.0**-10)):
+        yield np.asarray(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), least)))) * share)
 
 
-def central_differences(moved: Callable[[int], Array], step: Array) -> Slopes:
-    """`moved(k)` is the function with its input moved by k steps.
+def _all_at_once(function: Function, x: Array, steps: Array, rows: Array) -> Jacobian:
+    results = [function(np.asarray(x + k * steps))[None] for k in range(-2, 3)]
+    return _from_results(results, x, steps, rows.reshape(1, -1), 1)
+
+
+def _one_by_one(function: Function, x: Array, steps: Array, rng: Generator) -> Jacobian:
+    """For every element, or where that is too much work, for a sample."""
+    centre = function(x)
+    count = min(_MAX_WORK // max(x.size, centre.size), _MAX_ENTRIES // centre.size)
+    chosen = np.arange(x.size)
+    if count < x.size:
+        sought = (_influential(function, x, steps, rng) for _ in range(_SOUGHT))
+        chosen = np.unique([0, x.size - 1, *sought, *rng.permutation(x.size)[:count]])
+
+    results = [np.tile(centre, (chosen.size, 1)) for _ in range(5)]
+    for row, position in enumerate(chosen):
+        for k in (-2, -1, 1, 2):
+            near = x.copy()
+            near.flat[position] += k * steps.flat[position]
+            results[k + 2][row] = function(near)
+    rows = np.broadcast_to(chosen[:, None], results[0].shape)
+    return _from_results(results, x, steps, rows, 1 / centre.size)
+
+
+def _influential(function: Function, x: Array, steps: Array, rng: Generator) -> int:
+    """An element that some output depends on, found by halving. A maximum has very few."""
+    suspects, centre = rng.permutation(x.size), function(x)
+    while suspects.size > 1:
+        half, rest = np.array_split(suspects, 2)
+        near = x.copy()
+        near.flat[half] += steps.flat[half] * rng.uniform(0.5, 1, half.size)
+        suspects = rest if np.array_equal(function(near), centre, equal_nan=True) else half
+    return int(suspects[0])
+
+
+def _from_results(
+    results: list[Array], x: Array, steps: Array, rows: Array, flat_share: float
+) -> Jacobian:
+    """Takes the outputs with the input moved by -2 to 2 steps.
 
     Differences over one and two steps combine so that their leading errors cancel. The third and
     fourth differences measure what is left: no kink within two steps leaves both near zero.
+    An output that does not move at all is most likely independent, and counts as `flat_share`.
     """
-    far_below, below, centre, above, far_above = map(moved, range(-2, 3))
+    eps, step = float(np.finfo(results[0].dtype).eps), steps.reshape(-1)[rows]
+    far_below, below, centre, above, far_above = (each.astype(np.float64) for each in results)
     near, far = (above - below) / (2 * step), (far_above - far_below) / (4 * step)
-    fourth = (far_below - centre) + (far_above - centre) - 4 * ((below - centre) + (above - centre))
-    is_flat = (near == 0) & (far == 0) & (fourth == 0)
-    noise = _REFERENCE_ERROR * (np.abs(centre) + usual_size(centre)) / step
-    errors = 2 * (np.abs(near - far) + np.abs(fourth) / step) + np.where(is_flat, 0, noise)
-    return Slopes(np.asarray((4 * near - far) / 3), np.asarray(errors))
+    second = (below - centre) + (above - centre)
+    fourth = (far_below - centre) + (far_above - centre) - 4 * second
+    roughness = 2 * (np.abs(near - far) + np.abs(fourth) / step)
+    noise = _REFERENCE_ULPS * eps * (np.abs(centre) + usual_size(centre)) / step
+    return Jacobian(
+        rows,
+        slopes=(4 * near - far) / 3,
+        bends=np.abs(x.reshape(-1)[rows] / step * (second / step)),
+        roughness=roughness,
+        noise=np.where((near == 0) & (roughness == 0), flat_share, 1) * noise,
+    )

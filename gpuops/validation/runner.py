@@ -22,10 +22,12 @@ _SAME_BITS = Tolerance(bitwise=True, reason="the operator is declared determinis
 
 def run_case(case: Case, device: Device, seed: int) -> Worst | None:
     """Raises ValidationError, or returns the element that came nearest to its limit."""
-    hosts = case.draw(seed)
-    if case.gradient_of:
-        return run_gradient_case(case, hosts, device, seed)
+    run = run_gradient_case if case.gradient_of else _run_on
+    results = [run(case, hosts, device, seed) for hosts in case.draws(seed)]
+    return max(filter(None, results), default=None)
 
+
+def _run_on(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Worst | None:
     operator, op, worst = case.operator, case.op, list[Worst | None]()
 
     def run(case: Case, hosts: Mapping[str, Array]) -> tuple[Trial, Plan]:
@@ -39,7 +41,7 @@ def run_case(case: Case, device: Device, seed: int) -> Worst | None:
     results = trial.results
     if case.is_swappable:
         with _stage("with {} and {} swapped".format(*hosts)):
-            other, _ = run(swapped(case), dict(zip(hosts, reversed(hosts.values()), strict=True)))
+            other, _ = run(swapped(case), dict(zip(hosts, [*hosts.values()][::-1], strict=True)))
             if operator.commutative and operator.deterministic:
                 _require_same(case, other.results, results, _SAME_VALUES, hosts)
     if case.reused_on:

@@ -9,6 +9,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.devices.discovery import get_device
 from gpuops.numerics.dtypes import bits
 from gpuops.validation.accuracy import Survey, bin_of, bin_values
+from tests.end_to_end.faulty_operators import declare
 
 FLOAT32 = np.dtype("float32")
 
@@ -23,7 +24,8 @@ def measure(expression, dtype, inputs="x", reference=lambda x: x, batches=None, 
         tolerance=gpuops.Tolerance(ulp=3),
     )
     survey = Survey(operator, np.dtype(dtype), **options)
-    survey.batches = survey.batches[batches or slice(None)]
+    chosen = list(survey.batches())[batches or slice(None)]
+    survey.batches = lambda: chosen
     return survey.run(get_device(), seed=0)
 
 
@@ -49,16 +51,19 @@ def test_a_wrong_nan_is_an_infinite_error_and_a_wrong_zero_fails_too():
 
 
 def test_the_exhaustive_chunks_hold_each_float32_once():
-    batches = Survey(REGISTRY.find("exp"), FLOAT32, exhaustive=True).batches
+    batches = list(Survey(REGISTRY.find("exp"), FLOAT32, exhaustive=True).batches())
     assert len(batches) * batches[0].shapes[0][0] == 2**32
     for number in (0, 1, 2048, 4095):
         patterns = bits(batches[number].draw(0)["x"])
         assert np.array_equal(patterns, np.arange(number << 20, number + 1 << 20))
-    first, second = (
-        Survey(REGISTRY.find("where"), FLOAT32, True).batches[-1].draw(0).values(),
-        2**20,
-    )
-    assert [np.unique(bits(each)).size for each in first] == [256, second, second]
+    *_, last = Survey(REGISTRY.find("where"), FLOAT32, exhaustive=True).batches()
+    assert [np.unique(bits(each)).size for each in last.draw(0).values()] == [256, 2**20, 2**20]
+
+
+def test_an_unwritten_element_fails_though_fresh_memory_holds_the_right_zero():
+    operator = declare("unwritten_nan")
+    operator.reference = lambda x: np.where(np.isnan(x), 0, 2 * x)
+    assert "never written" in Survey(operator, FLOAT32).run(get_device(), 0).failure
 
 
 def test_an_exhaustive_run_finds_what_samples_miss_and_keeps_no_chunk():
@@ -115,7 +120,8 @@ def test_a_wrong_kernel_fails_the_command(expression, words, run, tmp_path):
         (["exp", "--dtype", "flaot32"], "did you mean 'float32'"),
         (["exp", "--plot", "errors.txt"], "must end in .png"),
         (["exp", "--plot", "missing/errors.png"], "cannot write"),
-        (["cos_sim", "--plot", "errors.png"], "not elementwise"),
+        (["cos_sim", "exp", "--plot", "errors.png"], "not elementwise"),
+        (["exp", "--dtype", "float64"], "--exhaustive needs"),
         (["*exp*", "log*", "a*", "--plot", "errors.png"], "holds 48 panels"),
     ],
 )

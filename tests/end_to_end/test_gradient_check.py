@@ -103,7 +103,7 @@ def test_a_launcher_is_checked_too_with_several_outputs(bound, word):
         ),
     )
     messages = list(failures(operator, only="grad:").values())
-    assert [word in each for each in messages] == [True] * (word is not None)
+    assert [word in each for each in messages] == [True, True] * (word is not None)
 
 
 @pytest.mark.parametrize(
@@ -129,3 +129,73 @@ def test_what_has_no_gradient_is_no_pass():
         gpuops.check_gradient(gpuops.create("floor"), x)
     with pytest.raises(gpuops.UsageError, match="empty tensor"):
         gpuops.check_gradient(gpuops.create("exp"), x[:0])
+
+
+@pytest.mark.parametrize(
+    ("expression", "reference", "gradient", "fields"),
+    [
+        ("clip<T>(x, 0, 6)", lambda x: np.clip(x, 0, 6), "x > 0 ? dout : 0", {"kinks": [0, 6]}),
+        ("fabs(x)", np.abs, "dout", {"domain": [gpuops.uniform(1, 2), gpuops.uniform(-2, -1)]}),
+    ],
+)
+def test_every_domain_and_both_sides_of_each_kink_are_checked(
+    expression, reference, gradient, fields
+):
+    assert wrong_inputs(declare(expression, reference, gradient, **fields)) == {"x"}
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        ("tanh", [[21, 22]]),
+        ("erf", [[7]]),
+        ("exp", [[1e-7, 2e-7]]),
+        ("cos", [[1e-4, 2e-4]]),
+        ("sigmoid", [[17, 18, 19]]),
+        ("add", [[0.5, 1], [1e6, 2e6]]),
+        ("cos_sim", [[0.3, -1.7, 2.1], [0.3, -1.7, 2.1]]),
+    ],
+)
+def test_a_slope_that_is_lost_in_the_references_rounding_is_no_failure(name, inputs):
+    gpuops.check_gradient(gpuops.create(name), *map(np.float32, inputs))
+
+
+def test_nor_is_a_reference_in_float32():
+    operator = declare("x * x", lambda x: np.square(x.astype("f4")), "dout * 2 * x")
+    assert not wrong_inputs(operator)
+    assert wrong_inputs(declare("x * x", operator.reference, "dout * 2.1f * x")) == {"x"}
+
+
+def general(reference, backward, **fields):
+    """Only its gradient is ever launched."""
+    launch = kernel("const float* x, const float* dout, float* dx, int n, int step", backward)
+    return gpuops.Operator(
+        "demo",
+        print,
+        lambda x: gpuops.TensorSpec(np.shape(reference(np.ones(x.shape))), x.dtype),
+        inputs=["x"],
+        dtypes=["float32"],
+        reference=reference,
+        tolerance=gpuops.Tolerance(),
+        gradient=lambda x, dout, dx: launch(
+            (1,), (1,), (x, dout, dx, np.int32(x.size), np.int32(x.strides[-1] // 4))
+        ),
+        **fields,
+    )
+
+
+@pytest.mark.parametrize("size", [300, 200_000])
+def test_zeros_fail_though_only_one_element_has_a_slope(size):
+    operator = general(np.max, "for (int i = 0; i < n; ++i) dx[i] = 0;", shapes=[[(size,)]])
+    assert wrong_inputs(operator) == {"x"}
+
+
+def test_one_wrong_element_is_enough():
+    body = "for (int i = 0; i < n; ++i) dx[i] = i == n - 3 ? 0 : 2 * x[i] * dout[i];"
+    assert len(failures(general(np.square, body, shapes="flat"), only="grad:")) == 2
+
+
+def test_each_operand_of_a_strided_gradient_has_strides_of_its_own():
+    body = "for (int i = 0; i < n * step; i += step) dx[i] = 2 * x[i] * dout[i];"
+    found = failures(general(np.square, body, shapes="flat", strided=True), only="grad:")
+    assert {case.split("/")[1] for case in found} == {"x=sliced", "dout=sliced", "out=sliced"}

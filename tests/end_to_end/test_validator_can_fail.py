@@ -168,3 +168,10 @@ def test_a_second_run_and_a_second_shape_are_checked(body, words):
 
 def test_an_operator_may_declare_that_its_bits_vary():
     assert not failures(with_memory(DRIFTS, deterministic=False), only="repeat")
+
+
+def test_small_declared_shapes_still_meet_every_special_value():
+    fields = {"dtypes": ["float32"], "kinks": [4.5], "shapes": [[(3,)]]}
+    assert list(failures(elementwise("x == 4.5f ? 7 : x", lambda x: x, **fields), only="special"))
+    body = LOOP.format("n", "x[i] == 4.5f ? 7 : x[i]")
+    assert list(failures(with_memory(body, kinks=[4.5], shapes=[[(3,)]]), only="special"))

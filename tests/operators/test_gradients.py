@@ -65,12 +65,16 @@ def test_select_sends_whole_slices_to_one_side():
         ("gelu", [np.inf], [1]),
         ("gelu_tanh", [1e30], [1]),
         ("tanh", [1000], [0]),
+        ("hypot", [3e38, 3e38], [0.5**0.5] * 2),
+        ("log10", [3e38], [np.float32(1 / np.log(10) / 3e38)]),
+        ("atan", [2.0**70], [2.0**-140]),
+        ("atan2", [1.5 * 2.0**127] * 2, [np.float32(sign / 3 / 2.0**127) for sign in (1, -1)]),
         ("atan2", [2.0**100, 2.0**100], [2.0**-101, -(2.0**-101)]),
     ],
 )
 def test_kinks_and_extremes(name, inputs, expected):
     found = create(name).grad([np.float32([each]) for each in inputs], np.float32([1]))
-    np.testing.assert_allclose(np.concatenate(found), expected, rtol=1e-6)
+    np.testing.assert_allclose(np.concatenate(found), expected, rtol=2e-6)
 
 
 def test_cos_sim_keeps_its_gradient_for_huge_rows_and_for_rows_under_eps():

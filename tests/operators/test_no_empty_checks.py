@@ -20,6 +20,7 @@ def trials(name, gradients):
     """Those of the declared domains: each attribute set with the first, and one with each other."""
     operator, seen = REGISTRY.find(name), set()
     cases = [case for case in select_cases([name], "quick", []) if case.data.label not in EDGES]
+    cases = [case for case in cases if not case.is_coarse]
     for case in cases:
         is_first = case.data.label == cases[0].data.label
         key = case.dtype, case.data.label, case.gradient_of, is_first and case.attrs
