@@ -1,8 +1,7 @@
 """The few NVRTC calls that gpuops needs."""
 
 import ctypes
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -22,8 +21,27 @@ def _open(path: Path) -> ctypes.CDLL:
     return library
 
 
-def run_nvrtc(library: Path, text: str, name: str, options: Sequence[str]) -> tuple[bytes, bytes]:
-    """Returns the PTX and the cubin, which is empty for a `compute_` architecture."""
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")  # a path need not be UTF-8
+
+
+def _strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
+    encoded = list(map(_encode, texts))
+    return (ctypes.c_char_p * len(encoded))(*encoded)
+
+
+def run_nvrtc(
+    library: Path,
+    text: str,
+    name: str,
+    options: Sequence[str],
+    expressions: Sequence[str],
+    headers: Mapping[str, str],
+) -> tuple[bytes, bytes, bytes]:
+    """Returns the expressions' lowered names with spaces between, the PTX and the cubin.
+
+    The cubin is empty for a `compute_` architecture. `headers` take the place of files.
+    """
     nvrtc, program = _open(library), ctypes.c_void_p()
 
     def fetch(what: str) -> bytes:
@@ -38,11 +56,17 @@ def run_nvrtc(library: Path, text: str, name: str, options: Sequence[str]) -> tu
         if status:
             raise DeviceError(f"NVRTC failed: {nvrtc.nvrtcGetErrorString(status).decode()}")
 
-    source, filename = text.encode(), os.fsencode(name)
-    check(nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, filename, 0, None, None))
+    def lowered(expression: str) -> bytes:
+        result = ctypes.c_char_p()
+        check(nvrtc.nvrtcGetLoweredName(program, _encode(expression), ctypes.byref(result)))
+        return result.value or b""
+
+    given = len(headers), _strings(headers.values()), _strings(headers)
+    check(nvrtc.nvrtcCreateProgram(ctypes.byref(program), _encode(text), _encode(name), *given))
     try:
-        flags = (ctypes.c_char_p * len(options))(*map(os.fsencode, options))
-        if status := nvrtc.nvrtcCompileProgram(program, len(flags), flags):
+        for expression in expressions:
+            check(nvrtc.nvrtcAddNameExpression(program, _encode(expression)))
+        if status := nvrtc.nvrtcCompileProgram(program, len(options), _strings(options)):
             log = fetch("ProgramLog").decode(errors="replace").strip("\0\n ")
             reason = log or nvrtc.nvrtcGetErrorString(status).decode()
             if "invalid value for --gpu-architecture" in reason:
@@ -51,6 +75,6 @@ def run_nvrtc(library: Path, text: str, name: str, options: Sequence[str]) -> tu
                     "install the cuda12 extra and set GPUOPS_NVRTC=12; for a new one, upgrade NVRTC"
                 )
             raise CompileError(f"{name} does not compile:\n{reason}")
-        return fetch("PTX").rstrip(b"\0"), fetch("CUBIN")
+        return b" ".join(map(lowered, expressions)), fetch("PTX").rstrip(b"\0"), fetch("CUBIN")
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))

@@ -1,15 +1,20 @@
 """Source in, compiled program out."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from gpuops.compiler.cache import cached, fingerprint
-from gpuops.compiler.includes import included_headers
+from gpuops.compiler.cccl import cccl
+from gpuops.compiler.failures import explained, name_error
+from gpuops.compiler.host_code import device_code
+from gpuops.compiler.includes import included_headers, readable_copies
+from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import run_nvrtc
+from gpuops.compiler.shims import SHIM_FOLDER, shims_version, shims_wanted
 from gpuops.compiler.toolchain import toolchain
-from gpuops.errors import CompileError, suggestion
+from gpuops.errors import CompileError
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
@@ -24,6 +29,7 @@ class Source:
     text: str
     options: tuple[str, ...] = ()
     name: str = "kernel.cu"
+    expressions: tuple[str, ...] = ()  # kernels to ask for by name, such as "scale<float, 4>"
 
 
 class Parameter(NamedTuple):
@@ -41,18 +47,45 @@ class Program:
     source: Source
     ptx: str
     cubin: bytes
+    lowered: tuple[str, ...] = ()  # a symbol for each of the source's expressions
 
     @cached_property
     def _signatures(self) -> dict[str, Signature]:
         return {name: _signature(*rest) for name, *rest in _ENTRY.findall(self.ptx)}
 
+    def entry(self, kernel: str) -> str:
+        """The symbol of a kernel, from its name in C++."""
+        if kernel in self._signatures:
+            return kernel
+        for expression, symbol in zip(self.source.expressions, self.lowered, strict=False):
+            if kernel == expression and symbol in self._signatures:
+                return symbol
+        found = matching(kernel, self._signatures)
+        if len(found) > 1:
+            choices = "; ".join(readable(each.entry for each in found))
+            raise CompileError(f"{kernel!r} fits several kernels of {self.source.name}: {choices}")
+        if not found:
+            raise self.missing(kernel)
+        return found[0].entry
+
     def signature(self, kernel: str) -> Signature:
-        if kernel not in self._signatures:
-            raise CompileError(
-                f'{self.source.name} has no extern "C" kernel named {kernel!r}; '
-                + suggestion(kernel, self._signatures)
-            )
-        return self._signatures[kernel]
+        return self._signatures[self.entry(kernel)]
+
+    def kernels(self) -> list[str]:
+        """Their names, with `name<...>` for a template that has no instance."""
+        names = readable(self._signatures)
+        unused = (each for each in templates(self.source.text) if not matching(each, names))
+        return [*names, *(f"{each}<...>" for each in unused)]
+
+    def missing(self, kernel: str, reason: str = "") -> CompileError:
+        names = self.kernels()
+        choices = f"choose from {', '.join(names)}" if names else "it has no __global__ function"
+        if any(each.endswith("<...>") for each in names):
+            choices += " (a template needs its arguments in place of the dots)"
+        because = f" ({reason})" if reason else ""
+        return CompileError(
+            f"{self.source.name} has no kernel named {kernel!r}{because}; {choices}"
+        )
 
 
 def _signature(parameters: str, directives: str) -> Signature:
@@ -73,19 +106,39 @@ def compile_source(source: Source, architecture: str) -> Program:
     """Compiles for `compute_NN`, which gives PTX, or for `sm_NN`, which adds a cubin."""
     if "\0" in source.text:
         raise CompileError(f"{source.name} holds a NUL character, where NVRTC would stop reading")
-    tools = toolchain()
-    options = (*_BASE_OPTIONS, *source.options, f"-I{tools.headers}", f"-arch={architecture}")
+    tools, library, text = toolchain(), cccl(), device_code(source.text)
+    folders = (SHIM_FOLDER, *library.folders, tools.headers)
+    options = (
+        *_BASE_OPTIONS,
+        *source.options,
+        *(f"-I{each}" for each in folders),
+        f"-arch={architecture}",
+    )
+    headers = included_headers(text, source.name, source.options)
 
-    def build() -> bytes:
-        return b"\0".join(run_nvrtc(tools.library, source.text, source.name, options))
+    def build(implicit: tuple[str, ...] = ()) -> bytes:
+        main, copies = readable_copies(text, source.name, options, headers or {})
+        flags = (*(f"--pre-include={each}" for each in implicit), *options)
+        try:
+            parts = run_nvrtc(tools.library, main, source.name, flags, source.expressions, copies)
+        except CompileError as error:
+            # nvcc includes these unasked. Doing so only on demand spares sources that define
+            # their own INFINITY or int64_t, as those written for NVRTC do.
+            if more := [each for each in shims_wanted(str(error)) if each not in implicit]:
+                return build((*implicit, *more))
+            if reason := name_error(error):
+                plain = compile_source(replace(source, expressions=()), architecture)
+                raise plain.missing(", ".join(source.expressions), reason) from None
+            raise explained(error, source.name, text) from None
+        return b"\0".join(parts)
 
-    # The toolkit's own headers are covered by their wheel's version.
-    headers = included_headers(source.text, source.name, source.options)
     if headers is None:
         entry = build()
     else:
-        key = [tools.version, tools.headers_version, source.name, source.text, *options]
+        # The toolkit's headers and CCCL's are covered by their versions.
+        versions = tools.version, tools.headers_version, library.version, shims_version()
+        key = [*versions, source.name, text, repr(source.expressions), *options]
         contents = [fingerprint([str(path), data]) for path, data in headers.items()]
         entry = cached("nvrtc", fingerprint([*key, *contents]), build)
-    ptx, _, cubin = entry.partition(b"\0")
-    return Program(source, ptx.decode(errors="replace"), cubin)
+    lowered, ptx, cubin = entry.split(b"\0", 2)
+    return Program(source, ptx.decode(errors="replace"), cubin, tuple(lowered.decode().split()))

@@ -1,23 +1,29 @@
 """A CUDA kernel that runs on either device."""
 
 import copy
-import math
-import operator
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpuops.compiler.program import Parameter, Signature, Source
+from gpuops.compiler.names import name_expressions
+from gpuops.compiler.program import Parameter, Program, Signature, Source, compile_source
+from gpuops.compiler.text import plain, read_source
+from gpuops.core.geometry import checked_geometry
+from gpuops.core.options import cupy_options
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device, Extents, Module
-from gpuops.errors import DTypeError, KernelFault, UsageError
+from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.dtypes import as_scalar, is_float
 
-_MAX_GRID, _MAX_BLOCK, _MAX_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64), 1024
+# For questions about a source that come before any device. The CPU device shares these compiles.
+_ARCHITECTURE = "compute_90"
 
 Argument = Tensor | np.generic
 
@@ -45,9 +51,47 @@ class Kernel:
             raise UsageError(f"a kernel's source is CUDA text, not {type(source).__name__}")
         if isinstance(options, str) or not all(isinstance(each, str) for each in options):
             raise UsageError(f"a kernel's options are a sequence of strings, not {options!r}")
+        if not isinstance(name, str):
+            raise UsageError(f"a kernel's name is a string, not {name!r}")
         self.name = name
-        self._source = Source(source, tuple(options), filename)
+        self._source = Source(plain(source), tuple(options), filename, name_expressions(name))
         self._modules: dict[Device, Module] = {}
+
+    @classmethod
+    def from_file(
+        cls, path: str | os.PathLike[str], name: str | None = None, options: Sequence[str] = ()
+    ) -> "Kernel":
+        """A kernel of a `.cu` file. The name may be left out if the file has only one."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"a kernel's file is given by its path, not {type(path).__name__}")
+        try:
+            text = read_source(Path(path))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise UsageError(f"cannot read {os.fspath(path)[:200]!r}: {reason}") from None
+        kernel = cls(
+            text, "" if name is None else name, options, filename=str(Path(path).absolute())
+        )
+        if name is not None:
+            return kernel
+        names = inspect_source(source_of(kernel)).kernels()
+        if not names:
+            raise UsageError(f"{path} has no __global__ function")
+        if len(names) > 1 or names[0].endswith("<...>"):
+            raise UsageError(f"name the kernel to take from {path}: {', '.join(names)}")
+        return sibling(kernel, names[0])
+
+    @classmethod
+    def from_cupy(cls, raw_kernel: Any) -> "Kernel":
+        """A `cupy.RawKernel`'s source, built with CuPy's flags. So it flushes subnormals."""
+        if not all(hasattr(raw_kernel, each) for each in ("code", "name", "options")):
+            raise UsageError(f"from_cupy takes a cupy.RawKernel, not {type(raw_kernel).__name__}")
+        if not raw_kernel.code:
+            raise UsageError(
+                f"the RawKernel {raw_kernel.name!r} has no source, as it came from a compiled "
+                "file; give its source to gpuops.Kernel or Kernel.from_file"
+            )
+        return cls(raw_kernel.code, raw_kernel.name, cupy_options(raw_kernel.options))
 
     def __repr__(self) -> str:
         return f"<gpuops.Kernel {self.name}>"
@@ -78,9 +122,7 @@ class Kernel:
         module = self._modules[device]
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
-        if operator.index(shared_mem) < 0:
-            raise self._invalid(f"shared_mem is {shared_mem}")
-        geometry = self._geometry(signature, grid, block)
+        geometry = checked_geometry(self.name, grid, block, shared_mem, signature.max_threads)
         bound = BoundKernel(module, self.name, *geometry, arguments, int(shared_mem))
         if (record := _record.get()) is not None:
             record.append(bound)
@@ -123,35 +165,23 @@ class Kernel:
                     f"but the kernel takes {_describe(parameter)}"
                 )
 
-    def _geometry(
-        self, signature: Signature, grid: Sequence[int], block: Sequence[int]
-    ) -> tuple[Extents, Extents]:
-        extents = self._extents("grid", grid, _MAX_GRID), self._extents("block", block, _MAX_BLOCK)
-        threads, limit = math.prod(extents[1]), signature.max_threads or _MAX_THREADS
-        if threads > limit:
-            raise self._invalid(f"the block has {threads} threads, and the limit is {limit}")
-        return extents
-
-    def _extents(self, what: str, given: Sequence[int], limits: Extents) -> Extents:
-        try:
-            x, y, z = (*map(operator.index, given), *[1] * (3 - max(len(given), 1)))
-        except (TypeError, ValueError):
-            raise UsageError(f"a {what} is a tuple of 1 to 3 integers, not {given!r}") from None
-        for axis, extent, limit in zip("xyz", (x, y, z), limits, strict=True):
-            # CuPy would turn 0 into 1, and run a block on a null pointer.
-            if not 1 <= extent <= limit:
-                raise self._invalid(f"{what}.{axis} is {extent}, outside 1 to {limit}")
-        return x, y, z
-
-    def _invalid(self, reason: str) -> KernelFault:
-        return KernelFault(f"invalid launch of kernel {self.name!r}: {reason}")
-
 
 def sibling(kernel: Kernel, name: str) -> Kernel:
     """Another kernel of the same source. The two share one compile and one loaded module."""
     other = copy.copy(kernel)
     other.name = name
+    if not set(expressions := name_expressions(name)) <= set(kernel._source.expressions):
+        # Except a template's instance, which exists only if the compiler is asked for it.
+        other._source, other._modules = replace(kernel._source, expressions=expressions), {}
     return other
+
+
+def source_of(kernel: Kernel) -> Source:
+    return kernel._source
+
+
+def inspect_source(source: Source) -> Program:
+    return compile_source(source, _ARCHITECTURE)
 
 
 def _describe(parameter: Parameter) -> str:

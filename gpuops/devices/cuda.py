@@ -69,7 +69,11 @@ class CudaDevice:
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(keeper))
             return KernelFault(f"{error} on {self.name}; the CPU device can name the source line")
         if status == _OUT_OF_REGISTERS:
-            return KernelFault(f"invalid launch on {self.name}: {error}")
+            return KernelFault(
+                f"invalid launch on {self.name}: {error}",
+                kind="launch",
+                cause=("block", "too many registers"),
+            )
         return DeviceError(f"{self.name}: {error}")
 
     @cached_property
@@ -143,7 +147,7 @@ class CudaModule:
         self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
     ) -> Callable[[], None]:
         call, packed = self._device.call, tuple(arguments)
-        kernel = call(self._kernel, name, shared)
+        kernel = call(self._kernel, self.program.entry(name), shared)
         return lambda: call(kernel, grid, block, packed, shared_mem=shared)
 
     def _kernel(self, name: str, shared: int) -> Any:
@@ -155,7 +159,9 @@ class CudaModule:
             total, limit = shared + kernel.shared_size_bytes, self._device.max_shared_bytes
             if total > limit:
                 raise KernelFault(
-                    f"invalid launch: {total:,} bytes of shared memory, and the limit is {limit:,}"
+                    f"invalid launch: {total:,} bytes of shared memory, and the limit is {limit:,}",
+                    kind="launch",
+                    cause=("shared memory", "too large"),
                 )
             kernel.max_dynamic_shared_size_bytes = shared  # more than 48 KB must be asked for
         return kernel

@@ -45,7 +45,7 @@ class Module:
 
     def _load(self, name: str) -> NativeKernel:
         try:
-            kernel = load_kernel(self._program.ptx, name)
+            kernel = load_kernel(self._program.ptx, self._program.entry(name))
         except UnsupportedPtx as error:
             heading = f"the CPU device cannot run kernel {name!r}: {error}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]

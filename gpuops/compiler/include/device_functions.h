@@ -1,0 +1,1 @@
+// NVRTC has these functions built in.

@@ -1,0 +1,42 @@
+"""The standard headers that NVRTC lacks. `include/` holds small stand-ins for them."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from gpuops.compiler.cache import fingerprint
+
+SHIM_FOLDER = Path(__file__).parent / "include"
+
+# What nvcc's users get without an #include.
+_IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef")
+_IMPLICIT_IN_STD = (*_IMPLICIT, "algorithm", "limits", "type_traits", "utility")
+_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined')
+_NOT_IN_STD = re.compile(r'namespace "std" has no member "(\w+)"')
+_DEFINITION = re.compile(
+    r"(?:#define|struct|using(?: ::| )?|GPUOPS_\w+\() ?(\w+)"
+    r"|^(?:constexpr|inline) .*?(\w+)(?:\(| =)",
+    re.MULTILINE,
+)
+
+
+@cache
+def shims_version() -> str:
+    files = sorted(each for each in SHIM_FOLDER.rglob("*") if each.is_file())
+    return fingerprint(part for each in files for part in (each.name, each.read_bytes()))
+
+
+@cache
+def _defined_by(header: str) -> set[str]:
+    found = _DEFINITION.findall((SHIM_FOLDER / header).read_text(encoding="utf-8"))
+    return {first or second for first, second in found}
+
+
+def shims_wanted(log: str) -> list[str]:
+    """The headers that define what a failed compile was missing."""
+    return [
+        header
+        for headers, pattern in ((_IMPLICIT, _UNDEFINED), (_IMPLICIT_IN_STD, _NOT_IN_STD))
+        for header in headers
+        if _defined_by(header).intersection(pattern.findall(log))
+    ]

@@ -1,0 +1,49 @@
+"""CUDA's limits on a launch's grid and block, which are the same on every device."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+from gpuops.devices.protocol import Extents
+from gpuops.errors import KernelFault, UsageError
+
+_LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
+_MAX_THREADS = 1024
+
+
+def checked_geometry(
+    kernel: str, grid: Sequence[int], block: Sequence[int], shared: int, max_threads: int | None
+) -> tuple[Extents, Extents]:
+    """The device checks the top limit on shared memory, which depends on the GPU."""
+
+    def invalid(reason: str, *cause: str) -> KernelFault:
+        message = f"invalid launch of kernel {kernel!r}: {reason}"
+        return KernelFault(message, kind="launch", cause=cause)
+
+    geometry = {"grid": _extents("grid", grid), "block": _extents("block", block)}
+    for what, extents in geometry.items():
+        axes = zip("xyz", extents, _LIMITS[what], strict=True)
+        # CuPy would turn 0 into 1, and run a block on a null pointer.
+        for axis, extent, limit in sorted(axes, key=lambda each: each[1] != 0):
+            reason = f"{what}.{axis} is {extent}, outside 1 to {limit}"
+            if extent == 0:
+                raise invalid(reason, what, "empty")
+            if not 0 < extent <= limit:
+                raise invalid(reason, f"{what}.{axis}", "negative" if extent < 0 else "too large")
+    threads, limit = math.prod(geometry["block"]), min(max_threads or _MAX_THREADS, _MAX_THREADS)
+    if threads > limit:
+        reason = f"the block has {threads} threads, and the limit is {limit}"
+        raise invalid(reason + " by __launch_bounds__" * bool(max_threads), "block", "too large")
+    if not hasattr(shared, "__index__"):
+        raise UsageError(f"shared_mem is a whole number of bytes, not {shared!r}")
+    if shared < 0:
+        raise invalid(f"shared_mem is {shared}", "shared memory", "negative")
+    return geometry["grid"], geometry["block"]
+
+
+def _extents(what: str, given: Sequence[int]) -> Extents:
+    try:
+        x, y, z = (*map(operator.index, given), *[1] * (3 - max(len(given), 1)))
+    except (TypeError, ValueError):
+        raise UsageError(f"a {what} is a tuple of 1 to 3 integers, not {given!r}") from None
+    return x, y, z

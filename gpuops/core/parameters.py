@@ -1,0 +1,54 @@
+"""A kernel's parameter types, from the compiler, which sees through typedefs and macros."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.compiler.names import kernel_name
+from gpuops.core.kernel import Kernel, inspect_source, source_of
+from gpuops.errors import CompileError
+from gpuops.numerics.dtypes import BFLOAT16, DType
+
+_PROBE = Path(__file__).parent / "cuda/parameters.cuh"
+_CODES = re.compile(r"gpuops_parameter_codes\[\d+\] = \{([^}]*)\}")
+
+
+class Declared(NamedTuple):
+    dtype: DType | None  # of the value, or of what it points to; None for a struct or a vector
+    is_pointer: bool
+    is_const: bool  # it points to const
+
+
+def declared_parameters(kernel: Kernel) -> list[Declared]:
+    """PTX knows only sizes, so this compiles the source once more, with a question at its end."""
+    source = source_of(kernel)
+    found = kernel_name(inspect_source(source).entry(kernel.name))
+    name = source.expressions[0] if source.expressions else found.name
+    overloaded = kernel.name.endswith(")")
+    pointer = f"(void (*){found.parameters})nullptr" if overloaded else f"&{name}"
+    question = (
+        f'\n\n#include "{_PROBE}"\n__device__ auto gpuops_parameter_codes = '
+        f"gpuops_parameters::describe(decltype({pointer})());\n"
+    )
+    try:
+        ptx = inspect_source(replace(source, text=source.text + question, expressions=())).ptx
+    except CompileError as error:
+        raise CompileError(
+            f"the parameters of kernel {kernel.name!r} cannot be read. If it is in a namespace, "
+            "name that too"
+        ) from error
+    (listed,) = _CODES.findall(ptx)
+    codes = np.array(listed.split(","), np.uint8).reshape(-1, 4)[:-1].tolist()
+    return [
+        Declared(_dtype(chr(kind), size), bool(is_pointer), bool(is_const))
+        for kind, size, is_const, is_pointer in codes
+    ]
+
+
+def _dtype(kind: str, size: int) -> DType | None:
+    if kind == "V":
+        return None
+    return BFLOAT16 if kind == "E" else np.dtype(f"{kind}{size}")
