@@ -8,11 +8,15 @@ import numpy as np
 from gpuops.compiler.program import Source, compile_source
 from gpuops.devices.protocol import Bytes, Extents
 from gpuops.emulator import buffers, module
+from gpuops.emulator.modes import OutOfBudget, sampling_blocks, sanitizing
+
+__all__ = ["CpuBuffer", "CpuDevice", "CpuModule", "OutOfBudget", "sampling_blocks", "sanitizing"]
 
 
 class CpuBuffer(buffers.Buffer):
     def write(self, start: int, data: Bytes) -> None:
         self.bytes[start : start + data.size] = data
+        self.note_written(start, start + data.size)
 
     def read(self, start: int, stop: int) -> Bytes:
         return self.bytes[start:stop].copy()

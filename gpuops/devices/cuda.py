@@ -32,6 +32,7 @@ _CUDA_ERRORS = (
 # An illegal address, a failed assert, a bad stack, instruction, alignment, address space or
 # program counter, and a trap. Each ends CUDA for the whole process.
 _FATAL_STATUSES = (700, 710, 714, 715, 716, 717, 718, 719)
+_KINDS: dict[int | None, str] = {700: "out-of-bounds", 710: "assertion", 716: "misaligned"}
 _OUT_OF_REGISTERS = 701
 
 _loaded_kernels: dict[tuple[int, Path, str], Any] = {}
@@ -67,9 +68,15 @@ class CudaDevice:
             # Freeing anything now fails too, and would bury the report in tracebacks at exit.
             for keeper in (_loaded_kernels, cupy.get_default_memory_pool()):
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(keeper))
-            return KernelFault(f"{error} on {self.name}; the CPU device can name the source line")
+            return KernelFault(
+                f"{error} on {self.name}; the CPU device can name the source line",
+                kind=_KINDS.get(status, "fault"),
+                cause=status,
+            )
         if status == _OUT_OF_REGISTERS:
-            return KernelFault(f"invalid launch on {self.name}: {error}")
+            return KernelFault(
+                f"invalid launch on {self.name}: {error}", kind="launch", cause=status
+            )
         return DeviceError(f"{self.name}: {error}")
 
     @cached_property
@@ -131,6 +138,12 @@ class CudaBuffer:
     def confine(self, start: int, stop: int) -> None:
         """A GPU cannot tell. Guard bands catch its stray writes."""
 
+    def label(self, name: str) -> None:
+        """A GPU's faults name no memory."""
+
+    def forget(self, start: int, stop: int) -> None:
+        """A GPU cannot tell. Poison shows in the results."""
+
 
 class CudaModule:
     def __init__(self, device: CudaDevice, source: Source, architecture: str) -> None:
@@ -155,7 +168,9 @@ class CudaModule:
             total, limit = shared + kernel.shared_size_bytes, self._device.max_shared_bytes
             if total > limit:
                 raise KernelFault(
-                    f"invalid launch: {total:,} bytes of shared memory, and the limit is {limit:,}"
+                    f"invalid launch: {total:,} bytes of shared memory, and the limit is {limit:,}",
+                    kind="launch",
+                    cause="shared memory",
                 )
             kernel.max_dynamic_shared_size_bytes = shared  # more than 48 KB must be asked for
         return kernel

@@ -26,6 +26,12 @@ class Buffer(Protocol):
     def confine(self, start: int, stop: int) -> None:
         """Makes a kernel's access outside these bytes a fault, on a device that can tell."""
 
+    def label(self, name: str) -> None:
+        """Gives faults a name for this memory."""
+
+    def forget(self, start: int, stop: int) -> None:
+        """Makes these bytes count as never written, on a device that can tell."""
+
 
 class Module(Protocol):
     """A program that is loaded on a device."""

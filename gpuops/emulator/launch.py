@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpuops.emulator import buffers
 from gpuops.emulator.jit import NativeKernel, scheduler_address
+from gpuops.emulator.modes import current_sample
 from gpuops.emulator.ptx.syntax import Variable
 from gpuops.emulator.records import (
     BUFFER_SHIFT,
@@ -72,7 +73,10 @@ class Execution:
         """Returns the first thread that fails."""
         run_blocks, launch = _RunBlocks(scheduler_address()), ctypes.addressof(self.record)
         stride = _THREADS_PER_CALL // self._threads
-        for start in range(0, self._blocks, stride):
+        starts = range(0, self._blocks, stride)
+        if sample := current_sample():
+            starts, stride = sorted(set(sample.choose(self._blocks))), 1  # type: ignore[assignment]
+        for start in starts:
             stop = min(start + stride, self._blocks)
             if failed := run_blocks(launch, self.kernel.address, start, stop):
                 return Thread.from_buffer_copy(failed.contents)
@@ -94,7 +98,9 @@ class Execution:
         ]:
             if size > limit:
                 raise KernelFault(
-                    f"invalid launch: {size:,} bytes of {what} memory, and the limit is {limit:,}"
+                    f"invalid launch: {size:,} bytes of {what} memory, and the limit is {limit:,}",
+                    kind="launch",
+                    cause=f"{what} memory",
                 )
 
     def _keep(self, array: NDArray[np.generic]) -> int:

@@ -41,7 +41,13 @@ class Module:
             kernel = self._kernels.get(name) or self._load(name)
             execution = Execution(kernel, self._globals, grid, block, arguments, dynamic_shared)
             if thread := execution.run():
-                raise KernelFault(describe_fault(name, self._program.source, execution, thread))
+                message = describe_fault(name, self._program.source, execution, thread)
+                kinds = {"out-of-bounds": "out-of-bounds", "misaligned": "misaligned"}
+                kinds |= {"deadlock": "barrier", "warp": "warp-mask", "endless": "endless"}
+                kind = (kinds | {"failed": "assertion"}).get(message.split()[0], "fault")
+                raise KernelFault(
+                    message, kind=kind, cause=kernel.layout.sites[thread.site].location
+                )
 
     def _load(self, name: str) -> NativeKernel:
         try:

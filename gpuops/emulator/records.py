@@ -7,6 +7,8 @@ from typing import Self
 from gpuops.emulator.ir import POINTER, U64, Operand, Value
 
 WARP_SIZE = 32
+WIDEST_ACCESS = 16
+PAGE_BYTES = 1 << 10  # the sanitizer makes its shadow of memory a page at a time
 
 # An address is a slot number above an offset. Each buffer or variable sits in the middle of its
 # own slot, so a stray address still tells which one it strayed from, in either direction.
@@ -53,6 +55,9 @@ class Region(ctypes.Structure):
     _fields_ = (
         *_words("address size rights"),
         *_words("host thread_stride"),  # a local variable has one copy for each thread
+        *_words("origin"),  # the address of its first page
+        *_words("marks"),  # from each byte to its mark, which is 0xFF once it has been written
+        *_words("pages all_written"),  # its page directory, and whether to ignore the marks
     )
 
 

@@ -37,6 +37,7 @@ class GuardedTensor(Tensor):
         device: Device,
         rng: np.random.Generator,
         is_poison: bool = False,
+        name: str = "",
     ) -> None:
         super().__init__(contents.shape, contents.dtype, device=device)
         size, placement = contents.itemsize, place(layout, contents.shape, contents.itemsize)
@@ -46,11 +47,12 @@ class GuardedTensor(Tensor):
 
         self._image = _noise(rng, offset + stop + GUARD_BYTES, self.dtype)
         self._place(device.allocate(self._image.size), offset, strides)
+        self._memory.label(name)
         self._seen: Array = as_stored(contents, layout).copy()
         self._seen.flags.writeable = False
         self._host: Array | None = None if is_poison else self._seen
         self.poison: Array | None = bits(self._seen) if is_poison else None
-        self._may_change = is_poison
+        self._may_change = self._starts_unwritten = is_poison
         self._elements(self._image)[...] = bits(self._seen)
         self.restore()
         self._memory.confine(*self._span)
@@ -78,6 +80,8 @@ class GuardedTensor(Tensor):
     def restore(self) -> None:
         """Puts back what the memory held at the start, guards and all."""
         self._memory.write(0, self._image)
+        if self._starts_unwritten:
+            self._memory.forget(*self._span)
 
     def note_written(self) -> None:
         self._may_change = True

@@ -52,6 +52,7 @@ class Workbench:
             device=self._device,
             rng=rng,
             is_poison=fill is None,
+            name=f"tensor{position}",
         )
         self._tensors[tensor] = f"tensor{position}"
         return tensor
