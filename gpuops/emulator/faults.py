@@ -1,11 +1,13 @@
-"""Puts a failed thread into words."""
+"""Puts a failed launch into words."""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuops.compiler.program import Source
-from gpuops.emulator import buffers
+from gpuops.emulator import buffers, hints
 from gpuops.emulator.launch import Execution
+from gpuops.emulator.modes import OutOfBudget
 from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
 from gpuops.emulator.records import (
     BUFFER_SHIFT,
@@ -14,22 +16,107 @@ from gpuops.emulator.records import (
     VARIABLES_END,
     Region,
     Rights,
-    Thread,
+    Stop,
 )
-from gpuops.emulator.thread import Site
+from gpuops.emulator.shadow_records import Hazard, Watch
+from gpuops.emulator.sites import SITE_MASK, SITE_SHIFT, THREAD_MASK, THREAD_SHIFT, Site
+from gpuops.errors import DeviceError, GpuopsError, KernelFault
 
 
-def describe_fault(kernel: str, source: Source, execution: Execution, thread: Thread) -> str:
-    site, launch = execution.kernel.layout.sites[thread.site], execution.record
-    problem, details = site.problem, []
+class _Actor(NamedTuple):
+    """A thread at an instruction."""
+
+    site: Site
+    thread: int
+    block: int
+    name: str
+
+
+def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError | None:
+    record, thread = execution.record, execution.failed
+    if isinstance(record, Watch) and record.hazard:
+        return _hazard(kernel, source, execution, record)
+    if thread is None:
+        return None
+    if record.stop == Stop.OUT_OF_STEPS:
+        return OutOfBudget(f"kernel {kernel!r} ran more than {record.max_loops:,} loop iterations")
+    if record.stop == Stop.OUT_OF_PAGES:
+        message = f"kernel {kernel!r} touches more than {record.max_cost >> 20:,} MB of pages"
+        if record.is_sampled:
+            return OutOfBudget(message)
+        return DeviceError(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
+
+    block = (record.index_z * record.grid_y + record.index_y) * record.grid_x + record.index_x
+    actor = _actor(execution, thread.site, thread.index, block)
+    kind, problem, details = actor.site.kind, actor.site.problem, []
     if not problem:
-        problem, detail = _bad_access(execution, site, thread.fault_address)
-        details.append(f"  {detail}")
-    heading = (
-        f"{problem} in kernel {kernel!r}, thread ({thread.x}, {thread.y}, {thread.z}) "
-        f"of block ({launch.index_x}, {launch.index_y}, {launch.index_z})"
+        kind, problem, detail = _bad_access(execution, actor.site, thread.fault_address)
+        details.append(detail)
+    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source)
+
+
+def _fault(kind: str, what: str, actor: _Actor, details: list[str], source: Source) -> KernelFault:
+    lines = [f"{what}, {actor.name}", *(f"  {each}" for each in details)]
+    lines += describe_location(source, actor.site.location)
+    if kind in hints.BY_KIND:
+        lines.append(f"  hint: {hints.BY_KIND[kind]}")
+    return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
+
+
+def _actor(execution: Execution, site: int, thread: int, block: int) -> _Actor:
+    def position(number: int, width: int, height: int) -> tuple[int, int, int]:
+        return number % width, number // width % height, number // width // height
+
+    record = execution.record
+    name = (
+        f"thread {position(thread, record.block_x, record.block_y)} "
+        f"of block {position(block, record.grid_x, record.grid_y)}"
     )
-    return "\n".join([heading, *details, *describe_location(source, site.location)])
+    return _Actor(execution.kernel.layout.sites[site], thread, block, name)
+
+
+def _stamped(execution: Execution, stamp: int, block: int) -> _Actor:
+    site, thread = stamp >> SITE_SHIFT & SITE_MASK, stamp >> THREAD_SHIFT & THREAD_MASK
+    return _actor(execution, site, thread, block)
+
+
+def _hazard(kernel: str, source: Source, execution: Execution, watch: Watch) -> KernelFault:
+    actor = _stamped(execution, watch.stamp, watch.stamp_block)
+    if watch.hazard == Hazard.ABSENT_LANE:
+        reason = "has exited, or is past the end of the block"
+        if not watch.other >> watch.address & 1:
+            reason = f"is outside the mask {watch.other:#010x}"
+        detail = f"it reads lane {watch.address}, which {reason}, and the results depend on that"
+        what = f"shuffle from a lane that takes no part in kernel {kernel!r}"
+        return _fault("warp-mask", what, actor, [detail], source)
+
+    region, name = _find_region(execution, watch.address)
+    where = f"byte offset {watch.address - region.address} of {name}"
+    if watch.hazard == Hazard.UNWRITTEN:
+        detail = f"nothing has written {where}, and the results depend on it"
+        what = f"read of uninitialised memory in kernel {kernel!r}"
+        return _fault("uninitialised", what, actor, [detail], source)
+
+    sides = _stamped(execution, watch.other, watch.other_block), actor
+    verbs = [_verb(each.site) for each in sides]
+    lines = [f"race in kernel {kernel!r}: {verbs[0]} and {verbs[1]} of {name} in no fixed order"]
+    lines.append(f"  both touch {where}")
+    for verb, side in zip(verbs, sides, strict=True):
+        lines.append(f"  {verb} by {side.name}")
+        lines += [f"  {each}" for each in describe_location(source, side.site.location)]
+    hint = hints.for_race(
+        [each.site for each in sides],
+        threads=(sides[0].thread, actor.thread),
+        is_one_block=sides[0].block == actor.block,
+        is_aliased=" and " in name,
+        is_sampled=bool(watch.is_sampled),
+    )
+    cause = ("race", *sorted(each.site.location for each in sides))
+    return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
+
+
+def _verb(site: Site) -> str:
+    return "an atomic update" if site.updates else "a write" if site.writes else "a read"
 
 
 def describe_location(source: Source, location: Location) -> list[str]:
@@ -48,21 +135,24 @@ def _quote(source: Source, position: SourceLine) -> str:
         return ""
 
 
-def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, str]:
-    verb = "write" if site.needs & Rights.WRITE else "read"
+def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, str, str]:
+    """The kind, the problem and a line of detail."""
+    verb = "write" if site.writes else "read"
+    outside = "out-of-bounds", f"out-of-bounds {verb}"
     region, name = _find_region(execution, address)
     if not region.address:
         what = "a null pointer" if address < 1 << VARIABLE_SHIFT - 1 else "no live allocation"
-        return f"out-of-bounds {verb}", f"{site.size} bytes at address {address:#x}: {what}"
+        return *outside, f"{site.size} bytes at address {address:#x}: {what}"
     offset = address - region.address
     where = f"{site.size} bytes at byte offset {offset} of {name}"
     if not 0 <= offset <= region.size - site.size:
-        return f"out-of-bounds {verb}", f"{where}, which spans {region.size} bytes"
+        return *outside, f"{where}, which spans {region.size} bytes"
     if misalignment := address % site.size:
-        return f"misaligned {verb}", f"{where}: the address is {misalignment} modulo {site.size}"
+        detail = f"{where}: the address is {misalignment} modulo {site.size}"
+        return "misaligned", f"misaligned {verb}", detail
     missing = site.needs & ~Rights(region.rights)
     reason = "read-only" if missing & Rights.WRITE else f"not {str(missing.name).lower()} memory"
-    return f"illegal {verb}", f"{where}, which is {reason}"
+    return "fault", f"illegal {verb}", f"{where}, which is {reason}"
 
 
 def _find_region(execution: Execution, address: int) -> tuple[Region, str]:
@@ -83,7 +173,8 @@ def _find_region(execution: Execution, address: int) -> tuple[Region, str]:
         for variable, region in zip(variables, execution.variables[1:], strict=True)
         if region.address >> BUFFER_SHIFT == slot
     ]
-    return buffers.TABLE[slot if slot < BUFFER_SLOTS else 0], " and ".join(names) or "a buffer"
+    name, label = " and ".join(names) or "a buffer", buffers.LABELS.get(slot)
+    return buffers.TABLE[slot if slot < BUFFER_SLOTS else 0], f"{name} ({label})" if label else name
 
 
 def _variable_name(variable: Variable) -> str:

@@ -30,7 +30,7 @@ def integer(bits: int, signed: bool = False) -> Type:
     return Type("s" if signed else "u", bits, f"i{bits}")
 
 
-BOOL, U8, U16, U32, U64 = (integer(bits) for bits in (1, 8, 16, 32, 64))
+BOOL, U8, U16, U32, U64, U128 = (integer(bits) for bits in (1, 8, 16, 32, 64, 128))
 S32, S64 = integer(32, signed=True), integer(64, signed=True)
 F32, F64 = Type("f", 32, "float"), Type("f", 64, "double")
 POINTER = Type("p", 64, "ptr")
@@ -168,6 +168,14 @@ class Value:
     def store(self, value: Value, volatile: bool = False) -> None:
         self.code.do(f"store{' volatile' * volatile} {value}, {self}, align 1")
 
+    def fill(self, byte: int, size: Value) -> None:
+        filling, is_volatile = self.code.constant(U8, byte), self.code.constant(BOOL, 0)
+        self.code.call(VOID, "llvm.memset.p0.i64", self, filling, size, is_volatile)
+
+    def copy_from(self, source: Value, size: int) -> None:
+        count, is_volatile = self.code.constant(U64, size), self.code.constant(BOOL, 0)
+        self.code.call(VOID, "llvm.memcpy.p0.p0.i64", self, source, count, is_volatile)
+
 
 Operand = Value | int | float
 
@@ -201,6 +209,7 @@ class Builder:
         self.name, self.result = name, result
         self.arguments = [Value(self, each, f"%a{i}") for i, each in enumerate(parameters)]
         self.declarations: dict[str, str] = {}
+        self.attributes = ""
         self.blocks: list[Block] = []
         self.entry = self.block = self.new_block()
         self._cells: list[str] = []
@@ -313,9 +322,8 @@ class Builder:
             yield bits.trailing_zeros()
 
     def definition(self) -> str:
-        lines = [
-            f"define {self.result.llvm} @{self.name}({', '.join(map(str, self.arguments))}) {{"
-        ]
+        parameters = ", ".join(map(str, self.arguments))
+        lines = [f"define {self.result.llvm} @{self.name}({parameters}) {self.attributes} {{"]
         for block in self.blocks:
             cells = self._cells if block is self.entry else []
             lines += [f"{block.label}:", *cells, *block.lines, block.ending]

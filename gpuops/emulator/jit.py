@@ -1,7 +1,9 @@
 """LLVM IR to native code in this process, with the object code cached on disk."""
 
+import ctypes
 import itertools
 import json
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,9 +17,10 @@ from gpuops.emulator.ir import module_text
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.syntax import SourceLine, Variable
 from gpuops.emulator.records import Rights
-from gpuops.emulator.runtime import scheduler
-from gpuops.emulator.runtime.routine import ROUTINES
-from gpuops.emulator.thread import ENTRY_POINT, Site
+from gpuops.emulator.runtime import scheduler  # noqa: F401  (declares the last routines)
+from gpuops.emulator.runtime.routine import ROUTINES, Routine
+from gpuops.emulator.sites import Site, Strength
+from gpuops.emulator.thread import ENTRY_POINT
 from gpuops.emulator.translate import Layout, translate
 
 _library_numbers = itertools.count()
@@ -27,6 +30,7 @@ _parse = lru_cache(maxsize=4)(parse_module)  # a module's kernels tend to load o
 @dataclass(frozen=True)
 class NativeKernel:
     layout: Layout
+    rules: ctypes.Array[ctypes.c_uint64]
     address: int
     library: Any  # the code is unloaded when this goes
 
@@ -42,11 +46,18 @@ def load_kernel(ptx: str, name: str) -> NativeKernel:
     for routine in ROUTINES:
         builder.import_symbol(routine.name, _runtime()[routine.name])
     library = builder.export_symbol(ENTRY_POINT).link(_engine(), f"kernel{next(_library_numbers)}")
-    return NativeKernel(_load(layout), library[ENTRY_POINT], library)
+    loaded = _load(layout)
+    rules = [site.rule(number) for number, site in enumerate(loaded.sites)]
+    return NativeKernel(
+        loaded, (ctypes.c_uint64 * len(rules))(*rules), library[ENTRY_POINT], library
+    )
 
 
-def scheduler_address() -> int:
-    return int(_runtime()[scheduler.run_blocks.name])
+@cache
+def native(routine: Routine) -> Callable[..., int]:
+    """A routine of words and pointers. It starts with the interpreter held, and so may raise."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * len(routine.parameters))
+    return prototype(_runtime()[routine.name])
 
 
 @cache
@@ -118,7 +129,15 @@ def _load(text: bytes) -> Layout:
         parameter_count,
         saved_register_bytes,
         [
-            Site(tuple(SourceLine(*each) for each in location), problem, size, Rights(needs))
-            for location, problem, size, needs in sites
+            Site(
+                tuple(SourceLine(*each) for each in location),
+                problem,
+                size,
+                Rights(needs),
+                kind,
+                Strength(strength),
+                updates,
+            )
+            for location, problem, size, needs, kind, strength, updates in sites
         ],
     )

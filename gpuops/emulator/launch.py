@@ -9,37 +9,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuops.emulator import buffers
-from gpuops.emulator.jit import NativeKernel, scheduler_address
-from gpuops.emulator.modes import current_sample
+from gpuops.emulator.jit import NativeKernel, native
 from gpuops.emulator.ptx.syntax import Variable
 from gpuops.emulator.records import (
     BUFFER_SHIFT,
+    PAGE_BYTES,
     VARIABLE_SHIFT,
     WARP_SIZE,
+    WIDEST_ACCESS,
     Launch,
     Region,
     Rights,
     Thread,
     slot_address,
 )
+from gpuops.emulator.runtime import scheduler
 from gpuops.errors import KernelFault, UsageError
 
 Extents = tuple[int, int, int]
 
-_DEFAULT_LOOP_LIMIT = 1 << 28
-_THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C only between calls
+NO_LIMIT = 1 << 62
+_DEFAULT_LOOP_LIMIT = 1 << 25
+_THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _UNSET_BYTE = 0xFF  # NaN in every float format
 # An H100's limits.
 _MAX_SHARED_BYTES, _MAX_STATIC_SHARED_BYTES, _MAX_LOCAL_BYTES = 227 << 10, 48 << 10, 512 << 10
 
 _THREAD = np.dtype(Thread)
-_RunBlocks = ctypes.CFUNCTYPE(
-    ctypes.POINTER(Thread), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64
-)
+_PYTHON_FUNCTIONS = [
+    ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
+    for name in ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
+]
 
 
 class Execution:
-    """One launch. It owns all the memory that its records point to."""
+    """One run of a launch. It owns all the memory that its records point to."""
 
     def __init__(
         self,
@@ -49,38 +53,55 @@ class Execution:
         block: Extents,
         arguments: Sequence[bytes],
         dynamic_shared: int,
+        blocks: Sequence[range],
+        max_loops: int,
+        record: Launch,
     ) -> None:
         self.kernel, self.globals, self.arguments = kernel, globals, arguments
-        self._blocks, self._threads = math.prod(grid), math.prod(block)
+        self._blocks, self._threads = blocks, math.prod(block)
         self._memory: list[NDArray[np.generic]] = []
+        self.record = record
         self._check(dynamic_shared)
         parameters = self._keep(np.frombuffer(b"".join(arguments), np.uint8))
         self.variables = self._place_variables(parameters, dynamic_shared)
-        self.record = Launch(
-            *grid,
-            *block,
-            threads=self._make_threads(block),
-            thread_count=self._threads,
-            buffers=ctypes.addressof(buffers.TABLE),
-            variables=ctypes.addressof(self.variables),
-            variable_count=len(self.variables),
-            parameters=parameters,
-            dynamic_shared=dynamic_shared,
-            loop_limit=_loop_limit(),
-        )
+        self.failed: Thread | None = None
+        record.grid_x, record.grid_y, record.grid_z = grid
+        record.block_x, record.block_y, record.block_z = block
+        record.threads, record.thread_count = self._make_threads(block), self._threads
+        record.buffers, record.rules = map(ctypes.addressof, (buffers.TABLE, kernel.rules))
+        record.variables = ctypes.addressof(self.variables)
+        record.variable_count = len(self.variables)
+        record.parameters, record.dynamic_shared = parameters, dynamic_shared
+        record.loop_limit, record.max_loops = _loop_limit(), record.max_loops or max_loops
+        record.save_thread, record.restore_thread, record.check_signals = _PYTHON_FUNCTIONS
 
-    def run(self) -> Thread | None:
-        """Returns the first thread that fails."""
-        run_blocks, launch = _RunBlocks(scheduler_address()), ctypes.addressof(self.record)
+    @property
+    def block_count(self) -> int:
+        return sum(map(len, self._blocks))
+
+    @property
+    def is_endless(self) -> bool:
+        return bool(self.failed and self.record.loops > self.record.block_loops_end)
+
+    @property
+    def ending(self) -> tuple[int, ...]:
+        """Equal for runs that end alike."""
+        record, thread = self.record, self.failed
+        if thread is None:
+            return ()
+        block = record.index_x, record.index_y, record.index_z
+        return (record.stop, *block, thread.index, thread.site, thread.fault_address)
+
+    def run(self) -> None:
+        """Runs up to the first thread that fails."""
+        run_blocks, launch = native(scheduler.run_blocks), ctypes.addressof(self.record)
         stride = _THREADS_PER_CALL // self._threads
-        starts = range(0, self._blocks, stride)
-        if sample := current_sample():
-            starts, stride = sorted(set(sample.choose(self._blocks))), 1  # type: ignore[assignment]
-        for start in starts:
-            stop = min(start + stride, self._blocks)
-            if failed := run_blocks(launch, self.kernel.address, start, stop):
-                return Thread.from_buffer_copy(failed.contents)
-        return None
+        for blocks in self._blocks:
+            for start in blocks[::stride]:
+                stop = min(start + stride, blocks.stop)
+                if failed := run_blocks(launch, self.kernel.address, start, stop):
+                    self.failed = Thread.from_buffer_copy(Thread.from_address(failed))
+                    return
 
     def _check(self, dynamic_shared: int) -> None:
         layout = self.kernel.layout
@@ -139,14 +160,21 @@ class Execution:
 
     def _scratch(self, variable: Variable, address: int, size: int) -> Region:
         rights = Rights[variable.space.upper()] | Rights.WRITE
-        if variable.space == "shared":
-            return Region(address, size, rights, self._unset(size))
-        # A callee reaches its parameters through local addresses too.
-        return Region(address, size, rights | Rights.LOCAL, self._unset(size * self._threads), size)
+        is_shared = variable.space == "shared"
+        span = (size if is_shared else size * self._threads) + WIDEST_ACCESS
+        host = self._unset(span * (1 + self.record.is_watched))  # its marks come after it
+        region = Region(address, size, rights, host, origin=address, marks=span)
+        if is_shared:
+            region.pages = self._keep(np.zeros(size // PAGE_BYTES + 1, np.uint64))
+        else:
+            # A callee reaches its parameters through local addresses too.
+            region.rights, region.thread_stride = rights | Rights.LOCAL, size
+            region.all_written = variable.space == "param"
+        return region
 
 
 def _loop_limit() -> int:
     text = os.environ.get("GPUOPS_LOOP_LIMIT") or str(_DEFAULT_LOOP_LIMIT)
     if not (text.isdecimal() and 0 < int(text) < 1 << 64):
         raise UsageError(f"GPUOPS_LOOP_LIMIT must be a positive whole number, not {text!r}")
-    return int(text)
+    return min(int(text), NO_LIMIT)

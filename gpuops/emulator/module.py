@@ -1,18 +1,23 @@
 """A compiled program, loaded on the CPU."""
 
+import math
+import operator
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from gpuops.compiler.program import Program
 from gpuops.emulator.buffers import Buffer
-from gpuops.emulator.faults import describe_fault, describe_location
+from gpuops.emulator.faults import describe_location, error_of
 from gpuops.emulator.jit import NativeKernel, load_kernel
-from gpuops.emulator.launch import Execution, Extents
+from gpuops.emulator.launch import NO_LIMIT, Execution, Extents
+from gpuops.emulator.modes import Sample, current_sample, is_sanitizing
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
-from gpuops.emulator.records import Rights
-from gpuops.errors import KernelFault
+from gpuops.emulator.records import Launch, Rights
+from gpuops.emulator.sanitizer import run_sanitized
+from gpuops.errors import UsageError
 
 # Targets from 100 on speak another dialect of PTX.
 ARCHITECTURE = "compute_90"
@@ -39,15 +44,20 @@ class Module:
     ) -> None:
         with _LOCK:
             kernel = self._kernels.get(name) or self._load(name)
-            execution = Execution(kernel, self._globals, grid, block, arguments, dynamic_shared)
-            if thread := execution.run():
-                message = describe_fault(name, self._program.source, execution, thread)
-                kinds = {"out-of-bounds": "out-of-bounds", "misaligned": "misaligned"}
-                kinds |= {"deadlock": "barrier", "warp": "warp-mask", "endless": "endless"}
-                kind = (kinds | {"failed": "assertion"}).get(message.split()[0], "fault")
-                raise KernelFault(
-                    message, kind=kind, cause=kernel.layout.sites[thread.site].location
-                )
+            sample, checks = current_sample(), is_sanitizing()
+            prepare = partial(
+                Execution,
+                *(kernel, self._globals, grid, block, arguments, dynamic_shared),
+                _blocks(math.prod(grid), sample),
+                min(sample.max_steps, NO_LIMIT) if sample else NO_LIMIT,
+            )
+            if checks or sample:
+                execution = run_sanitized(prepare, checks, sample is not None).execution
+            else:
+                execution = prepare(Launch())
+                execution.run()
+            if error := error_of(name, self._program.source, execution):
+                raise error
 
     def _load(self, name: str) -> NativeKernel:
         try:
@@ -69,8 +79,18 @@ class Module:
             self._globals[variable.name] = Buffer(variable.size, rights[variable.space])
         for variable in new:
             memory = self._globals[variable.name].bytes
+            self._globals[variable.name].note_written(0, variable.size)
             memory[: len(variable.data)] = np.frombuffer(variable.data, np.uint8)
             for offset, target, addend in variable.pointers:
                 memory[offset : offset + 8].view(np.uint64)[0] = (
                     self._globals[target].address + addend
                 )
+
+
+def _blocks(count: int, sample: Sample | None) -> list[range]:
+    if sample is None:
+        return [range(count)]
+    chosen = sorted(set(map(operator.index, sample.choose(count))))
+    if chosen and not 0 <= chosen[0] <= chosen[-1] < count:
+        raise UsageError(f"blocks {chosen[0]} to {chosen[-1]} were chosen from a grid of {count}")
+    return [range(each, each + 1) for each in chosen]

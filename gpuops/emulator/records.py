@@ -4,7 +4,7 @@ import ctypes
 from enum import IntEnum, IntFlag
 from typing import Self
 
-from gpuops.emulator.ir import POINTER, U64, Operand, Value
+from gpuops.emulator.ir import POINTER, U64, Cell, Operand, Value
 
 WARP_SIZE = 32
 WIDEST_ACCESS = 16
@@ -45,7 +45,20 @@ class State(IntEnum):
     FAULTED = 6
 
 
-def _words(names: str) -> list[tuple[str, type[ctypes.c_uint64]]]:
+class Stop(IntEnum):
+    """Why a launch ended early, other than at a site of its own."""
+
+    NONE = 0
+    INTERRUPTED = 1
+    OUT_OF_STEPS = 2
+    OUT_OF_PAGES = 3
+    RACE = 4
+
+
+SYNCWARP = 0  # among the operations that lanes wait for
+
+
+def words(names: str) -> list[tuple[str, type[ctypes.c_uint64]]]:
     return [(name, ctypes.c_uint64) for name in names.split()]
 
 
@@ -53,30 +66,33 @@ class Region(ctypes.Structure):
     """A buffer or a variable. Slot 0 holds an empty one, which stands for every bad address."""
 
     _fields_ = (
-        *_words("address size rights"),
-        *_words("host thread_stride"),  # a local variable has one copy for each thread
-        *_words("origin"),  # the address of its first page
-        *_words("marks"),  # from each byte to its mark, which is 0xFF once it has been written
-        *_words("pages all_written"),  # its page directory, and whether to ignore the marks
+        *words("address size rights"),
+        *words("host thread_stride"),  # a local variable has one copy for each thread
+        *words("origin"),  # the address of its first page
+        *words("marks"),  # from each byte to its mark, which is 0xFF once it has been written
+        *words("pages all_written"),  # its page directory, and whether to ignore the marks
     )
 
 
 class Thread(ctypes.Structure):
     _fields_ = (
-        *_words("index x y z state"),
-        *_words("site fault_address"),  # where it waits or failed
-        *_words("resume registers"),  # where to carry on, and the registers saved until then
-        *_words("operation members offered"),  # what it waits for, with whom, and its operand
-        *_words("group published votes"),  # on release: who came, its operand, their predicates
+        *words("index x y z state"),
+        *words("site fault_address"),  # where it waits or failed
+        *words("resume registers"),  # where to carry on, and the registers saved until then
+        *words("operation members offered"),  # what it waits for, with whom, and its operand
+        *words("group published votes"),  # on release: who came, its operand, their predicates
     )
 
 
 class Launch(ctypes.Structure):
     _fields_ = (
-        *_words("grid_x grid_y grid_z block_x block_y block_z"),
-        *_words("index_x index_y index_z"),  # of the block that is running
-        *_words("threads thread_count buffers variables variable_count"),
-        *_words("parameters dynamic_shared loops loop_limit"),
+        *words("grid_x grid_y grid_z block_x block_y block_z"),
+        *words("index_x index_y index_z"),  # of the block that is running
+        *words("threads thread_count buffers variables variable_count"),
+        *words("parameters dynamic_shared rules"),  # a rule for each site
+        *words("loops loop_limit block_loops_end max_loops next_check"),
+        *words("python_thread save_thread restore_thread check_signals"),
+        *words("stop is_watched"),
     )
 
 
@@ -86,19 +102,23 @@ class Record:
     def __init__(self, layout: type[ctypes.Structure], address: Value) -> None:
         self.layout, self.address = layout, address
 
-    def _field(self, name: str) -> Value:
+    def field(self, name: str) -> Value:
         return self.address.offset(getattr(self.layout, name).offset)
 
     def __getitem__(self, name: str) -> Value:
-        return self._field(name).load(U64)
+        return self.field(name).load(U64)
 
     def __setitem__(self, name: str, value: Operand) -> None:
         code = self.address.code
-        word = value.to(U64) if isinstance(value, Value) else code.constant(U64, value)
-        self._field(name).store(word)
+        word = value if isinstance(value, Value) else code.constant(U64, value)
+        self.field(name).store(word if word.type is POINTER else word.to(U64))
 
     def pointer(self, name: str) -> Value:
-        return self._field(name).load(POINTER)
+        return self.field(name).load(POINTER)
+
+    def item(self, name: str, index: Value) -> Cell:
+        """One word of an array."""
+        return Cell(self.field(name).offset(index * 8), U64)
 
     def neighbour(self, index: Value) -> Self:
         """The record `index` places further on in the same array."""

@@ -16,6 +16,7 @@ from gpuops.emulator.ptx.syntax import (
     Variable,
 )
 from gpuops.emulator.records import Rights
+from gpuops.emulator.sites import Strength
 from gpuops.emulator.special_registers import special_register
 from gpuops.emulator.thread import ThreadFunction
 
@@ -133,13 +134,24 @@ class Step:
         # A 32-bit address wraps in 32 bits.
         return (base + offset if offset else base).to(U64)
 
-    def pointer(self, operand: int, size: int, needs: Rights) -> Value:
+    def pointer(
+        self,
+        operand: int,
+        size: int,
+        needs: Rights,
+        strength: Strength = Strength.PLAIN,
+        updates: bool = False,
+    ) -> Value:
         """The checked host pointer for `[base+offset]`."""
         name, offset = _split_address(self.operands[operand])
         variable = self.variable(name) if needs == Rights.PARAM else None
         if variable in self.target.parameters and variable and 0 <= offset <= variable.size - size:
             return self.target.parameter_pointer(variable, offset)  # checked here and now
-        return self.target.access(self.address(operand), size, needs, self.location)
+        if strength == Strength.VOLATILE and self.variable(name):
+            strength = Strength.ATOMIC  # the same address for every thread: a flag
+        return self.target.access(
+            self.address(operand), size, needs, self.location, strength, updates
+        )
 
     def label(self, name: str) -> Label:
         return Label(name, self.scope.find_label(name))

@@ -1,7 +1,5 @@
 """The native function that runs one thread: how it reaches memory, waits and fails."""
 
-from typing import NamedTuple
-
 from gpuops.emulator.ir import POINTER, U64, Block, Builder, Cell, Operand, Value
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
 from gpuops.emulator.records import (
@@ -18,18 +16,11 @@ from gpuops.emulator.records import (
 )
 from gpuops.emulator.registers import Registers
 from gpuops.emulator.runtime.access import checked_pointer
+from gpuops.emulator.runtime.limits import may_loop
+from gpuops.emulator.sites import Site, Strength, treat_volatile_as_flags
 
 ENTRY_POINT = "run_thread"
 _SAVED_REGISTER_BYTES = 16
-
-
-class Site(NamedTuple):
-    """An instruction where a thread can stop. Generated code reports only its number."""
-
-    location: Location
-    problem: str = ""  # what it means to stop here, unless it is a memory access
-    size: int = 0
-    needs: Rights = Rights.GENERIC
 
 
 class ThreadFunction:
@@ -41,6 +32,8 @@ class ThreadFunction:
         self.parameters = parameters
         self.sites: list[Site] = []
         self.polls = 0  # instructions so far that are meant to see other threads' writes
+        self.polls_at_last_store = 0
+        self.signals = False  # it has a fence or a spin loop, so what is volatile may be a flag
         self.slots = {variable: slot for slot, variable in enumerate(parameters, start=1)}
         self._waits: list[tuple[Block, Block, State]] = []
         self._start, self._faulted = self.code.new_block(), self.code.new_block()
@@ -70,22 +63,38 @@ class ThreadFunction:
         start = sum(each.size for each in self.parameters[: self.parameters.index(parameter)])
         return self.launch.pointer("parameters").offset(start + offset)
 
-    def access(self, address: Value, size: int, needs: Rights, location: Location) -> Value:
+    def access(
+        self,
+        address: Value,
+        size: int,
+        needs: Rights,
+        location: Location,
+        strength: Strength = Strength.PLAIN,
+        updates: bool = False,
+    ) -> Value:
         """The host pointer for a device address. The thread stops here if it has none."""
-        site = self._number(Site(location, size=size, needs=needs))
-        pointer = checked_pointer(self.code, *self.code.arguments, address, size, needs, site)
+        site = self._number(
+            Site(location, size=size, needs=needs, strength=strength, updates=updates)
+        )
+        pointer = checked_pointer(self.code, *self.code.arguments, address, site)
         self.code.jump_if(pointer.equals(0), self._faulted)
         return pointer
 
-    def fail(self, problem: str, location: Location) -> None:
-        self.thread["site"] = self._number(Site(location, problem))
+    def count_loop(self, location: Location) -> None:
+        problem = "endless loop (GPUOPS_LOOP_LIMIT raises the limit)"
+        site = self._number(Site(location, problem, kind="endless"))
+        self.code.jump_if(~may_loop(self.code, *self.code.arguments, site), self._faulted)
+
+    def fail(self, problem: str, location: Location, kind: str = "fault") -> None:
+        self.thread["site"] = self._number(Site(location, problem, kind=kind))
         self.code.jump(self._faulted)
 
     def wait(self, state: State, problem: str, location: Location, **request: Operand) -> None:
         """Hands control to the scheduler. Only registers outlive this, not computed values."""
         for name, value in request.items():
             self.thread[name] = value
-        self.thread["site"] = self._number(Site(location, problem))
+        kind = "barrier" if state == State.AT_BARRIER else "warp-mask"
+        self.thread["site"] = self._number(Site(location, problem, kind=kind))
         leave, resume = self.code.new_block(), self.code.new_block()
         self._waits.append((leave, resume, state))
         self.code.enter(leave)
@@ -94,6 +103,8 @@ class ThreadFunction:
     def finish(self) -> int:
         """Adds the saving and restoring of registers. Returns the bytes that a thread needs."""
         code = self.code
+        if self.signals:
+            treat_volatile_as_flags(self.sites)
         resumes = [resume for _, resume, _ in self._waits]
         unset, *saved = self.registers.live_at([self._start, *resumes])
         entries = [code.new_block()]

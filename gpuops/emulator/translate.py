@@ -14,8 +14,9 @@ from gpuops.emulator.ptx.syntax import (
     Variable,
 )
 from gpuops.emulator.records import State
+from gpuops.emulator.sites import Site
 from gpuops.emulator.step import Frame, Step
-from gpuops.emulator.thread import Site, ThreadFunction
+from gpuops.emulator.thread import ThreadFunction
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _call(module: Module, step: Step) -> None:
     position = 1 if step.operands[0].startswith("(") else 0
     name = step.operands[position]
     if name == "__assertfail":
-        step.target.fail("failed assertion", step.location)
+        step.target.fail("failed assertion", step.location, "assertion")
         return
     if name not in module.functions:
         callee = "a function pointer" if name.startswith("%") else name

@@ -59,18 +59,21 @@ def assert_matches(_gpuops_workbench: Workbench) -> Callable[..., None]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Checks the guards within the test, so that damage is a failure and not a teardown error."""
+    """Sanitizes the test, and checks the guards within it, so that damage is no teardown error."""
     __tracebackhide__ = True
     device = getattr(item, "funcargs", {}).get("gpuops_device")
     if device is None:
         return (yield)
+    from gpuops.devices.cpu import sanitizing
+
     note_device(item, device)
     # A GPU reports a fault late. Waiting on both sides pins it on the test that caused it: once
     # it has been seen, later calls raise DeviceError.
     with contextlib.suppress(KernelFault, DeviceError):
         device.synchronize()
     try:
-        yield
+        with sanitizing():
+            yield
         device.synchronize()
         if _WORKBENCH in item.stash:
             item.stash[_WORKBENCH].verify()

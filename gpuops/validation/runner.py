@@ -66,7 +66,8 @@ def _stage(words: str) -> Iterator[None]:
     try:
         yield
     except (ValidationError, KernelFault) as error:
-        raise type(error)(f"The first run was right, but {words}:\n{error}") from None
+        error.args = (f"The first run was right, but {words}:\n{error}",)
+        raise
 
 
 def _require_same(

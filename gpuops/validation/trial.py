@@ -31,7 +31,9 @@ class Trial:
         rng = generator(seed, case.id, "guards")
         self.results: list[Array] = []
         self.inputs = {
-            name: GuardedTensor(values, layout=case.layout_of(name), device=device, rng=rng)
+            name: GuardedTensor(
+                values, layout=case.layout_of(name), device=device, rng=rng, name=name
+            )
             for name, values in hosts.items()
         }
         self.outputs = {}
@@ -45,6 +47,7 @@ class Trial:
                     device=device,
                     rng=rng,
                     is_poison=True,
+                    name=name,
                 )
 
     def configure(self, planner: Callable[[list[Tensor], list[Tensor]], Plan]) -> Plan:

@@ -26,6 +26,7 @@ def test_a_fault_names_the_thread_the_argument_the_offset_and_the_line():
         "out-of-bounds write in kernel 'k', thread (1, 0, 0) of block (3, 0, 0)",
         "  4 bytes at byte offset 64 of argument 1, which spans 64 bytes",
         "  at kernel.cu:3: y[blockIdx.x * 5 + t] = 1;",
+        "  hint: check the index against the size before the access",
     ]
 
 
@@ -83,7 +84,7 @@ def test_constant_memory_is_bounded_and_read_only():
 def test_a_fault_in_a_header_shows_each_caller(tmp_path, inlining):
     header = tmp_path / "my hélpers.cuh"
     header.write_text(f"\n__device__ {inlining} void put(int* p) {{ p[99] = 1; }}\n")
-    assert fault("put(y);", preamble=f'#include "{header}"\n').splitlines()[2:] == [
+    assert fault("put(y);", preamble=f'#include "{header}"\n').splitlines()[2:-1] == [
         f"  at my hélpers.cuh:2: __device__ {inlining} void put(int* p) {{ p[99] = 1; }}",
         "  from kernel.cu:4: put(y);",
     ]

@@ -17,10 +17,9 @@ def _targets(step: Step, names: list[str]) -> list[Block]:
     """Every loop has a backward branch, so counting those stops a kernel that never ends."""
     labels, target = [step.label(name) for name in names], step.target
     if earlier := [step.frame.passed[each] for each in labels if each in step.frame.passed]:
-        target.launch["loops"] = loops = target.launch["loops"] + 1
-        with step.code.when(loops > target.launch["loop_limit"]):
-            target.fail("endless loop (GPUOPS_LOOP_LIMIT raises the limit)", step.location)
+        target.count_loop(step.location)
         if target.polls > min(earlier):
+            target.signals |= target.polls_at_last_store <= min(earlier)
             target.wait(State.POLLING, "deadlock", step.location)
     return [block_of(step.code, step.frame, label) for label in labels]
 

@@ -26,7 +26,7 @@ class Format(NamedTuple):
         """The LLVM type that holds every value of this format."""
         return F64 if self.bits == 64 else F32
 
-    def read(self, step: Step, operand: int, flush: bool = False) -> list[Value]:
+    def read(self, step: Step, operand: int | str, flush: bool = False) -> list[Value]:
         """The bits of each lane."""
         packed = integer(self.bits * self.lanes)
         whole = step.read(operand, packed if self.bits == 16 else self.native).view(packed)

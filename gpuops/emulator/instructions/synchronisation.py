@@ -5,11 +5,9 @@ import zlib
 from gpuops.emulator.instructions.atomics import REDUCTIONS
 from gpuops.emulator.instructions.table import lowers
 from gpuops.emulator.ir import BOOL, S32, U32, U64, Operand, Value
-from gpuops.emulator.records import State
+from gpuops.emulator.records import SYNCWARP, State
+from gpuops.emulator.runtime.suspects import shuffled
 from gpuops.emulator.step import Step
-
-# What a shuffle reads from a lane that takes no part: NaN as a float32, or as half a float64.
-UNDEFINED_LANE = 0x7FFBAD00
 
 
 def _has_lane(mask: Value, lane: Value) -> Value:
@@ -20,12 +18,14 @@ def _meet(step: Step, offered: Operand) -> None:
     """Waits for the lanes in the last operand to reach the same kind of instruction."""
     target, members = step.target, step.read(-1, U32)
     with step.code.when(~_has_lane(members, target.lane)):
-        target.fail("warp operation whose mask leaves out the calling lane", step.location)
+        target.fail(
+            "warp operation whose mask leaves out the calling lane", step.location, "warp-mask"
+        )
     target.wait(
         State.AT_WARP_OPERATION,
         "deadlock (a lane in this warp operation's mask never reaches it)",
         step.location,
-        operation=zlib.crc32(step.mnemonic.encode()),
+        operation=SYNCWARP if step.opcode == "bar" else zlib.crc32(step.mnemonic.encode()),
         members=members,
         offered=offered,
     )
@@ -83,8 +83,7 @@ def shuffle(step: Step) -> None:
     }
     in_range = wanted[mode] >= limit if mode == "up" else wanted[mode] <= limit
     source = in_range.select(wanted[mode], lane)
-    takes_part = _has_lane(step.target.thread["group"], source)
-    _write_results(step, takes_part.select(_published(step, source), UNDEFINED_LANE), in_range)
+    _write_results(step, shuffled(step.code, *step.code.arguments, source.to(U64)), in_range)
 
 
 @lowers("vote")

@@ -9,9 +9,12 @@ from gpuops.emulator.records import (
     Launch,
     Record,
     Region,
+    Rights,
     Thread,
 )
+from gpuops.emulator.runtime.races import watched_pointer
 from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
 
 
 def region_of(launch: Record, address: Value) -> Record:
@@ -22,18 +25,14 @@ def region_of(launch: Record, address: Value) -> Record:
     return Record(Region, table).neighbour(exists.select(slot, 0))
 
 
-@routine(POINTER, POINTER, POINTER, U64, U64, U64, U64)
+@routine(POINTER, POINTER, POINTER, U64, U64)
 def checked_pointer(
-    code: Builder,
-    launch: Value,
-    thread_pointer: Value,
-    address: Value,
-    size: Value,
-    needs: Value,
-    site: Value,
+    code: Builder, launch_pointer: Value, thread_pointer: Value, address: Value, site: Value
 ) -> Value:
     """The host pointer for an access, or null after noting the fault in the thread."""
-    thread, region = Record(Thread, thread_pointer), region_of(Record(Launch, launch), address)
+    launch, thread = Record(Launch, launch_pointer), Record(Thread, thread_pointer)
+    region, rule = region_of(launch, address), launch.pointer("rules").offset(site * 8).load(U64)
+    size, needs = rule >> SIZE_SHIFT, (rule >> NEEDS_SHIFT) & 0xFF
     offset = address - region["address"]
     inside = (offset < region["size"]) & (offset + size <= region["size"])
     aligned = (address & (size - 1)).equals(0)
@@ -42,4 +41,10 @@ def checked_pointer(
         thread["site"] = site
         thread["fault_address"] = address
         code.give(0)
-    return region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
+    host = region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
+    with code.when(launch["is_watched"].differs(0) & (region["rights"] & Rights.WRITE).differs(0)):
+        arguments = region.address, thread["index"], address, host, rule
+        code.give(watched_pointer(code, launch_pointer, *arguments))
+    with code.when((rule & WRITES).differs(0)):
+        region["all_written"] = 1  # nothing marks the bytes, so none may count as unwritten
+    return host

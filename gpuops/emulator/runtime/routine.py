@@ -12,6 +12,7 @@ class Routine:
     result: Type
     parameters: tuple[Type, ...]
     body: Callable[..., Operand]
+    inline: bool = False
 
     def __call__(self, code: Builder, *arguments: Operand) -> Value:
         """Emits a call."""
@@ -23,6 +24,7 @@ class Routine:
 
     def define(self) -> Builder:
         code = Builder(self.name, self.result, self.parameters)
+        code.attributes = "alwaysinline" * self.inline
         code.give(self.body(code, *code.arguments))
         return code
 
@@ -31,10 +33,12 @@ ROUTINES: list[Routine] = []
 
 
 def routine(
-    result: Type, *parameters: Type, name: str = ""
+    result: Type, *parameters: Type, name: str = "", inline: bool = False
 ) -> Callable[[Callable[..., Operand]], Routine]:
     def declare(body: Callable[..., Operand]) -> Routine:
-        ROUTINES.append(Routine(f"gpuops_{name or body.__name__}", result, parameters, body))
+        ROUTINES.append(
+            Routine(f"gpuops_{name or body.__name__}", result, parameters, body, inline)
+        )
         return ROUTINES[-1]
 
     return declare

@@ -7,8 +7,10 @@ Blocks run one after another; within one, each warp runs as far as it can before
 from collections.abc import Callable
 
 from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Value
-from gpuops.emulator.records import WARP_SIZE, Launch, Record, State, Thread
+from gpuops.emulator.records import SYNCWARP, WARP_SIZE, Launch, Record, State, Thread
+from gpuops.emulator.runtime import limits, ordering, races
 from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.shadow_records import Watch
 
 _BARRIERS = 16
 
@@ -34,11 +36,11 @@ def _release(warp: Record, group: Value) -> None:
         lane["group"], lane["votes"], lane["state"] = group, votes, State.READY
 
 
-@routine(BOOL, POINTER)
-def release_warp(code: Builder, first_lane: Value) -> Value:
+@routine(BOOL, POINTER, POINTER)
+def release_warp(code: Builder, launch: Value, first_lane: Value) -> Value:
     """Releases each group of lanes that is complete. Tells whether there was one."""
     warp = Record(Thread, first_lane)
-    alive = ~_lanes_in(warp, State.DONE)
+    alive = _lanes_in(warp, State.DONE) ^ 0xFFFFFFFF
     waiting = code.cell(U64, _lanes_in(warp, State.AT_WARP_OPERATION))
     released = code.cell(BOOL, 0)
     with code.forever() as finished:
@@ -52,6 +54,11 @@ def release_warp(code: Builder, first_lane: Value) -> Value:
         with code.when(group.equals(members & alive)):
             _release(warp, group)
             released.set(1)
+            with code.when(Record(Launch, launch)["is_watched"].differs(0)):
+                width = (Record(Launch, launch)["thread_count"] - warp["index"]).at_most(WARP_SIZE)
+                is_everyone = (~members).trailing_zeros() >= width
+                meeting = members, is_everyone, operation.equals(SYNCWARP)
+                ordering.meet_in_warp(code, launch, warp["index"] / WARP_SIZE, *meeting)
 
     # `activemask` names no members. Releasing the earliest lets stragglers catch up with the rest.
     converging = _lanes_in(warp, State.AT_ACTIVEMASK)
@@ -75,13 +82,16 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
         return thread["state"].equals(State.AT_BARRIER) & thread["operation"].equals(barrier)
 
     arrived, alive, expected, votes, waiters, end = (code.cell(U64, 0) for _ in range(6))
+    warps, running = code.cell(U64, 0), code.cell(U64, 0)
     with code.count(0, launch["thread_count"], WARP_SIZE) as first:
         warp = threads.neighbour(first)
         here, done = _lanes_where(warp, waits), _lanes_in(warp, State.DONE)
         alive.set(alive.get() + done.equals(0xFFFFFFFF).select(0, first.like(WARP_SIZE)))
+        running.set(running.get() + (done ^ 0xFFFFFFFF).intrinsic("ctpop"))
         # A barrier with a count takes the first warps that make it up, and leaves the rest.
         has_room = expected.get().equals(0) | (arrived.get() < expected.get())
         with code.when(here.differs(0) & has_room):
+            warps.set(warps.get() | (first.like(1) << first / WARP_SIZE))
             end.set(first + WARP_SIZE)
             arrived.set(arrived.get() + (here | done).intrinsic("ctpop"))
             waiters.set(waiters.get() + here.intrinsic("ctpop"))
@@ -96,7 +106,26 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
         with code.when(waits(thread)):
             thread["group"], thread["votes"] = waiters.get(), votes.get()
             thread["state"] = State.READY
+    with code.when(complete):
+        # Scanning idle threads takes time too, which the loop limit is there to bound.
+        launch["loops"] += (launch["thread_count"] - waiters.get()) / 4
+        with code.when(launch["is_watched"].differs(0)):
+            is_everyone = waiters.get().equals(running.get())
+            ordering.pass_barrier(code, launch_pointer, warps.get(), is_everyone)
     return complete
+
+
+def _run_lane(launch: Record, kernel: Value, lane: Record, patience: Value) -> None:
+    """Runs a thread until it waits, or has polled `patience` times. Returns it if it fails."""
+    code, polls = kernel.code, kernel.code.cell(U64, 0)
+    with code.forever() as paused:
+        lane["state"] = state = code.call(U64, kernel, launch.address, lane.address)
+        with code.when(launch["is_watched"].differs(0)):
+            races.settle(Record(Watch, launch.address))
+        with code.when(state.equals(State.FAULTED) | launch["stop"].differs(0)):
+            code.give(lane.address)
+        polls.set(polls.get() + 1)
+        code.jump_if(state.differs(State.POLLING) | (polls.get() >= patience), paused)
 
 
 @routine(POINTER, POINTER, POINTER)
@@ -107,7 +136,8 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     with code.count(0, launch["thread_count"]) as index:
         thread = threads.neighbour(index)
         thread["state"], thread["resume"] = State.READY, 0
-    launch["loops"] = 0
+    launch["block_loops_end"] = launch["loops"] + launch["loop_limit"]
+    patience = code.cell(U64, 1)
 
     with code.forever() as stopped:
         stuck = code.cell(POINTER, 0)
@@ -118,25 +148,28 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
                 with code.count(0, WARP_SIZE) as index:
                     lane = warp.neighbour(index)
                     with code.when(lane["state"].equals(State.READY)):
-                        lane["state"] = code.call(U64, kernel, launch_pointer, lane.address)
-                        with code.when(lane["state"].equals(State.FAULTED)):
-                            code.give(lane.address)
+                        _run_lane(launch, kernel, lane, patience.get())
                     is_first = waiter.get().equals(0) & lane["state"].differs(State.DONE)
                     waiter.set(is_first.select(lane.address, waiter.get()))
                 code.jump_if(waiter.get().equals(0), warp_stopped)
-                code.jump_if(~release_warp(code, warp.address), warp_stopped)
+                code.jump_if(~release_warp(code, launch_pointer, warp.address), warp_stopped)
             stuck.set(stuck.get().equals(0).select(waiter.get(), stuck.get()))
 
         code.jump_if(stuck.get().equals(0), stopped)
-        released = code.cell(BOOL, 0)
-        with code.count(0, _BARRIERS) as barrier, code.when(~released.get()):
-            released.set(release_barrier(code, launch_pointer, barrier))
+        barriers, pollers = code.cell(U64, 0), code.cell(U64, 0)
         with code.count(0, launch["thread_count"]) as index:
             thread = threads.neighbour(index)
             with code.when(thread["state"].equals(State.POLLING)):
                 thread["state"] = State.READY
-                released.set(1)
-        code.jump_if(~released.get(), stopped)
+                pollers.set(pollers.get() + 1)
+            waits = thread["state"].equals(State.AT_BARRIER) & (thread["operation"] < _BARRIERS)
+            barriers.set(barriers.get() | (waits.to(U64) << thread["operation"] % _BARRIERS))
+        # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
+        patience.set(launch["thread_count"] / pollers.get().at_least(1))
+        released = code.cell(BOOL, 0)
+        with code.each_bit(barriers.get()) as barrier, code.when(~released.get()):
+            released.set(release_barrier(code, launch_pointer, barrier))
+        code.jump_if(~released.get() & pollers.get().equals(0), stopped)
     return stuck.get()
 
 
@@ -146,11 +179,16 @@ def run_blocks(
 ) -> int:
     """Runs blocks by their linear index, up to the first that fails."""
     launch = Record(Launch, launch_pointer)
+    limits.release_python(launch)
     with code.count(start, stop) as block:
+        with code.when(launch["is_watched"].differs(0)):
+            ordering.begin_block(code, launch_pointer, block)
         row = block / launch["grid_x"]
         launch["index_x"] = block % launch["grid_x"]
         launch["index_y"], launch["index_z"] = row % launch["grid_y"], row / launch["grid_y"]
         failed = run_block(code, launch_pointer, kernel)
         with code.when(failed.differs(0)):
+            limits.resume_python(launch)
             code.give(failed)
+    limits.resume_python(launch)
     return 0

@@ -1,0 +1,212 @@
+"""Which accesses happen before which: barriers, warp operations, and fences with atomics.
+
+Barriers and warp operations are followed exactly. A fence publishes what came before it to any
+block that makes an atomic or volatile read afterwards, whatever the address.
+"""
+
+import ctypes
+
+from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Cell, Value
+from gpuops.emulator.records import WARP_SIZE, Record, Region, Rights
+from gpuops.emulator.runtime.pages import allocate
+from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.shadow_records import WARPS, BlockNote, Clocks, Fences, Watch
+from gpuops.emulator.sites import (
+    STRENGTH,
+    THREAD_MASK,
+    THREAD_SHIFT,
+    TIME_SHIFT,
+    WRITES,
+    Strength,
+)
+
+
+def thread_of(stamp: Value) -> Value:
+    return (stamp >> THREAD_SHIFT) & THREAD_MASK
+
+
+def is_write(stamp: Value) -> Value:
+    return (stamp & WRITES).differs(0)
+
+
+def is_plain(stamp: Value) -> Value:
+    return (stamp & STRENGTH).equals(Strength.PLAIN) | (stamp & STRENGTH).equals(Strength.ECHO)
+
+
+def _clocks(watch: Record) -> Record:
+    return Record(Clocks, watch.pointer("clocks"))
+
+
+def _own_warp(watch: Record, warp: Value, half: Value) -> Cell:
+    return _clocks(watch).item("own_warp", warp * 2 + half)
+
+
+def _other_warp(watch: Record, warp: Value, other: Value) -> Cell:
+    return _clocks(watch).item("warps", warp * WARPS + other)
+
+
+def _lane(watch: Record, thread: Value, half: Value, lane: Value) -> Cell:
+    return _clocks(watch).item("lanes", (thread * 2 + half) * WARP_SIZE + lane)
+
+
+def _raise(clock: Cell, time: Value) -> None:
+    clock.set(clock.get().at_least(time))
+
+
+def _tick(watch: Record) -> Value:
+    watch["time"] = time = watch["time"] + 1
+    return time
+
+
+def _note(watch: Record, index: Value) -> Record:
+    return Record(BlockNote, watch.pointer("blocks")).neighbour(index)
+
+
+def acquire(watch: Record, thread: Value) -> None:
+    watch["acquired"] = watch["time"]
+    _clocks(watch).item("acquired", thread).set(watch["time"])
+
+
+@routine(U64, POINTER, U64)
+def begin_block(code: Builder, launch: Value, number: Value) -> int:
+    watch = Record(Watch, launch)
+    watch["block_start"] = watch["barrier_time"] = time = _tick(watch)
+    watch["block"], watch["phase"], watch["acquired"] = number, 0, 0
+    note = _note(watch, watch["block_count"])
+    note["start"], note["number"], note["fences"] = time, number, 0
+    watch["block_count"] += 1
+    with code.count(1, watch["variable_count"]) as slot:
+        region = Record(Region, watch.pointer("variables")).neighbour(slot)
+        with code.when((region["rights"] & (Rights.SHARED | Rights.LOCAL)).differs(0)):
+            size = region["size"].at_least(region["thread_stride"] * watch["thread_count"])
+            region.pointer("host").offset(region["marks"]).fill(0, size)
+    return 0
+
+
+@routine(POINTER, POINTER, U64)
+def find_block(code: Builder, launch: Value, stamp: Value) -> Value:
+    watch = Record(Watch, launch)
+    low, high = code.cell(U64, 0), code.cell(U64, watch["block_count"])
+    with code.forever() as found:
+        middle = (low.get() + high.get()) / 2
+        code.jump_if(middle.equals(low.get()), found)
+        has_begun = _note(watch, middle)["start"] <= stamp >> TIME_SHIFT
+        low.set(has_begun.select(middle, low.get()))
+        high.set(has_begun.select(high.get(), middle))
+    return _note(watch, low.get()).address
+
+
+def block_of(watch: Record, stamp: Value) -> Record:
+    return Record(BlockNote, find_block(stamp.code, watch.address, stamp))
+
+
+@routine(U64, POINTER, U64, BOOL)
+def pass_barrier(code: Builder, launch: Value, warps: Value, is_everyone: Value) -> int:
+    watch = Record(Watch, launch)
+    time = _tick(watch)
+    with code.when(is_everyone):
+        watch["barrier_time"] = time
+        watch["phase"] += 1
+        code.give(0)
+    with code.count(0, WARPS) as other:
+        known = code.cell(U64, (warps >> other).to(BOOL).select(time, 0))
+        with code.each_bit(warps) as warp:
+            _raise(known, _other_warp(watch, warp, other).get())
+        with code.each_bit(warps) as warp:
+            _other_warp(watch, warp, other).set(known.get())
+    return 0
+
+
+@routine(U64, POINTER, U64, U64, BOOL, BOOL)
+def meet_in_warp(
+    code: Builder, launch: Value, warp: Value, lanes: Value, is_everyone: Value, syncs: Value
+) -> int:
+    """`__syncwarp` orders all accesses. A shuffle or a vote only shows that reads have ended."""
+    watch = Record(Watch, launch)
+    time = _tick(watch)
+    with code.count((~syncs).to(U64), 2) as half:
+        with code.when(is_everyone):
+            _own_warp(watch, warp, half).set(time)
+        with code.when(~is_everyone), code.count(0, WARP_SIZE) as other:
+            known = code.cell(U64, (lanes >> other).to(BOOL).select(time, 0))
+            with code.each_bit(lanes) as lane:
+                _raise(known, _lane(watch, warp * WARP_SIZE + lane, half, other).get())
+            with code.each_bit(lanes) as lane:
+                _lane(watch, warp * WARP_SIZE + lane, half, other).set(known.get())
+    return 0
+
+
+def _publish(watch: Record, fences: Record, thread: Value) -> None:
+    """A fence covers the thread's own accesses, and all that are ordered before it."""
+    code, warp, writes = thread.code, thread / WARP_SIZE, thread.like(0)
+    fences["block"] = watch["barrier_time"]
+    _raise(fences.item("warps", warp), _own_warp(watch, warp, writes).get())
+    with code.count(0, WARP_SIZE) as other:
+        _raise(fences.item("warps", other), _other_warp(watch, warp, other).get())
+        known = _lane(watch, thread, writes, other).get()
+        _raise(fences.item("threads", warp * WARP_SIZE + other), known)
+    fences.item("threads", thread).set(watch["time"])
+
+
+@routine(U64, POINTER, U64, BOOL)
+def pass_fence(code: Builder, launch: Value, thread: Value, is_device_wide: Value) -> int:
+    watch = Record(Watch, launch)
+    _tick(watch)
+    _publish(watch, Record(Fences, _clocks(watch).field("fences")), thread)
+    with code.when(is_device_wide):
+        note = _note(watch, watch["block_count"] - 1)
+        with code.when(note["fences"].equals(0)):
+            note["fences"] = allocate(code, launch, ctypes.sizeof(Fences))
+        with code.when(note["fences"].differs(0)):
+            _publish(watch, Record(Fences, watch.pointer("arena").offset(note["fences"])), thread)
+    return 0
+
+
+def _fenced(fences: Record, thread: Value) -> Value:
+    of_warp = fences.item("warps", thread / WARP_SIZE).get()
+    return fences["block"].at_least(of_warp).at_least(fences.item("threads", thread).get())
+
+
+@routine(BOOL, POINTER, U64, U64)
+def is_signalled(code: Builder, launch: Value, earlier: Value, stamp: Value) -> Value:
+    """Whether a fence and a flag order two accesses, given that this block has read a flag."""
+    watch, time, other = Record(Watch, launch), earlier >> TIME_SHIFT, thread_of(earlier)
+    start, is_near = code.cell(U64, watch["block_start"]), time >= watch["block_start"]
+    fenced = code.cell(U64, _fenced(Record(Fences, _clocks(watch).field("fences")), other))
+    with code.when(~is_near):
+        note = block_of(watch, earlier)
+        start.set(note["start"])
+        fenced.set(0)
+        with code.when(note["fences"].differs(0)):
+            fenced.set(
+                _fenced(Record(Fences, watch.pointer("arena").offset(note["fences"])), other)
+            )
+    # The flag itself comes after the fence. Whoever has seen it may read it again, or reset it.
+    has_seen = ~is_near | (_clocks(watch).item("acquired", thread_of(stamp)).get() >= time)
+    is_flag = ~is_plain(earlier) & ((fenced.get() >= start.get()) | (is_write(stamp) & has_seen))
+    return is_flag | ((time < fenced.get()) & (time < watch["acquired"]))
+
+
+@routine(BOOL, POINTER, U64, U64, BOOL, inline=True)
+def is_ordered(
+    code: Builder, launch: Value, earlier: Value, stamp: Value, is_shared: Value
+) -> Value:
+    """Whether an earlier access, if any, happens before one by a thread of the running block."""
+    watch, time = Record(Watch, launch), earlier >> TIME_SHIFT
+    thread, other = thread_of(stamp), thread_of(earlier)
+    is_near = time >= watch["block_start"]
+    with code.when(time.equals(0) | (is_shared & ~is_near)):  # another block has its own copy
+        code.give(1)
+    with code.when(is_near):
+        with code.when(thread.equals(other) | (time < watch["barrier_time"])):
+            code.give(1)
+        warp, half = thread / WARP_SIZE, (~is_write(earlier)).to(U64)
+        with code.when(time < _other_warp(watch, warp, other / WARP_SIZE).get()):
+            code.give(1)
+        with code.when(warp.equals(other / WARP_SIZE)):
+            of_lane = _lane(watch, thread, half, other % WARP_SIZE).get()
+            with code.when(time < of_lane.at_least(_own_warp(watch, warp, half).get())):
+                code.give(1)
+    with code.when(watch["acquired"] < time):
+        code.give(0)
+    return is_signalled(code, launch, earlier, stamp)

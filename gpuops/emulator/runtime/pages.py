@@ -1,0 +1,130 @@
+"""The shadow of memory, made a page at a time, and the backups that let a launch be undone."""
+
+import ctypes
+
+from gpuops.emulator.ir import BOOL, POINTER, U64, U128, Builder, Operand, Value
+from gpuops.emulator.records import PAGE_BYTES, VARIABLES_END, Record, Region, Stop
+from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.shadow_records import Backup, Cell, Page, Watch
+
+_HOST_PAGE_BYTES = 4096
+_PAGE, _CELL, _BACKUP = (ctypes.sizeof(each) for each in (Page, Cell, Backup))
+
+
+def byte_mask(count: Value) -> Value:
+    """Sets of bytes within an access are 128-bit words, with 0xFF for each member."""
+    return count.code.constant(U128, -1) >> (count.like(128) - count * 8).to(U128)
+
+
+def _spend(watch: Record, size: Operand) -> None:
+    """Returns zero from the routine if the budget is gone."""
+    watch["cost"] = cost = watch["cost"] + size
+    with watch.address.code.when(cost > watch["max_cost"]):
+        watch["stop"] = Stop.OUT_OF_PAGES
+        watch.address.code.give(0)
+
+
+@routine(U64, POINTER, U64)
+def allocate(code: Builder, launch: Value, size: Value) -> Value:
+    """The offset of some zeros in the arena, or zero."""
+    watch = Record(Watch, launch)
+    _spend(watch, size)
+    start = watch["bottom"]
+    watch["bottom"] = start + size
+    watch.pointer("arena").offset(start).fill(0, size)
+    return start
+
+
+def _cell(page: Record, index: Value) -> Value:
+    return page.address.offset(index * _CELL + _PAGE)
+
+
+@routine(BOOL, POINTER, POINTER, U64)
+def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> int:
+    """Puts a page with this granule into a directory. It takes over from a coarser one."""
+    watch, count = Record(Watch, launch), granule.like(PAGE_BYTES) / granule
+    start, earlier = allocate(code, launch, count * _CELL + _PAGE), entry.load(U64)
+    with code.when(start.equals(0)):
+        code.give(0)
+    page, coarse = (Record(Page, watch.pointer("arena").offset(at)) for at in (start, earlier))
+    page["entry"], page["previous"], page["granule"] = entry, watch["last_page"], granule
+    watch["last_page"] = start
+    entry.store(start)
+    with code.when(earlier.differs(0)):
+        page["is_backed_up"] = coarse["is_backed_up"]
+        with code.count(0, count) as index:
+            _cell(page, index).copy_from(_cell(coarse, index * granule / coarse["granule"]), _CELL)
+    return 1
+
+
+@routine(BOOL, POINTER, POINTER, POINTER)
+def back_up(code: Builder, launch: Value, region_pointer: Value, host: Value) -> int:
+    watch, region = Record(Watch, launch), Record(Region, region_pointer)
+    _spend(watch, _BACKUP)
+    watch["top"] = top = watch["top"] - _BACKUP
+    backup = Record(Backup, watch.pointer("arena").offset(top))
+    backup["host"], backup["marks_host"] = host, 0
+    backup.field("data").copy_from(host, PAGE_BYTES)
+    with code.when(region["all_written"].equals(0)):
+        backup["marks_host"] = marks = host.offset(region["marks"])
+        backup.field("marks").copy_from(marks, PAGE_BYTES)
+    return 1
+
+
+@routine(POINTER, POINTER, POINTER, U64, POINTER, U64, BOOL, inline=True)
+def cells_of(
+    code: Builder,
+    launch: Value,
+    region_pointer: Value,
+    address: Value,
+    host: Value,
+    size: Value,
+    writes: Value,
+) -> Value:
+    """The first cell of an access, or null. Their width is left in `granule`."""
+    watch, region = Record(Watch, launch), Record(Region, region_pointer)
+    number, within = (address - region["origin"]) / PAGE_BYTES, address % PAGE_BYTES
+    entry = region.pointer("pages").offset(number * 8)
+
+    def page() -> Record:
+        return Record(Page, watch.pointer("arena").offset(entry.load(U64)))
+
+    with code.when(page()["granule"] - 1 >= size):  # offset zero holds a page of granule zero
+        is_alone = entry.offset(-(number.at_most(1) * 8)).load(U64).equals(0)
+        _spend(watch, is_alone.select(size.like(2 * _HOST_PAGE_BYTES), PAGE_BYTES))
+        with code.when(~refine_page(code, launch, entry, size)):
+            code.give(0)
+    with code.when(writes & (address >= VARIABLES_END) & page()["is_backed_up"].equals(0)):
+        page()["is_backed_up"] = 1
+        with code.when(~back_up(code, launch, region_pointer, host.offset(-within))):
+            code.give(0)
+    watch["granule"] = granule = page()["granule"]
+    return _cell(page(), within >> granule.trailing_zeros())
+
+
+@routine(U64, POINTER)
+def drop_pages(code: Builder, launch: Value) -> int:
+    """Empties the directories, which outlive the launch."""
+    watch = Record(Watch, launch)
+    with code.forever() as done:
+        code.jump_if(watch["last_page"].equals(0), done)
+        page = Record(Page, watch.pointer("arena").offset(watch["last_page"]))
+        page.pointer("entry").store(code.constant(U64, 0))
+        watch["last_page"] = page["previous"]
+    return 0
+
+
+@routine(U64, POINTER, U64)
+def swap_backups(code: Builder, first: Value, count: Value) -> int:
+    """Undoes a launch, and leaves its results in the backups. A second call redoes it."""
+    with code.count(0, count) as index:
+        backup = Record(Backup, first).neighbour(index)
+        for host, saved in (("host", "data"), ("marks_host", "marks")):
+            with code.when(backup[host].differs(0)), code.count(0, PAGE_BYTES, 16) as offset:
+                here, there = (
+                    at.offset(offset) for at in (backup.pointer(host), backup.field(saved))
+                )
+                value = here.load(U128)
+                here.store(there.load(U128))
+                there.store(value)
+    return 0
