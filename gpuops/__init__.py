@@ -43,6 +43,8 @@ _EXPORTS = {
         "uniform",
     ],
     "numerics.tolerance": ["Tolerance"],
+    "validation.checking.check": ["check"],
+    "validation.checking.scratch": ["empty", "zeros"],
     "validation.gradients": ["check_gradient"],
     "validation.inference": ["InferenceCase", "check_inference"],
 }
@@ -82,6 +84,9 @@ if TYPE_CHECKING:
     from gpuops.numerics.distributions import special_values as special_values
     from gpuops.numerics.distributions import uniform as uniform
     from gpuops.numerics.tolerance import Tolerance as Tolerance
+    from gpuops.validation.checking.check import check as check
+    from gpuops.validation.checking.scratch import empty as empty
+    from gpuops.validation.checking.scratch import zeros as zeros
     from gpuops.validation.gradients import check_gradient as check_gradient
     from gpuops.validation.inference import InferenceCase as InferenceCase
     from gpuops.validation.inference import check_inference as check_inference

@@ -139,6 +139,11 @@ def bind_copy(source: Tensor, target: Tensor) -> BoundKernel:
     return bind_formula(Formula("copy", "x", ("x",)), output, [operand])
 
 
+def bind_zeros(target: Tensor) -> BoundKernel:
+    operand = as_bits(target, target.ndim)
+    return bind_formula(Formula("zero", "0", ("unread",)), operand, [operand])
+
+
 def as_bits(tensor: Tensor, rank: int) -> Operand:
     """An operand that is only moved. As an integer it keeps a NaN's bits, and shares kernels."""
     return Operand.broadcast(tensor, rank, unsigned_dtype(tensor.dtype))

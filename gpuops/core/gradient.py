@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gpuops.core.engine import Formula, as_bits, bind_formula
+from gpuops.core.engine import bind_zeros
 from gpuops.core.spec import TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.errors import DTypeError, ShapeError, UsageError
@@ -44,8 +44,7 @@ class Gradient:
     def prepare(self, /, *tensors: Tensor, **attrs: Any) -> Callable[[], object]:
         *douts, target = tensors[len(self._operator.inputs) :]
         if not any(each.size for each in douts):  # no result depends on the input
-            operand = as_bits(target, target.ndim)
-            return bind_formula(Formula("zero", "0", ("unread",)), operand, [operand])
+            return bind_zeros(target)
         return partial(self._launch, *tensors, **attrs)
 
 

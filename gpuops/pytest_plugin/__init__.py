@@ -3,6 +3,7 @@
 from gpuops.pytest_plugin.fixtures import (
     _gpuops_workbench,
     assert_matches,
+    check_kernel,
     gpuops_device,
     make_tensor,
     pytest_runtest_call,
@@ -13,6 +14,7 @@ from gpuops.pytest_plugin.summary import pytest_terminal_summary
 __all__ = [
     "_gpuops_workbench",
     "assert_matches",
+    "check_kernel",
     "gpuops_device",
     "make_tensor",
     "pytest_addoption",

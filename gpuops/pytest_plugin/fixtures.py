@@ -6,7 +6,7 @@ import contextlib
 import os
 import shlex
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -16,6 +16,7 @@ from gpuops.pytest_plugin.summary import note_device
 
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
+    from gpuops.validation.checking.findings import Report
     from gpuops.validation.guarded import GuardedTensor
     from gpuops.validation.workbench import Workbench
 
@@ -55,6 +56,25 @@ def make_tensor(_gpuops_workbench: Workbench) -> Callable[..., GuardedTensor]:
 def assert_matches(_gpuops_workbench: Workbench) -> Callable[..., None]:
     """assert_matches(actual, expected, ulp=0, rtol=0, atol=0): compares on the host."""
     return _gpuops_workbench.assert_matches
+
+
+@pytest.fixture
+def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Callable[..., Report]:
+    """check_kernel(launch, reference, ...): `gpuops.check`, failing the test on a failure."""
+    from gpuops.validation.checking.check import check
+
+    settings = request.config.stash[SETTINGS]
+    defaults: dict[str, Any] = {"device": gpuops_device, "seed": settings.seed, "tier": settings.tier}
+
+    def run(*arguments: Any, **options: Any) -> Report:
+        __tracebackhide__ = True
+        report = check(*arguments, **defaults | options)
+        report.raise_for_failure()
+        if report.warnings:
+            request.node.add_report_section("call", "gpuops", str(report))
+        return report
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

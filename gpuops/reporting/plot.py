@@ -50,9 +50,6 @@ def write_plot(path: Path, results: Sequence[Accuracy], title: str) -> None:
     figure.savefig(image, format=path.suffix[1:].lower())
     try:
         write_atomically(path, image.getvalue())
-        mask = os.umask(0o022)
-        os.umask(mask)
-        path.chmod(0o666 & ~mask)  # a temporary file starts out private
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 

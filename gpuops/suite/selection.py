@@ -6,6 +6,7 @@ import importlib.util
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from gpuops.catalog import REGISTRY
 from gpuops.core.operator import Operator
@@ -20,16 +21,18 @@ def load_modules(targets: Iterable[str]) -> None:
     for target in targets:
         try:
             if target.endswith(".py"):
-                _import_file(Path(target).resolve())
+                import_file(Path(target))
             else:
                 importlib.import_module(target)
         except Exception as error:
             raise UsageError(f"cannot load {target}: {type(error).__name__}: {error}") from error
 
 
-def _import_file(path: Path) -> None:
-    if any(getattr(each, "__file__", None) == str(path) for each in list(sys.modules.values())):
-        return
+def import_file(given: Path) -> ModuleType:
+    path = given.resolve()
+    for module in list(sys.modules.values()):
+        if getattr(module, "__file__", None) == str(path):
+            return module
     name = f"gpuops_loaded_{len(sys.modules)}" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
@@ -41,6 +44,7 @@ def _import_file(path: Path) -> None:
     except BaseException:
         del sys.modules[name]
         raise
+    return module
 
 
 def select_operators(patterns: Sequence[str]) -> list[Operator]:

@@ -63,19 +63,19 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
         specials(dtype) if declared.dtypes else _special_table(operator, dtype)
         for declared, dtype in zip(operator.inputs, dtypes, strict=True)
     ]
-    return [*found, _from_tables("special", tables, _MAX_COMBINATIONS)]
+    return [*found, from_tables("special", tables, _MAX_COMBINATIONS)]
 
 
 def every_value(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
     """For inputs of at most 16 bits: all values of each, in all combinations that fit 16 bits."""
     if operator.domain_only or any(each.itemsize > 2 for each in dtypes):
         return None
-    counts = [2 if each == BOOL else 256**each.itemsize for each in dtypes]
-    tables = [
-        np.arange(count, dtype=unsigned_dtype(dtype)).view(dtype)
-        for count, dtype in zip(counts, dtypes, strict=True)
-    ]
-    return _from_tables("every", tables, _SWEEP)
+    return from_tables("every", list(map(all_values, dtypes)), _SWEEP)
+
+
+def all_values(dtype: DType) -> Array:
+    count = 2 if dtype == BOOL else 256**dtype.itemsize
+    return np.arange(count, dtype=unsigned_dtype(dtype)).view(dtype)
 
 
 def around_kinks(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
@@ -132,7 +132,7 @@ def _special_table(operator: Operator, dtype: DType) -> Array:
     return np.unique(bits(values)).view(dtype)
 
 
-def _from_tables(label: str, tables: Sequence[Array], most: int) -> Data:
+def from_tables(label: str, tables: Sequence[Array], most: int) -> Data:
     count = math.prod(each.size for each in tables)
     return Data(label, partial(_combinations, tables), min(count, most), count <= most)
 

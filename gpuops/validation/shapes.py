@@ -76,7 +76,7 @@ def _broadcast(shape: Shape, count: int) -> list[Shapes]:
     return found
 
 
-_NAMED: dict[str, Callable[[Shape, int], list[Shapes]]] = {
+NAMED_SETS: dict[str, Callable[[Shape, int], list[Shapes]]] = {
     "equal": _equal,
     "broadcast": _broadcast,
     "flat": _flat,
@@ -89,7 +89,9 @@ def input_shapes(operator: Operator, bases: Iterable[Shape]) -> list[Shapes]:
     declared = operator.shapes
     found: Iterable[Sequence[Shape]]
     if isinstance(declared, str):
-        found = [each for base in bases for each in _NAMED[declared](base, len(operator.inputs))]
+        found = [
+            each for base in bases for each in NAMED_SETS[declared](base, len(operator.inputs))
+        ]
     elif callable(declared):
         found = [each for base in bases for each in declared(base)]
     else:

@@ -7,7 +7,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from gpuops.core.kernel import BoundKernel, flushes_subnormals, recording
+from gpuops.core.kernel import recording
+from gpuops.core.options import flushes_subnormals
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
@@ -18,7 +19,7 @@ from gpuops.validation.checking.huge import Probe, probes
 from gpuops.validation.checking.launcher import Launcher
 from gpuops.validation.checking.limits import passes_zeros
 from gpuops.validation.checking.oracle import Oracle
-from gpuops.validation.checking.scenario import Scenario
+from gpuops.validation.checking.scenario import Scenario, Symptom
 from gpuops.validation.checking.scenarios import Scenarios, modest_shapes, shapes_like
 from gpuops.validation.checking.search import Found, Search
 from gpuops.validation.shapes import TIERS
@@ -61,8 +62,13 @@ def check(
     if tier not in TIERS:
         raise UsageError(f"unknown tier {tier!r}; {suggestion(tier, TIERS)}")
     contract = read_contract(
-        **{"dtypes": dtypes, "shapes": shapes, "output": output, "layouts": layouts},
-        **{"updates": updates, "output_init": output_init, "max_elements": max_elements},
+        dtypes=dtypes,
+        shapes=shapes,
+        output=output,
+        layouts=layouts,
+        updates=updates,
+        output_init=output_init,
+        max_elements=max_elements,
         inplace=inplace,
         deterministic=deterministic,
         domain=domain,
@@ -75,7 +81,9 @@ def check(
     replayed = None if replay is None else saved.load(replay, contract)
     target = get_device(device)
     folder = None if save is None else saved.prepare_folder(save)
-    launcher = Launcher(launch, contract, Oracle(reference, contract, modest_shapes(contract)), target)
+    launcher = Launcher(
+        launch, contract, Oracle(reference, contract, modest_shapes(contract)), target
+    )
 
     notes = _loose_limit(launcher)
     if target.name != "cpu":
@@ -98,14 +106,16 @@ def _search(
     replayed: Scenario | Probe | None,
     probes_too: bool,
 ) -> Search:
-    kernels, first = _try_out(launcher)
+    first = Scenario(tuple(launcher.oracle.samples(modest_shapes(launcher.contract))))
+    with recording() as kernels:
+        symptoms = _try_out(launcher, first)
     if ftz is None:
-        ftz = not kernels or any(flushes_subnormals(k.module.program.source.options) for k in kernels)
+        options = [each.module.program.source.options for each in kernels]
+        ftz = not options or any(map(flushes_subnormals, options))
     launcher = replace(launcher, contract=replace(launcher.contract, ftz=ftz))
     search = Search(launcher)
-    if first:
-        search.found.append(first)
-    elif isinstance(replayed, Probe):
+    search.begin(first, symptoms)
+    if isinstance(replayed, Probe):
         search.probe([replayed])
     elif replayed:
         search.run([replayed], shrink=False)
@@ -117,12 +127,9 @@ def _search(
     return search
 
 
-def _try_out(launcher: Launcher) -> tuple[list[BoundKernel], Found | None]:
-    """Raises if the launcher cannot run at all. Gives its kernels, and a fault that ends the check."""
-    scenario = Scenario(tuple(launcher.oracle.samples(modest_shapes(launcher.contract))))
-    search = Search(launcher)
-    with recording() as kernels:
-        observation = launcher.observe(scenario)
+def _try_out(launcher: Launcher, scenario: Scenario) -> list[Symptom]:
+    """Raises if the launcher cannot run at all, which says nothing of its kernel."""
+    observation = launcher.observe(scenario)
     if isinstance(error := observation.exception, GpuopsError):
         raise error
     if error:
@@ -130,7 +137,7 @@ def _try_out(launcher: Launcher) -> tuple[list[BoundKernel], Found | None]:
         raise UsageError(
             f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}"
         ) from error
-    return kernels, search.ending(scenario, observation.symptoms)
+    return observation.symptoms
 
 
 def _screen(
@@ -143,7 +150,9 @@ def _screen(
     except CompileError:
         return []  # the GPU's own compile will say so, if it is not just the architecture
     except DeviceError as error:
-        return [Found("not-sanitized", f"No race or stray read was looked for: {error}", True, None)]
+        return [
+            Found("not-sanitized", f"No race or stray read was looked for: {error}", True, None)
+        ]
     except GpuopsError:
         return []  # it needs real CuPy arrays
     faults = [each for each in search.found if each.is_fault] if kernels else []

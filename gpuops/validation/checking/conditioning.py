@@ -23,7 +23,9 @@ def accumulation_bound(
     inputs move by that many, and by that many of its own size and of its row's.
     """
     length = max(max(*each.shape, each.size // exact.size, 1) for each in inputs)
-    floats = [each for each in (*(x.dtype for x in inputs), oracle.dtypes[output]) if is_float(each)]
+    floats = [
+        each for each in (*(x.dtype for x in inputs), oracle.dtypes[output]) if is_float(each)
+    ]
     eps = max(float(float_info(compute_dtype(each)).eps) for each in floats)
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
 

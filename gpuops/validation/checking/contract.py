@@ -143,7 +143,9 @@ def read_contract(
         shapes=_read_shapes(shapes, len(inputs)),
         outputs=None if output is None else tuple(map(as_dtype, _as_list(output))),
         layouts=tuple(
-            dict.fromkeys(e for word in _words("layout", layouts, _LAYOUT_WORDS) for e in _LAYOUT_WORDS[word])
+            dict.fromkeys(
+                e for word in _words("layout", layouts, _LAYOUT_WORDS) for e in _LAYOUT_WORDS[word]
+            )
         ),
         inplace=bool(inplace),
         updates=tuple(positions),
@@ -184,7 +186,9 @@ def _words(what: str, given: object, known: Iterable[str]) -> list[str]:
 def _read_shapes(given: object, count: int) -> str | tuple[Shapes, ...]:
     if isinstance(given, str):
         return _words("shape set", given, SHAPE_SETS)[0]
-    rule = f"shapes is one of {', '.join(SHAPE_SETS)}, or a list of cases with {count} shape(s) each"
+    rule = (
+        f"shapes is one of {', '.join(SHAPE_SETS)}, or a list of cases with {count} shape(s) each"
+    )
     _require(isinstance(given, list | tuple) and given, rule, given)
     cases = []
     for case in _as_list(given):

@@ -57,7 +57,9 @@ def _blame_values(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> D
         is_finite = all(np.isfinite(widen(each)).all() for each in inputs)
         results = oracle.rounded(oracle.exact(inputs))
         overflows = is_finite and any(np.isinf(widen(each)).any() for each in results)
-        if scenario.data in ("huge values", "tiny values") and any(map(has_finite_extremes, inputs)):
+        if scenario.data in ("huge values", "tiny values") and any(
+            map(has_finite_extremes, inputs)
+        ):
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
         if overflows and symptom.kind == verdict.NOT_FINITE:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
@@ -65,7 +67,11 @@ def _blame_values(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> D
     is_small = max(each.size for each in inputs) <= 8
     for name, holds in CLASSES.items():
         is_telling = is_small or name in ("nan", "infinity")
-        if is_telling and name not in launcher.contract.waived and any(holds(e).any() for e in inputs):
+        if (
+            is_telling
+            and name not in launcher.contract.waived
+            and any(holds(e).any() for e in inputs)
+        ):
             return Diagnosis(name.replace("_", "-"), value_class=name)
     return None
 
@@ -91,7 +97,9 @@ def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str)
         notes.append(f"with {names[scenario.in_place]} as the output")
     if scenario.repeats:
         notes.append("run twice")
-    is_numerical = any(is_float(each.dtype) for each in scenario.inputs) or symptom.kind in OF_VALUES
+    is_numerical = (
+        any(is_float(each.dtype) for each in scenario.inputs) or symptom.kind in OF_VALUES
+    )
     if is_numerical and symptom.kind in OF_VALUES and scenario.data != "ordinary values":
         notes.append(f"first seen with {scenario.data}")
     heading = ", ".join(["The smallest case", *notes]) + ":"

@@ -13,7 +13,7 @@ ADVICE = {
     "accuracy": ("Results are close, but past the limit.", ""),
     "overflow": (
         "Finite inputs give an infinity or a NaN where the reference does not, or the reverse.",
-        "Look for a step that overflows or divides 0 by 0. If such inputs cannot occur, give a domain.",
+        "Look for a step that overflows, or 0 / 0. If such inputs cannot occur, give a domain.",
     ),
     "nan": (
         "A NaN is handled wrongly.",
@@ -49,7 +49,10 @@ ADVICE = {
         "It goes wrong only when the output is an input.",
         "An element is written before all that need it have read it.",
     ),
-    "strides": ("It goes wrong only on an input that is not contiguous.", "Use the input's strides."),
+    "strides": (
+        "It goes wrong only on an input that is not contiguous.",
+        "Use the input's strides.",
+    ),
     "misaligned": (
         "It goes wrong only on a pointer that is not aligned to 16 bytes, as a slice's may not be.",
         "Test every pointer before a vector access, or promise the aligned layout.",

@@ -46,7 +46,11 @@ def probes(launcher: Launcher) -> list[Probe]:
     for position, dtype in enumerate(contract.dtypes):
         # An integer may be an index, and then 0 must be a valid one.
         is_bounded = isinstance(contract.domains[position], tuple)
-        if not is_float(dtype) and is_bounded and not contract.allows(position, np.zeros(1, dtype))[0]:
+        if (
+            not is_float(dtype)
+            and is_bounded
+            and not contract.allows(position, np.zeros(1, dtype))[0]
+        ):
             return []
     shapes: Sequence[Shape] = []
     if contract.shapes == "rows":
@@ -66,7 +70,10 @@ def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
     try:
         inputs, outputs = _allocate(launcher, probe.shape, shapes, needs_zeros=not is_sampled)
         windows = [_Window(launcher, inputs, outputs, each) for each in _windows(launcher, probe)]
-        with sampling_blocks(blocks, _MAX_STEPS) if is_sampled else nullcontext(), lending(launcher.device):
+        with (
+            sampling_blocks(blocks, _MAX_STEPS) if is_sampled else nullcontext(),
+            lending(launcher.device),
+        ):
             launcher.call(inputs, outputs)
     except (OverflowError, OutOfBudget, MemoryError):
         return None
@@ -112,7 +119,9 @@ def _allocate(
         for each in zip(output_shapes, launcher.oracle.dtypes, strict=True)
     ]
     outputs[: len(contract.updates)] = [inputs[position] for position in contract.updates]
-    for tensor, name in zip([*outputs, *inputs], [*launcher.output_names, *contract.names], strict=True):
+    for tensor, name in zip(
+        [*outputs, *inputs], [*launcher.output_names, *contract.names], strict=True
+    ):
         tensor.allocate()._memory.label(name)
         if needs_zeros and tensor.size:
             bind_zeros(tensor)()
@@ -121,7 +130,10 @@ def _allocate(
 
 def _windows(launcher: Launcher, probe: Probe) -> Iterator[slice]:
     """Along the first axis: at both ends, and where the count of elements passes each edge."""
-    if not (launcher.oracle.is_separable and len(modest_shapes(launcher.contract)[0]) == len(probe.shape)):
+    if not (
+        launcher.oracle.is_separable
+        and len(modest_shapes(launcher.contract)[0]) == len(probe.shape)
+    ):
         return
     length, row = probe.shape[0], math.prod(probe.shape[1:])
     reach = max(_WINDOW // row, 4)
@@ -143,7 +155,12 @@ class _Window:
     def __init__(
         self, launcher: Launcher, inputs: Sequence[Tensor], outputs: Sequence[Tensor], part: slice
     ) -> None:
-        self._launcher, self._part, contract, oracle = launcher, part, launcher.contract, launcher.oracle
+        self._launcher, self._part, contract, oracle = (
+            launcher,
+            part,
+            launcher.contract,
+            launcher.oracle,
+        )
         views = [_view(each, part) for each in inputs]
         self._inputs = oracle.samples([each.shape for each in views], key=part.start)
         self._outputs = [_view(each, part) for each in outputs]
@@ -151,7 +168,11 @@ class _Window:
         self._expected = oracle.rounded(self._exact)
         for output, expected in zip(self._outputs, self._expected, strict=True):
             start = contract.output_init
-            output.set(poison(output.shape, output.dtype, expected) if start is None else convert(start, output.dtype))
+            output.set(
+                poison(output.shape, output.dtype, expected)
+                if start is None
+                else convert(start, output.dtype)
+            )
         for view, values in zip(views, self._inputs, strict=True):
             view.set(values)
         self._before = [each.get() for each in self._outputs]
@@ -169,10 +190,15 @@ class _Window:
             if is_sampled:
                 actual = np.where(self.changed(position), actual, expected)
             result = verdict.Result(name, position, actual, expected, self._exact[position], None)
-            judged = verdict.Verdict(launcher.contract, oracle, Scenario(tuple(self._inputs)), result)
+            judged = verdict.Verdict(
+                launcher.contract, oracle, Scenario(tuple(self._inputs)), result
+            )
             for symptom in judged.symptoms():
                 # A slight error is the formula's, and not the index's.
-                if symptom.kind == verdict.NOT_FINITE or symptom.key == (verdict.WRONG_VALUE, False):
+                if symptom.kind == verdict.NOT_FINITE or symptom.key == (
+                    verdict.WRONG_VALUE,
+                    False,
+                ):
                     start = f"Counting from index {self._part.start:,} of the first axis, "
                     return symptom._replace(details=start + symptom.details)
         return None

@@ -71,7 +71,9 @@ class Launcher:
             Verdict(self.contract, self.oracle, scenario, Result(*fields, output.poison))
             for fields, output in zip(results, outputs, strict=True)
         ]
-        return Observation([*symptoms, *(s for each in verdicts for s in each.symptoms())], verdicts)
+        return Observation(
+            [*symptoms, *(s for each in verdicts for s in each.symptoms())], verdicts
+        )
 
     @property
     def output_names(self) -> list[str]:
@@ -96,7 +98,12 @@ class Launcher:
         def add(name: str, values: Array, is_poison: bool = False) -> GuardedTensor:
             layout = scenario.layout_at(len(tensors))
             tensor = GuardedTensor(
-                values, layout=layout, device=self.device, rng=self._rng, is_poison=is_poison, name=name
+                values,
+                layout=layout,
+                device=self.device,
+                rng=self._rng,
+                is_poison=is_poison,
+                name=name,
             )
             tensors[tensor] = name
             return tensor
@@ -112,7 +119,9 @@ class Launcher:
                 )
         for name, values in list(zip(self.output_names, expected, strict=True))[len(outputs) :]:
             if contract.output_init is None:
-                outputs.append(add(name, poison(values.shape, values.dtype, values), is_poison=True))
+                outputs.append(
+                    add(name, poison(values.shape, values.dtype, values), is_poison=True)
+                )
             else:
                 start = convert(contract.output_init, values.dtype)
                 outputs.append(add(name, np.broadcast_to(start, values.shape)))
@@ -130,7 +139,9 @@ class Launcher:
             self.call(inputs, outputs)
         symptoms, reason = [], "the first run's result"
         for position, (name, output) in enumerate(zip(self.output_names, outputs, strict=True)):
-            again = compare(output.get(), Expectation(first[position], replace(BITWISE, reason=reason)))
+            again = compare(
+                output.get(), Expectation(first[position], replace(BITWISE, reason=reason))
+            )
             if self.contract.deterministic and not again.ok:
                 symptoms.append(Symptom("nondeterministic", again.explain(name, {})))
             else:
@@ -141,7 +152,7 @@ class Launcher:
 def describe_exception(error: Exception) -> Symptom:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [*traceback.format_list(frames[-2:]), *traceback.format_exception_only(error)]
-    return Symptom("exception", "".join(lines).rstrip(), (type(error), frames[-1].lineno))
+    return Symptom("exception", "".join(lines).rstrip(), (type(error).__name__, frames[-1].lineno))
 
 
 def _damage(tensors: dict[GuardedTensor, str]) -> list[Symptom]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,5 +43,5 @@ def passes_zeros(limits: Tolerance, expected: Array) -> bool:
     """Whether zeros would pass where at least a few results are not zero."""
     if np.count_nonzero(widen(expected)) < min(expected.size, 16) or not expected.size:
         return False
-    signless = Tolerance(**vars(limits) | {"signed_zero": False})
+    signless = replace(limits, signed_zero=False)
     return compare(np.zeros_like(expected), Expectation(expected, signless)).ok

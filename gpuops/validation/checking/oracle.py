@@ -56,7 +56,9 @@ class Oracle:
             raise UsageError("the reference must always give the same number of outputs")
         try:
             return [
-                each.astype(dtype) if {each.dtype.kind, dtype.kind} <= {*"iu"} else convert(each, dtype)
+                each.astype(dtype)
+                if {each.dtype.kind, dtype.kind} <= {*"iu"}
+                else convert(each, dtype)
                 for each, dtype in zip(results, self.dtypes, strict=True)
             ]
         except DTypeError as error:
@@ -110,7 +112,9 @@ class Oracle:
         _Watched.seen.clear()
         try:
             with np.errstate(all="ignore"):
-                self._reference(*(widen(each).view(_Watched) for each in self.samples(self._shapes)))
+                self._reference(
+                    *(widen(each).view(_Watched) for each in self.samples(self._shapes))
+                )
         except Exception:  # it may insist on plain arrays, and then shows nothing
             return False
         return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
@@ -131,7 +135,7 @@ class _Watched(np.ndarray):
             options["out"] = tuple(map(_unwatched, options["out"]))
         return _watched(getattr(ufunc, method)(*map(_unwatched, inputs), **options))
 
-    def __array_function__(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def __array_function__(self, *arguments: Any) -> Any:
         return _watched(super().__array_function__(*arguments))
 
 

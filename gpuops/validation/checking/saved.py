@@ -48,7 +48,9 @@ def save(folder: Path, kind: str, contract: Contract, case: Scenario | Probe) ->
     else:
         header |= {name: getattr(case, name) for name in _FIELDS}
         # NumPy's format has no bfloat16.
-        arrays = {f"input{i}": bits(x) if x.dtype == BFLOAT16 else x for i, x in enumerate(case.inputs)}
+        arrays = {
+            f"input{i}": bits(x) if x.dtype == BFLOAT16 else x for i, x in enumerate(case.inputs)
+        }
     text = json.dumps(header)
     checksum = zlib.crc32(repr([text, *(each.shape for each in arrays.values())]).encode())
     for each in arrays.values():
@@ -56,7 +58,7 @@ def save(folder: Path, kind: str, contract: Contract, case: Scenario | Probe) ->
     contents, path = io.BytesIO(), folder / f"{kind}-{checksum:08x}.npz"
     np.savez_compressed(contents, header=np.array(text), **arrays)  # type: ignore[arg-type]
     try:
-        write_atomically(path, contents.getvalue(), private=False)
+        write_atomically(path, contents.getvalue())
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     return path
@@ -95,7 +97,7 @@ def _read(file: Any, contract: Contract) -> Scenario | Probe:
     inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
     scenario = Scenario(tuple(inputs), **{name: header[name] for name in _FIELDS})
     if not (
-        all(isinstance(header[name], type) for name, type in _FIELDS.items())  # type: ignore[arg-type]
+        all(isinstance(header[name], type) for name, type in _FIELDS.items())
         and tuple(each.dtype for each in inputs) == dtypes
         and scenario.layout in ("contiguous", *OFFSETS, *STRIDED)
         and scenario.in_place in (None, *range(len(inputs)))

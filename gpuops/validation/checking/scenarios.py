@@ -46,7 +46,9 @@ def shapes_like(contract: Contract, base: Shape) -> list[Shapes]:
         found = NAMED_SETS[contract.shapes](base, count)
     else:
         wanted = math.prod(base) * count
-        found = [min(contract.shapes, key=lambda e: abs(math.log((element_count(e) or 1e-9) / wanted)))]
+        found = [
+            min(contract.shapes, key=lambda e: abs(math.log((element_count(e) or 1e-9) / wanted)))
+        ]
     return [each for each in found if _fits(contract, each)]
 
 
@@ -117,7 +119,7 @@ class Scenarios:
         yield from (self.draw(shapes, ORDINARY, -number) for number in range(1, 4))
 
     def _row_values(self) -> Iterator[Scenario]:
-        bases = _FOR_ROW_VALUES
+        bases: Sequence[Shape] = _FOR_ROW_VALUES
         if self._contract.shapes == "flat":
             bases = tuple((1, columns) for _, columns in bases)
         for number, kind in enumerate(filter(self._applies, ACCUMULATING), start=1):

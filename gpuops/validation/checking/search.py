@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuops.numerics.distributions import generator
+from gpuops.numerics.dtypes import Array
 from gpuops.validation.checking import verdict
 from gpuops.validation.checking.diagnosis import OF_VALUES, Diagnosis, diagnose, explain, trait_of
 from gpuops.validation.checking.findings import ADVICE
@@ -37,6 +38,12 @@ class Search:
         self.cases, self._is_over = 0, False
         self._muted: set[Hashable] = set()
 
+    def begin(self, scenario: Scenario, symptoms: list[Symptom]) -> None:
+        """Takes over a launch that has been made already, in case it is the last."""
+        if self._notice_the_end(symptoms):
+            self.cases += 1
+            self._follow(scenario, symptoms[0], shrink=False)
+
     def run(self, scenarios: Iterable[Scenario], shrink: bool = True) -> None:
         for scenario in scenarios:
             if self._is_over:
@@ -46,6 +53,10 @@ class Search:
                 admitted = self._admit(self._launcher, scenario)
                 symptoms = self._observe(admitted)
                 if not (new := [each for each in symptoms if not self._is_muted(each)]):
+                    break
+                # An old bug may look new in another layout: in place, nothing is ever unwritten.
+                plain = replace(admitted, layout="contiguous", in_place=None)
+                if trait_of(admitted) and any(map(self._is_muted, self._observe(plain))):
                     break
                 self._follow(admitted, new[0], shrink)
 
@@ -59,13 +70,20 @@ class Search:
             if symptom and not self._is_muted(symptom):
                 kind = symptom.kind if symptom.kind in ("launch", "exception") else "index-overflow"
                 problem, remedy = ADVICE["index-overflow"]
-                remedy = "Split the launch, or declare max_elements." if kind == "launch" else remedy
-                lines = [problem, symptom.details, f"Each input has the shape {probe.shape}.", remedy]
+                remedy = (
+                    "Split the launch, or declare max_elements." if kind == "launch" else remedy
+                )
+                lines = [
+                    problem,
+                    symptom.details,
+                    f"Each input has the shape {probe.shape}.",
+                    remedy,
+                ]
                 self.found.append(Found(kind, "\n".join(lines), probe.is_warning, probe, True))
                 return
 
     def suggest_limit(self, scenarios: Iterable[Scenario]) -> None:
-        def pairs() -> Iterator[tuple]:  # type: ignore[type-arg]
+        def pairs() -> Iterator[tuple[Array, Array]]:
             launcher = self._as_asked
             for scenario in scenarios:
                 is_extreme = scenario.data in ("huge values", "tiny values")
@@ -82,12 +100,16 @@ class Search:
         if self._is_over:
             return []
         symptoms = self._launcher.observe(scenario).symptoms
+        self._notice_the_end(symptoms)
+        return symptoms
+
+    def _notice_the_end(self, symptoms: list[Symptom]) -> bool:
         on_gpu = self._launcher.device.name != "cpu"
         for each in symptoms:
             is_guard_damage = each.details.startswith("stray")
             is_fatal = on_gpu and each.kind not in _SURVIVABLE and not is_guard_damage
             self._is_over |= is_fatal or each.kind == "endless"  # each try would take as long
-        return symptoms
+        return self._is_over
 
     @staticmethod
     def _admit(launcher: Launcher, scenario: Scenario) -> Scenario:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Shrinker:
     def run(self) -> None:
         for change in ({"in_place": None}, {"layout": "contiguous"}, {"repeats": False}):
             if any(getattr(self.scenario, name) != value for name, value in change.items()):
-                self._accepts(replace(self.scenario, **change))  # type: ignore[arg-type]
+                self._accepts(replace(self.scenario, **change))
         self._shrink_shapes()
         for position, domain in enumerate(self._contract.domains):
             if not isinstance(domain, Distribution):  # whose bounds are unknown
@@ -56,17 +57,21 @@ class Shrinker:
             run = 1 << max(self._extent(axis) - 1, 1).bit_length() - 1
             while run:
                 extent = self._extent(axis)
-                starts = dict.fromkeys([extent - run, 0, (extent - run) // 2]) if extent > run else ()
+                starts = (
+                    dict.fromkeys([extent - run, 0, (extent - run) // 2]) if extent > run else ()
+                )
                 if not any(self._accepts(self._without(axis, each, run)) for each in starts):
                     run //= 2
 
     def _extent(self, axis: int) -> int:
-        return max(each.shape[axis] for each in self.scenario.inputs if each.ndim >= -axis)
+        return max(int(each.shape[axis]) for each in self.scenario.inputs if each.ndim >= -axis)
 
     def _without(self, axis: int, start: int, count: int) -> Scenario:
         extent, cut = self._extent(axis), slice(start, start + count)
         inputs = (
-            np.delete(each, cut, axis) if each.ndim >= -axis and each.shape[axis] == extent else each
+            np.delete(each, cut, axis)
+            if each.ndim >= -axis and each.shape[axis] == extent
+            else each
             for each in self.scenario.inputs
         )
         return replace(self.scenario, inputs=tuple(inputs))
@@ -76,13 +81,15 @@ class Shrinker:
         parts = [slice(None)] + [slice(i, i + 1) for i in range(size)] * (size > 1)
         if size > _ONE_BY_ONE:
             cuts = (np.linspace(0, size, n + 1, dtype=int).tolist() for n in (1, 2, 4, 8))
-            parts = [slice(*ends) for each in cuts for ends in zip(each, each[1:], strict=False)]
+            parts = [slice(*ends) for each in cuts for ends in pairwise(each)]
         for part in parts:
             values = self.scenario.inputs[position].reshape(-1)
             for simpler in _simpler(values[part]):
                 if np.array_equal(bits(simpler), bits(values[part])):
                     break  # it is already this simple
-                if self._contract.allows(position, simpler).all() and self._set(position, part, simpler):
+                if self._contract.allows(position, simpler).all() and self._set(
+                    position, part, simpler
+                ):
                     break
 
     def _set(self, position: int, part: slice, values: Array) -> bool:
@@ -96,7 +103,9 @@ def _simpler(values: Array) -> Iterator[Array]:
     """The simplest first. 1 comes before 0, which hides more of what a kernel does."""
     wide = widen(values).astype(np.float64)
     with np.errstate(all="ignore"):
-        candidates = [np.full(wide.shape, each) for each in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]]
+        candidates = [
+            np.full(wide.shape, each) for each in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]
+        ]
         if wide.size <= _ONE_BY_ONE:
             candidates += [np.array([float(f"{x:.{n}g}") for x in wide]) for n in (1, 2, 4)]
         elif is_float(values.dtype):

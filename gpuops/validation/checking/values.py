@@ -37,9 +37,7 @@ class Kind(NamedTuple):
     first_only: bool = False  # a NaN in every input would leave nothing else to see
     is_wide: bool = False  # worth trying on the longest rows too
 
-    def draw(
-        self, contract: Contract, position: int, shape: Shape, rng: Generator
-    ) -> Array | None:
+    def draw(self, contract: Contract, position: int, shape: Shape, rng: Generator) -> Array | None:
         dtype = contract.dtypes[position]
         draw = self.floats if is_float(dtype) else None if dtype == BOOL else self.integers
         first = next((i for i, each in enumerate(contract.dtypes) if is_float(each)), 0)
@@ -103,7 +101,13 @@ ACCUMULATING = (
     Kind("halves", lambda rng, shape, _: rng.integers(-16, 17, shape) / 2, is_biased=True),
     Kind("one value among zeros", _spike, _spike, is_biased=True, is_wide=True),
     Kind("zeros", uniform(0, 0).draw, uniform(0, 0).draw),
-    Kind("one value throughout", lambda _, s, __: np.full(s, 0.1), uniform(7, 7).draw, True, is_wide=True),
+    Kind(
+        "one value throughout",
+        lambda _, s, __: np.full(s, 0.1),
+        uniform(7, 7).draw,
+        True,
+        is_wide=True,
+    ),
     Kind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
     Kind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
     Kind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),

@@ -1,7 +1,7 @@
 """Sorts the wrong elements of a result by the way in which they are wrong."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,8 +35,15 @@ class Result(NamedTuple):
 class Verdict:
     """Of one output of one launch."""
 
-    def __init__(self, contract: Contract, oracle: Oracle, scenario: Scenario, result: Result) -> None:
-        self._contract, self._oracle, self._scenario, self._result = contract, oracle, scenario, result
+    def __init__(
+        self, contract: Contract, oracle: Oracle, scenario: Scenario, result: Result
+    ) -> None:
+        self._contract, self._oracle, self._scenario, self._result = (
+            contract,
+            oracle,
+            scenario,
+            result,
+        )
         keeps_sign = oracle.is_elementwise and "signed_zero" not in contract.waived
         tolerance = replace(contract.limits, signed_zero=keeps_sign, mismatches=0)
         self._expectation = Expectation(result.expected, tolerance, unrounded=result.exact)
@@ -89,7 +96,12 @@ class Verdict:
         if (wrong := wrong & ~underflows).any() and uses_default and oracle.is_elementwise:
             bound = cancellation_bound(oracle, inputs, result.position, result.exact)
             cancels = wrong & ~self._past_limit(bound)
-        return {WRONG_VALUE: wrong & ~cancels, **found, UNDERFLOW: underflows, CANCELLATION: cancels}
+        return {
+            WRONG_VALUE: wrong & ~cancels,
+            **found,
+            UNDERFLOW: underflows,
+            CANCELLATION: cancels,
+        }
 
     def _past_limit(self, bound: Array | None = None) -> Array:
         actual, expectation = self._result.actual.reshape(-1), self._expectation
@@ -138,5 +150,3 @@ def _is_slight(result: Result, elements: Array) -> bool:
     share = max(0.01, 64 * float(float_info(result.actual.dtype).eps))
     with np.errstate(all="ignore"):
         return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)
-
-
