@@ -209,7 +209,7 @@ class Builder:
         self.name, self.result = name, result
         self.arguments = [Value(self, each, f"%a{i}") for i, each in enumerate(parameters)]
         self.declarations: dict[str, str] = {}
-        self.attributes = ""
+        self.attributes = "nounwind"
         self.blocks: list[Block] = []
         self.entry = self.block = self.new_block()
         self._cells: list[str] = []

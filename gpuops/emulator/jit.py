@@ -95,7 +95,8 @@ def _machine(level: int) -> Any:
 
 @cache
 def _engine() -> Any:
-    return llvm.create_lljit_compiler(_machine(0))
+    # The older linker maps each section alone, and aborts if a vast buffer lies between two.
+    return llvm.create_lljit_compiler(_machine(0), use_jit_link=True)
 
 
 def _object_code(text: str, level: int) -> bytes:

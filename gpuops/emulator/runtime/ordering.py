@@ -183,7 +183,8 @@ def is_signalled(code: Builder, launch: Value, earlier: Value, stamp: Value) -> 
             )
     # The flag itself comes after the fence. Whoever has seen it may read it again, or reset it.
     has_seen = ~is_near | (_clocks(watch).item("acquired", thread_of(stamp)).get() >= time)
-    is_flag = ~is_plain(earlier) & ((fenced.get() >= start.get()) | (is_write(stamp) & has_seen))
+    resets = is_write(stamp) & is_plain(stamp) & has_seen
+    is_flag = ~is_plain(earlier) & ((fenced.get() >= start.get()) | resets)
     return is_flag | ((time < fenced.get()) & (time < watch["acquired"]))
 
 

@@ -24,7 +24,7 @@ class Routine:
 
     def define(self) -> Builder:
         code = Builder(self.name, self.result, self.parameters)
-        code.attributes = "alwaysinline" * self.inline
+        code.attributes += " alwaysinline" * self.inline
         code.give(self.body(code, *code.arguments))
         return code
 
