@@ -14,6 +14,7 @@ from gpuops.emulator.records import (
 )
 from gpuops.emulator.runtime.races import watched_pointer
 from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.runtime.shortcut import is_routine
 from gpuops.emulator.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
 
 
@@ -23,6 +24,15 @@ def region_of(launch: Record, address: Value) -> Record:
     slot = is_variable.select(address >> VARIABLE_SHIFT, address >> BUFFER_SHIFT)
     exists = slot < is_variable.select(launch["variable_count"], BUFFER_SLOTS)
     return Record(Region, table).neighbour(exists.select(slot, 0))
+
+
+@routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
+def sanitized_pointer(code: Builder, *access: Value) -> Value:
+    """Kept out of line, so that launches without the sanitizer do not pay for its registers."""
+    *_, host, _ = access
+    with code.when(is_routine(code, *access)):
+        code.give(host)
+    return watched_pointer(code, *access)
 
 
 @routine(POINTER, POINTER, POINTER, U64, U64)
@@ -44,7 +54,7 @@ def checked_pointer(
     host = region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
     with code.when(launch["is_watched"].differs(0) & (region["rights"] & Rights.WRITE).differs(0)):
         arguments = region.address, thread["index"], address, host, rule
-        code.give(watched_pointer(code, launch_pointer, *arguments))
+        code.give(sanitized_pointer(code, launch_pointer, *arguments))
     with code.when((rule & WRITES).differs(0)):
         region["all_written"] = 1  # nothing marks the bytes, so none may count as unwritten
     return host

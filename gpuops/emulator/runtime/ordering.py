@@ -83,7 +83,7 @@ def begin_block(code: Builder, launch: Value, number: Value) -> int:
     return 0
 
 
-@routine(POINTER, POINTER, U64)
+@routine(POINTER, POINTER, U64, inline=False)
 def find_block(code: Builder, launch: Value, stamp: Value) -> Value:
     watch = Record(Watch, launch)
     low, high = code.cell(U64, 0), code.cell(U64, watch["block_count"])
@@ -188,7 +188,7 @@ def is_signalled(code: Builder, launch: Value, earlier: Value, stamp: Value) -> 
     return is_flag | ((time < fenced.get()) & (time < watch["acquired"]))
 
 
-@routine(BOOL, POINTER, U64, U64, BOOL, inline=True)
+@routine(BOOL, POINTER, U64, U64, BOOL, inline=False)
 def is_ordered(
     code: Builder, launch: Value, earlier: Value, stamp: Value, is_shared: Value
 ) -> Value:

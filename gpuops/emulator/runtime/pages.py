@@ -35,7 +35,12 @@ def allocate(code: Builder, launch: Value, size: Value) -> Value:
     return start
 
 
-def _cell(page: Record, index: Value) -> Value:
+def directory_entry(region: Record, address: Value) -> Value:
+    """It holds the page's offset in the arena. Offset zero has a page whose granule is zero."""
+    return region.pointer("pages").offset((address - region["origin"]) / PAGE_BYTES * 8)
+
+
+def cell_at(page: Record, index: Value) -> Value:
     return page.address.offset(index * _CELL + _PAGE)
 
 
@@ -53,7 +58,9 @@ def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> i
     with code.when(earlier.differs(0)):
         page["is_backed_up"] = coarse["is_backed_up"]
         with code.count(0, count) as index:
-            _cell(page, index).copy_from(_cell(coarse, index * granule / coarse["granule"]), _CELL)
+            cell_at(page, index).copy_from(
+                cell_at(coarse, index * granule / coarse["granule"]), _CELL
+            )
     return 1
 
 
@@ -83,14 +90,15 @@ def cells_of(
 ) -> Value:
     """The first cell of an access, or null. Their width is left in `granule`."""
     watch, region = Record(Watch, launch), Record(Region, region_pointer)
-    number, within = (address - region["origin"]) / PAGE_BYTES, address % PAGE_BYTES
-    entry = region.pointer("pages").offset(number * 8)
+    entry, within = directory_entry(region, address), address % PAGE_BYTES
 
     def page() -> Record:
         return Record(Page, watch.pointer("arena").offset(entry.load(U64)))
 
-    with code.when(page()["granule"] - 1 >= size):  # offset zero holds a page of granule zero
-        is_alone = entry.offset(-(number.at_most(1) * 8)).load(U64).equals(0)
+    with code.when(page()["granule"] - 1 >= size):
+        # A page without its neighbour is likely to cost host pages of its own.
+        before = address - (address - region["origin"]).at_most(PAGE_BYTES)
+        is_alone = directory_entry(region, before).load(U64).equals(0)
         _spend(watch, is_alone.select(size.like(2 * _HOST_PAGE_BYTES), PAGE_BYTES))
         with code.when(~refine_page(code, launch, entry, size)):
             code.give(0)
@@ -99,7 +107,7 @@ def cells_of(
         with code.when(~back_up(code, launch, region_pointer, host.offset(-within))):
             code.give(0)
     watch["granule"] = granule = page()["granule"]
-    return _cell(page(), within >> granule.trailing_zeros())
+    return cell_at(page(), within >> granule.trailing_zeros())
 
 
 @routine(U64, POINTER)

@@ -24,6 +24,18 @@ _STAMPS = ("written", "first", "latest")
 _WRAPPING_BYTES = 1 << 31
 
 
+def stamp_of(watch: Record, thread: Value, rule: Value) -> Value:
+    return (watch["time"] << TIME_SHIFT) | (thread << THREAD_SHIFT) | (rule % (1 << THREAD_SHIFT))
+
+
+def is_contested(watch: Record) -> Value:
+    """Whether this is a replay, of a block whose reads later writes may race with."""
+    is_within = (watch["block"] >= watch["contested_from"]) & (
+        watch["block"] < watch["contested_to"]
+    )
+    return is_within & watch["garbled_count"].differs(0)
+
+
 @contextmanager
 def _each_cell(watch: Record, first: Value, size: Value) -> Iterator[tuple[Record, Value]]:
     """A loop over the cells of an access, each with the offset of its bytes."""
@@ -70,7 +82,7 @@ def _has_wrapped(watch: Record, earlier: Value, stamp: Value) -> Value:
     return is_vast & ~is_flag & thread_of(earlier).equals(thread_of(stamp))
 
 
-@routine(U64, POINTER)
+@routine(U64, POINTER, inline=False)
 def judge_write(code: Builder, launch: Value) -> int:
     """A write that leaves the value as it was races with nothing."""
     watch = Record(Watch, launch)
@@ -126,10 +138,7 @@ def racing_bytes(
 ) -> Value:
     """Notes a read. `rival` gets the stamp and block of a write that it races with."""
     watch, is_shared, mask = Record(Watch, launch), address < VARIABLES_END, code.cell(U128, 0)
-    is_contested = (watch["block"] >= watch["contested_from"]) & (
-        watch["block"] < watch["contested_to"]
-    )
-    with code.when(is_contested & watch["garbled_count"].differs(0)):
+    with code.when(is_contested(watch)):
         mask.set(suspects.contested_bytes(code, launch, address, size, stamp, rival))
     with _each_cell(watch, cells, size) as (cell, offset):
         for name in _STAMPS:
@@ -147,7 +156,7 @@ def racing_bytes(
     return mask.get()
 
 
-@routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64)
+@routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
 def watched_pointer(
     code: Builder,
     launch: Value,
@@ -163,7 +172,7 @@ def watched_pointer(
     with code.when(watch["stop"].differs(0)):
         code.give(0)
     size, writes = rule >> SIZE_SHIFT, is_write(rule)
-    stamp = (watch["time"] << TIME_SHIFT) | (thread << THREAD_SHIFT) | (rule % (1 << THREAD_SHIFT))
+    stamp = stamp_of(watch, thread, rule)
     reads = ~writes | (rule & UPDATES).differs(0)
     with code.when(reads & ~is_plain(stamp)):
         ordering.acquire(watch, thread)

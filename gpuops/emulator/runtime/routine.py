@@ -12,7 +12,7 @@ class Routine:
     result: Type
     parameters: tuple[Type, ...]
     body: Callable[..., Operand]
-    inline: bool = False
+    inline: bool | None = None  # None leaves it to LLVM
 
     def __call__(self, code: Builder, *arguments: Operand) -> Value:
         """Emits a call."""
@@ -24,7 +24,8 @@ class Routine:
 
     def define(self) -> Builder:
         code = Builder(self.name, self.result, self.parameters)
-        code.attributes += " alwaysinline" * self.inline
+        if self.inline is not None:
+            code.attributes += " alwaysinline" if self.inline else " noinline"
         code.give(self.body(code, *code.arguments))
         return code
 
@@ -33,7 +34,7 @@ ROUTINES: list[Routine] = []
 
 
 def routine(
-    result: Type, *parameters: Type, name: str = "", inline: bool = False
+    result: Type, *parameters: Type, name: str = "", inline: bool | None = None
 ) -> Callable[[Callable[..., Operand]], Routine]:
     def declare(body: Callable[..., Operand]) -> Routine:
         ROUTINES.append(

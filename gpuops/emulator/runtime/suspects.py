@@ -49,7 +49,7 @@ def _contest(watch: Record, address: Value, block: Value, reader: Value) -> tupl
     return Record(Contest, watch.pointer("contests")).neighbour(key >> 64 - CONTEST_BITS), key
 
 
-@routine(U64, POINTER, U64, U64, U64, U64)
+@routine(U64, POINTER, U64, U64, U64, U64, inline=False)
 def contest(
     code: Builder, launch: Value, address: Value, size: Value, reader: Value, writer: Value
 ) -> int:

@@ -1,0 +1,69 @@
+"""The quick way for most accesses: plain, as wide as their cell, and clearly in no race."""
+
+from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Value, integer
+from gpuops.emulator.records import PAGE_BYTES, VARIABLES_END, Record, Region, Rights
+from gpuops.emulator.runtime.ordering import is_write, thread_of
+from gpuops.emulator.runtime.pages import cell_at, directory_entry
+from gpuops.emulator.runtime.races import is_contested, stamp_of
+from gpuops.emulator.runtime.routine import routine
+from gpuops.emulator.shadow_records import Cell, Page, Watch
+from gpuops.emulator.sites import SIZE_SHIFT, STRENGTH, TIME_SHIFT
+
+
+@routine(BOOL, POINTER, U64, BOOL, inline=True)
+def is_marked(code: Builder, marks: Value, size: Value, writes: Value) -> int:
+    """Whether the bytes have been written, once a write has marked them."""
+    for width in (4, 16, 8, 2, 1):
+        with code.when(size.equals(width)):
+            with code.when(writes):
+                marks.store(code.constant(integer(8 * width), -1))
+                code.give(1)
+            code.give(marks.load(integer(8 * width)).equals(-1))
+    return 0
+
+
+@routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=True)
+def is_routine(
+    code: Builder,
+    launch: Value,
+    region_pointer: Value,
+    thread: Value,
+    address: Value,
+    host: Value,
+    rule: Value,
+) -> int:
+    """Notes an access as `watched_pointer` would, or else changes nothing and says no."""
+    watch, region = Record(Watch, launch), Record(Region, region_pointer)
+    size, writes, is_shared = rule >> SIZE_SHIFT, is_write(rule), address < VARIABLES_END
+
+    def require(condition: Value) -> None:
+        with code.when(~condition):
+            code.give(0)
+
+    def is_past(earlier: Value) -> Value:
+        time = earlier >> TIME_SHIFT
+        is_behind = (time < watch["barrier_time"]) | thread_of(earlier).equals(thread)
+        return (time >= watch["block_start"]).select(is_behind, is_shared | time.equals(0))
+
+    require((watch["pending"] | (rule & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0))
+    start = directory_entry(region, address).load(U64)
+    page = Record(Page, watch.pointer("arena").offset(start))
+    require(page["granule"].equals(size))
+    cell = Record(Cell, cell_at(page, address % PAGE_BYTES >> size.trailing_zeros()))
+    require(is_past(cell["written"]))
+    first, latest, stamp = cell["first"], cell["latest"], stamp_of(watch, thread, rule)
+    marks, is_tracked = host.offset(region["marks"]), region["all_written"].equals(0)
+    with code.when(writes):
+        require(is_shared | page["is_backed_up"].differs(0))
+        with code.when((first | latest).differs(0)):
+            require(is_past(first) & is_past(latest))
+        with code.when(is_tracked):
+            is_marked(code, marks, size, writes)
+        cell["written"], cell["first"], cell["latest"] = stamp, 0, 0
+        code.give(1)
+
+    require(((first | latest) & STRENGTH).equals(0) & ~is_contested(watch))
+    with code.when(is_tracked):
+        require(is_marked(code, marks, size, writes))
+    is_past(first).select(cell.field("first"), cell.field("latest")).store(stamp)
+    return 1
