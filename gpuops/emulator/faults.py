@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from gpuops.compiler.program import Source
+from gpuops.compiler.text import read_source
 from gpuops.emulator import buffers
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
@@ -42,7 +43,7 @@ def describe_location(source: Source, location: Location) -> list[str]:
 def _quote(source: Source, position: SourceLine) -> str:
     try:
         is_main = Path(position.file).name == Path(source.name).name
-        text = source.text if is_main else Path(position.file).read_text(errors="replace")
+        text = source.text if is_main else read_source(Path(position.file))
         return ": " + text.split("\n")[position.line - 1].strip()
     except (OSError, IndexError):  # NVRTC's built-in headers are no files
         return ""

@@ -12,8 +12,10 @@ import llvmlite.binding as llvm
 
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.emulator.ir import module_text
+from gpuops.emulator.printing import PRINTF, PRINTF_ADDRESS
 from gpuops.emulator.ptx.parser import parse_module
-from gpuops.emulator.ptx.syntax import SourceLine, Variable
+from gpuops.emulator.ptx.rewriting import rewrite
+from gpuops.emulator.ptx.syntax import Module, SourceLine, Variable
 from gpuops.emulator.records import Rights
 from gpuops.emulator.runtime import scheduler
 from gpuops.emulator.runtime.routine import ROUTINES
@@ -21,7 +23,11 @@ from gpuops.emulator.thread import ENTRY_POINT, Site
 from gpuops.emulator.translate import Layout, translate
 
 _library_numbers = itertools.count()
-_parse = lru_cache(maxsize=4)(parse_module)  # a module's kernels tend to load one after another
+
+
+@lru_cache(maxsize=4)  # a module's kernels tend to load one after another
+def _parse(ptx: str) -> Module:
+    return rewrite(parse_module(ptx))
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ def load_kernel(ptx: str, name: str) -> NativeKernel:
     builder = llvm.JITLibraryBuilder().add_object_img(object_code).add_current_process()
     for routine in ROUTINES:
         builder.import_symbol(routine.name, _runtime()[routine.name])
+    builder.import_symbol(PRINTF, PRINTF_ADDRESS)
     library = builder.export_symbol(ENTRY_POINT).link(_engine(), f"kernel{next(_library_numbers)}")
     return NativeKernel(_load(layout), library[ENTRY_POINT], library)
 
@@ -64,7 +71,8 @@ def _runtime() -> Any:
 @cache
 def _build_identity() -> str:
     """All that object code depends on besides the PTX: this package, LLVM and the processor."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    files = (each for each in Path(__file__).parent.rglob("*") if each.suffix in (".py", ".ptx"))
+    sources = [path.read_bytes() for path in sorted(files)]
     return fingerprint([*sources, llvmlite.__version__, *_processor()])
 
 

@@ -10,6 +10,7 @@ from gpuops.emulator.buffers import Buffer
 from gpuops.emulator.faults import describe_fault, describe_location
 from gpuops.emulator.jit import NativeKernel, load_kernel
 from gpuops.emulator.launch import Execution, Extents
+from gpuops.emulator.printing import raise_interruption
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.records import Rights
 from gpuops.errors import KernelFault
@@ -41,6 +42,7 @@ class Module:
             kernel = self._kernels.get(name) or self._load(name)
             execution = Execution(kernel, self._globals, grid, block, arguments, dynamic_shared)
             if thread := execution.run():
+                raise_interruption()
                 message = describe_fault(name, self._program.source, execution, thread)
                 kinds = {"out-of-bounds": "out-of-bounds", "misaligned": "misaligned"}
                 kinds |= {"deadlock": "barrier", "warp": "warp-mask", "endless": "endless"}

@@ -3,9 +3,11 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 
+from gpuops.compiler.names import demangle
 from gpuops.emulator.instructions import lowering_for
 from gpuops.emulator.instructions.control import block_of
 from gpuops.emulator.ir import BOOL, module_text
+from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
 from gpuops.emulator.ptx.syntax import (
     Instruction,
     Label,
@@ -30,6 +32,9 @@ class Layout:
 
 def translate(module: Module, kernel: str) -> tuple[str, Layout]:
     function = module.functions[kernel]
+    if function.in_clusters:
+        lines = (each.location for each in function.body if isinstance(each, Instruction))
+        raise UnsupportedPtx(f"{CLUSTERS} are not supported", next(filter(None, lines), ()))
     target = ThreadFunction(function.parameters)
     _inline(module, target, Frame(function, exit=target.code.new_block()))
     target.code.give(State.DONE)
@@ -62,7 +67,9 @@ def _lower(module: Module, step: Step, instruction: Instruction) -> None:
     except UnsupportedPtx as error:
         if error.location is not None:  # already placed, inside a callee
             raise
-        raise UnsupportedPtx(f"`{instruction.mnemonic}`: {error}", step.location) from None
+        feature = unsupported_feature(instruction)
+        reason = f"{feature} are not supported" if feature else f"`{instruction.mnemonic}`: {error}"
+        raise UnsupportedPtx(reason, step.location) from None
 
 
 def _call(module: Module, step: Step) -> None:
@@ -74,13 +81,12 @@ def _call(module: Module, step: Step) -> None:
         step.target.fail("failed assertion", step.location)
         return
     if name not in module.functions:
-        callee = "a function pointer" if name.startswith("%") else name
-        raise UnsupportedPtx(f"calls to {callee} are not supported")
+        raise UnsupportedPtx(f"calls to {demangle(name)} are not supported")
     function = module.functions[name]
     caller: Frame | None = step.frame
     while caller:
         if caller.function is function:
-            raise UnsupportedPtx(f"{name} is recursive, which is not supported")
+            raise UnsupportedPtx(f"{demangle(name)} is recursive, which is not supported")
         caller = caller.caller
 
     frame = Frame(function, step.code.new_block(), step.frame, step.location)

@@ -68,6 +68,26 @@ def test_cudas_launch_limits_hold_on_both_devices(x, grid, block, reason):
         SCALE(grid, block, (x, np.float32(2), np.int32(2)))
 
 
+@pytest.mark.parametrize(
+    ("grid", "block", "shared", "cause"),
+    [
+        ((0,), (0,), 0, ("grid", "empty")),
+        ((1, 70000, 0), (32,), 0, ("grid", "empty")),
+        ((1, 65536), (32,), 0, ("grid.y", "too large")),
+        ((1, 2**40), (32,), 0, ("grid.y", "too large")),
+        ((-5,), (32,), 0, ("grid.x", "negative")),
+        ((1,), (4, 0), 0, ("block", "empty")),
+        ((1,), (64, 32), 0, ("block", "too large")),
+        ((1,), (32,), -1, ("shared memory", "negative")),
+        ((1,), (32,), 1 << 20, "shared memory"),
+    ],
+)
+def test_a_bad_launch_has_one_cause_whatever_its_size(x, grid, block, shared, cause):
+    with pytest.raises(gpuops.KernelFault) as caught:
+        SCALE(grid, block, (x, np.float32(2), np.int32(2)), shared_mem=shared)
+    assert (caught.value.kind, caught.value.cause) == ("launch", cause)
+
+
 def test_launch_bounds_hold(x):
     bounded = gpuops.Kernel('extern "C" __global__ __launch_bounds__(64) void k(float*) {}', "k")
     with pytest.raises(gpuops.KernelFault, match="the limit is 64"):

@@ -3,6 +3,7 @@
 from gpuops.emulator.instructions import (  # noqa: F401
     atomics,
     bits,
+    calls,
     comparison,
     control,
     conversion,
@@ -10,6 +11,7 @@ from gpuops.emulator.instructions import (  # noqa: F401
     integers,
     memory,
     synchronisation,
+    video,
 )
 from gpuops.emulator.instructions.table import lowering_for
 

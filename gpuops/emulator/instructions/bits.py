@@ -4,7 +4,7 @@ import operator
 
 from gpuops.emulator.instructions.formats import pack
 from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import U8, U32, Value, integer
+from gpuops.emulator.ir import S32, U8, U32, Value, integer
 from gpuops.emulator.ptx.parser import parse_literal
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
 from gpuops.emulator.step import Step
@@ -90,6 +90,22 @@ def find_top_bit(step: Step) -> None:
     zeros = a.leading_zeros().to(U32)
     found = zeros if step.flag("shiftamt") else zeros.like(a.type.bits - 1) - zeros
     step.write(0, a.equals(0).select(-1, found))
+
+
+@lowers("fns")
+def find_nth_bit(step: Step) -> None:
+    """Counts set bits from `base` on, downwards for a negative offset."""
+    step.choice("b32")
+    mask, base, offset = step.sources(U32, U32, S32)
+    down, base = offset < 0, base & 31
+    ahead = down.select(mask.intrinsic("bitreverse") >> (base ^ 31), mask >> base)
+    wanted, found = down.select(-offset, offset), step.code.cell(U32, -1)
+    seen = step.code.cell(S32, 0)
+    with step.code.each_bit(ahead) as distance:
+        seen.set(seen.get() + 1)
+        position = down.select(base - distance, base + distance)
+        found.set(seen.get().equals(wanted).select(position, found.get()))
+    step.write(0, (offset.equals(0) & (ahead & 1).differs(0)).select(base, found.get()))
 
 
 def _field(a: Value, position: Value, length: Value) -> Value:

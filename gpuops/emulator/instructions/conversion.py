@@ -1,5 +1,6 @@
 """`cvt`, between any two of the integer and float types."""
 
+from gpuops.emulator.instructions.float8 import FLOAT8, convert_float8
 from gpuops.emulator.instructions.formats import (
     FLOAT32,
     FLOAT64,
@@ -20,9 +21,11 @@ _TO_WHOLE_NUMBER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"
 
 @lowers("cvt")
 def convert(step: Step) -> None:
-    destination, source = (step.choice(*INTEGER_TYPES, *FORMATS) for _ in range(2))
+    destination, source = (step.choice(*INTEGER_TYPES, *FORMATS, *FLOAT8) for _ in range(2))
     flush = step.flag("ftz")  # concerns float32 alone, on either side
-    if destination in FORMATS:
+    if destination in FLOAT8 or source in FLOAT8:
+        convert_float8(step, destination, source)
+    elif destination in FORMATS:
         _to_float(step, FORMATS[destination], source, flush)
     elif source in FORMATS:
         step.ignore("sat")  # it always saturates

@@ -1,8 +1,11 @@
 """Integer arithmetic. Products and carries are worked out at twice the width."""
 
-from gpuops.emulator.instructions.formats import unpack
+import operator
+from collections.abc import Callable
+
+from gpuops.emulator.instructions.formats import pack, unpack
 from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import BOOL, U32, Type, Value, integer
+from gpuops.emulator.ir import BOOL, U16, U32, Type, Value, integer
 from gpuops.emulator.step import Step
 
 _CARRY = "carry flag"
@@ -36,8 +39,19 @@ def _finish_sum(step: Step, a: Value, b: Value, subtract: bool = False) -> None:
     step.write(0, saturated(total, type) if saturates else total.to(type))
 
 
+def _in_pairs(step: Step, formula: Callable[[Value, Value], Value]) -> bool:
+    """Does an instruction on two 16-bit lanes, if it is one."""
+    if name := step.option("s16x2", "u16x2"):
+        lane = integer(16, signed=name == "s16x2")
+        pairs = zip(*(unpack(each, 2) for each in step.sources(U32, U32)), strict=True)
+        step.write(0, pack([formula(a.view(lane), b.view(lane)).view(U16) for a, b in pairs]))
+    return name is not None
+
+
 @lowers("add", "addc", "sub", "subc")
 def add(step: Step) -> None:
+    if step.opcode == "add" and _in_pairs(step, operator.add):
+        return
     type = step.integer_type()
     a, b = step.sources(type, type)
     _finish_sum(step, a, b, subtract=step.opcode.startswith("sub"))
@@ -81,10 +95,15 @@ def change_sign(step: Step) -> None:
 
 @lowers("min", "max")
 def extremum(step: Step) -> None:
-    type = step.integer_type()
-    a, b = step.sources(type, type)
-    result = a.at_most(b) if step.opcode == "min" else a.at_least(b)
-    step.write(0, result.at_least(0) if step.flag("relu") else result)
+    rectifies = step.flag("relu")
+
+    def choose(a: Value, b: Value) -> Value:
+        result = a.at_most(b) if step.opcode == "min" else a.at_least(b)
+        return result.at_least(0) if rectifies else result
+
+    if not _in_pairs(step, choose):
+        type = step.integer_type()
+        step.write(0, choose(*step.sources(type, type)))
 
 
 @lowers("sad")
@@ -102,9 +121,9 @@ def dot_product(step: Step) -> None:
     if step.opcode == "dp2a":
         lefts, rights = unpack(a, 2), rights[:2] if step.choice("lo", "hi") == "lo" else rights[2:]
     for left, right in zip(lefts, rights, strict=True):
-        total += _extended(left, a_type) * _extended(right, b_type)
+        total += extended(left, a_type) * extended(right, b_type)
     step.write(0, total)
 
 
-def _extended(part: Value, type: Type) -> Value:
+def extended(part: Value, type: Type) -> Value:
     return part.view(integer(part.type.bits, signed=type.kind == "s")).to(U32)

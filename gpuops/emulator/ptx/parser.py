@@ -21,9 +21,9 @@ _FILE = re.compile(r'\.file\s+(\d+)\s+"((?:[^"\\\n]|\\.)*)"')
 _TOP_LEVEL = re.compile(
     r"""\s*(?: \.(?:version|target|address_size|file)\b[^\n]*
              | \.section\b[^}]*\}
-             | (?:\.(?:visible|weak|extern)\s+)* \.(?:entry|func)\s*
+             | (?:\.(?:visible|weak|extern)\s+)* \.(?P<kind>entry|func)\s*
                (?:\((?P<results>[^)]*)\))? \s*(?P<name>[\w$]+)\s* (?:\((?P<parameters>[^)]*)\))?
-               [^{;]* (?P<end>[{;])
+               (?P<directives>[^{;]*) (?P<end>[{;])
              | (?P<declaration>[^;]+); )""",
     re.VERBOSE,
 )
@@ -59,11 +59,20 @@ def parse_module(ptx: str) -> Module:
             name = match["name"]
             parameters = _formals(match["parameters"], name)
             function = Function(name, parameters, _formals(match["results"], name), [])
+            function.is_kernel = match["kind"] == "entry"
+            function.in_clusters = ".reqnctapercluster" in match["directives"]
             position = _BodyParser(function, module.scope, files).parse(text, position)
             module.functions[name] = function
         elif match["declaration"] and (variable := _variable(match["declaration"], "")):
             module.scope.variables[variable.name] = variable
     return module
+
+
+def parse_fragment(text: str, scope: Scope, location: Location) -> list[Label | Instruction]:
+    """Statements in braces of their own inside `scope`, all at one source line."""
+    function = Function("a fragment", [], [], [])
+    _BodyParser(function, scope, {}, location).parse(_COMMENT_OR_STRING.sub(" ", text) + "}", 0)
+    return function.body
 
 
 def parse_literal(text: str, bits: int, floating: bool) -> int | None:
@@ -120,13 +129,15 @@ def _variable(text: str, owner: str) -> Variable | None:
 
 
 class _BodyParser:
-    def __init__(self, function: Function, outer: Scope, files: dict[int, str]) -> None:
+    def __init__(
+        self, function: Function, outer: Scope, files: dict[int, str], location: Location = ()
+    ) -> None:
         self._function = function
         self._files = files
         self._outer = outer
         self._scope = Scope(outer)
         self._scope.variables = {each.name: each for each in function.parameters + function.results}
-        self._location: Location = ()
+        self._location = location
         self._locations: dict[tuple[str, ...], Location] = {}
 
     def parse(self, text: str, position: int) -> int:

@@ -86,6 +86,8 @@ class Function:
     parameters: list[Variable]
     results: list[Variable]
     body: list[Label | Instruction]
+    is_kernel: bool = False
+    in_clusters: bool = False
 
 
 @dataclass

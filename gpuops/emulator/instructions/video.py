@@ -1,0 +1,46 @@
+"""SIMD video instructions, on the four bytes or the two halves of a word."""
+
+import operator
+from collections.abc import Callable
+
+from gpuops.emulator.instructions.formats import pack, unpack
+from gpuops.emulator.instructions.integers import extended, saturated
+from gpuops.emulator.instructions.table import lowers
+from gpuops.emulator.ir import S32, U32, Value, integer
+from gpuops.emulator.step import Step
+
+Formula = Callable[[Value, Value], Value]
+
+_FORMULAS: dict[str, Formula] = {
+    "vadd": operator.add,
+    "vsub": operator.sub,
+    "vavrg": lambda a, b: (a + b + (a + b >= 0).to(S32)) >> 1,  # halves round away from zero
+    "vabsdiff": lambda a, b: (a < b).select(b - a, a - b),
+    "vmin": Value.at_most,
+    "vmax": Value.at_least,
+}
+_TESTS: dict[str, Formula] = {
+    "eq": Value.equals,
+    "ne": Value.differs,
+    **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")},
+}
+
+
+@lowers(*(f"{name}{lanes}" for name in (*_FORMULAS, "vset") for lanes in (2, 4)))
+def each_lane(step: Step) -> None:
+    """Operands with lane selectors, such as `a.b3210`, are refused when they are read."""
+    name, lanes = step.opcode[:-1], int(step.opcode[-1])
+    signed = name != "vset" and step.integer_type().kind == "s"
+    lane_type, a_type, b_type = integer(32 // lanes, signed), *(step.integer_type() for _ in "ab")
+    formula = _TESTS[step.choice(*_TESTS)] if name == "vset" else _FORMULAS[name]
+    a, b, total = step.sources(U32, U32, U32)
+    results = [
+        formula(extended(left, a_type).view(S32), extended(right, b_type).view(S32))
+        for left, right in zip(unpack(a, lanes), unpack(b, lanes), strict=True)
+    ]
+    if step.flag("add"):
+        step.write(0, sum((each.to(U32) for each in results), total))
+        return
+    if step.flag("sat"):
+        results = [saturated(each, lane_type) for each in results]
+    step.write(0, pack([each.to(integer(lane_type.bits)) for each in results]))

@@ -1,0 +1,25 @@
+"""What the emulator leaves out on purpose, in the words of CUDA C++ and not of PTX."""
+
+import re
+
+from gpuops.emulator.ptx.syntax import Instruction
+
+CLUSTERS = "thread block clusters"
+
+# Each is searched for in the mnemonic, a space, and the operands.
+_FEATURES = {
+    "tensor cores (wmma, mma, wgmma, ldmatrix)": (
+        r"^(?:w?mma|wgmma|tcgen05|ldmatrix|stmatrix|movmatrix)\b|^cvt\S*\.tf32"
+    ),
+    "textures and surfaces": r"^(?:tex|tld4|txq|suld|sust|sured|suq|istypep)\b",
+    "bulk copies (TMA)": r"^cp\S*\.bulk|^tensormap|^fence\.proxy",
+    CLUSTERS: r"^\S*cluster|%n?cluster|%is_explicit_cluster|^(?:mapa|getctarank)\b",
+    "asynchronous barriers (cuda::barrier, mbarrier)": r"^\S*mbarrier",
+    "grid-wide sync and cooperative launches": r"%envreg[12]\b|^call.*\bcudaCG",
+    "launches from a kernel (dynamic parallelism)": r"^call.*\b(?:__cudaCDP|cuda[A-Z])",
+}
+
+
+def unsupported_feature(instruction: Instruction) -> str | None:
+    text = f"{instruction.mnemonic} {' '.join(instruction.operands)}"
+    return next((name for name, pattern in _FEATURES.items() if re.search(pattern, text)), None)

@@ -1,0 +1,53 @@
+"""Calls through a pointer, virtual ones included, as a choice among direct calls.
+
+A function's address is a small number, which is no address of memory.
+"""
+
+import re
+from dataclasses import replace
+
+from gpuops.emulator.ptx.syntax import Function, Instruction, Module, Variable
+
+_SPACING = 16  # a pointer to a member uses the lowest bit to mean virtual
+
+
+class FunctionPointers:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        named = {name for each in module.scope.variables.values() for _, name, _ in each.pointers}
+        for function in module.functions.values():
+            named.update(
+                each.operands[1]
+                for each in function.body
+                if isinstance(each, Instruction) and each.mnemonic in ("mov.u64", "mov.b64")
+            )
+        taken = sorted(named & {*module.functions, "__cxa_pure_virtual"})
+        self.addresses = {name: _SPACING * number for number, name in enumerate(taken, start=1)}
+
+    def resolved(self, variable: Variable) -> Variable:
+        """With the addresses of functions written into its initial value."""
+        data = bytearray(variable.data)
+        for offset, name, _ in variable.pointers:
+            if name in self.addresses:
+                data[offset : offset + 8] = self.addresses[name].to_bytes(8, "little")
+        others = tuple(each for each in variable.pointers if each[1] not in self.addresses)
+        return replace(variable, data=bytes(data), pointers=others)
+
+    def expand_call(self, instruction: Instruction, position: int) -> str:
+        """`call [(results),] pointer, [(arguments),] prototype`."""
+        before, pointer = instruction.operands[:position], instruction.operands[position]
+        after = instruction.operands[position + 1 : -1]
+        actuals = map(instruction.scope.find_variable, re.findall(r"[\w$%]+", str(before + after)))
+        sizes = [each and each.size for each in actuals]
+        choices = "".join(
+            f"setp.ne.u64 %%p, {pointer}, {address}; @%%p bra NOT{address};"
+            f"call {', '.join([*before, name, *after])}; bra DONE; NOT{address}:"
+            for name, address in self.addresses.items()
+            if (function := self._module.functions.get(name)) and _sizes(function) == sizes
+        )
+        return f".reg .pred %%p; {choices} bad_call; DONE:"
+
+
+def _sizes(function: Function) -> list[int] | None:
+    formals = function.results + function.parameters
+    return None if function.is_kernel else [each.size for each in formals]

@@ -1,0 +1,62 @@
+"""Spells out compound operations in simpler PTX, whose accesses are then checked like any other.
+
+Names that start with `%%` are the rewriter's, and cannot clash with the compiler's.
+"""
+
+from gpuops.emulator.ptx.async_copies import EMPTY_QUEUE, QUEUE, expand_copy
+from gpuops.emulator.ptx.function_pointers import FunctionPointers
+from gpuops.emulator.ptx.parser import parse_fragment
+from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
+
+# Cooperative groups keep the state of tiles wider than a warp in memory that CUDA sets aside.
+_RESERVED = Variable("%reserved_smem_offset_1", "shared", 288)
+
+
+def rewrite(module: Module) -> Module:
+    pointers, variables = FunctionPointers(module), module.scope.variables
+    variables.update({name: pointers.resolved(each) for name, each in variables.items()})
+    variables.update({each.name: each for each in (QUEUE, _RESERVED)})
+    copiers = [each for each in module.functions.values() if _copies(each)]
+    in_a_callee = any(not each.is_kernel for each in copiers)
+    for function in module.functions.values():
+        body: list[Label | Instruction] = []
+        if function.is_kernel and (in_a_callee or any(each is function for each in copiers)):
+            body += parse_fragment(EMPTY_QUEUE, module.scope, ())
+        for statement in function.body:
+            if isinstance(statement, Instruction) and (text := _expansion(statement, pointers)):
+                if guard := statement.guard:
+                    opposite = guard[1:] if guard.startswith("!") else f"!{guard}"
+                    text = f"@{opposite} bra SKIPPED; {text} SKIPPED:"
+                body += parse_fragment(text, statement.scope, statement.location)
+            else:
+                body.append(statement)
+        function.body = body
+    return module
+
+
+def _copies(function: Function) -> bool:
+    return any(each[0].startswith("cp.async") for each in function.body)
+
+
+def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | None:
+    mnemonic, operands = instruction.mnemonic, instruction.operands
+    if mnemonic.startswith("cp.async"):
+        return expand_copy(instruction)
+    if mnemonic in ("mov.u64", "mov.b64") and operands[1] in pointers.addresses:
+        return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
+    if mnemonic in ("call", "call.uni"):
+        position = 1 if operands[0].startswith("(") else 0
+        if operands[position] == "vprintf":
+            return _print(operands[0].strip("()") if position else None, operands[-1])
+        if instruction.scope.find_register(operands[position]):
+            return pointers.expand_call(instruction, position)
+    return None
+
+
+def _print(result: str | None, arguments: str) -> str:
+    format, values = arguments.strip("()").split(",")
+    return (
+        ".reg .b64 %%format, %%values; .reg .b32 %%count;"
+        f"ld.param.b64 %%format, [{format}]; ld.param.b64 %%values, [{values}];"
+        "printf %%count, %%format, %%values;"
+    ) + (f"st.param.b32 [{result}], %%count;" if result else "")
