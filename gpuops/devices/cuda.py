@@ -156,7 +156,7 @@ class CudaModule:
         self, name: str, grid: Extents, block: Extents, arguments: Sequence[np.generic], shared: int
     ) -> Callable[[], None]:
         call, packed = self._device.call, tuple(arguments)
-        kernel = call(self._kernel, name, shared)
+        kernel = call(self._kernel, self.program.entry(name), shared)
         return lambda: call(kernel, grid, block, packed, shared_mem=shared)
 
     def _kernel(self, name: str, shared: int) -> Any:

@@ -14,6 +14,7 @@ from gpuops.emulator.faults import describe_location, error_of
 from gpuops.emulator.jit import NativeKernel, load_kernel
 from gpuops.emulator.launch import NO_LIMIT, Execution, Extents
 from gpuops.emulator.modes import Sample, current_sample, is_sanitizing
+from gpuops.emulator.printing import raise_interruption
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.records import Launch, Rights
 from gpuops.emulator.sanitizer import run_sanitized
@@ -56,12 +57,13 @@ class Module:
             else:
                 execution = prepare(Launch())
                 execution.run()
+            raise_interruption()
             if error := error_of(name, self._program.source, execution):
                 raise error
 
     def _load(self, name: str) -> NativeKernel:
         try:
-            kernel = load_kernel(self._program.ptx, name)
+            kernel = load_kernel(self._program.ptx, self._program.entry(name))
         except UnsupportedPtx as error:
             heading = f"the CPU device cannot run kernel {name!r}: {error}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]
