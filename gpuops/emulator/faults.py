@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuops.compiler.program import Source
+from gpuops.compiler.text import read_source
 from gpuops.emulator import buffers, hints
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.modes import OutOfBudget
@@ -129,7 +130,7 @@ def describe_location(source: Source, location: Location) -> list[str]:
 def _quote(source: Source, position: SourceLine) -> str:
     try:
         is_main = Path(position.file).name == Path(source.name).name
-        text = source.text if is_main else Path(position.file).read_text(errors="replace")
+        text = source.text if is_main else read_source(Path(position.file))
         return ": " + text.split("\n")[position.line - 1].strip()
     except (OSError, IndexError):  # NVRTC's built-in headers are no files
         return ""

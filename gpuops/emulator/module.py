@@ -14,6 +14,7 @@ from gpuops.emulator.faults import describe_location, error_of
 from gpuops.emulator.jit import NativeKernel, load_kernel
 from gpuops.emulator.launch import NO_LIMIT, Execution, Extents
 from gpuops.emulator.modes import Sample, current_sample, is_sanitizing
+from gpuops.emulator.printing import raise_interruption
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.records import Launch, Rights
 from gpuops.emulator.sanitizer import run_sanitized
@@ -56,6 +57,7 @@ class Module:
             else:
                 execution = prepare(Launch())
                 execution.run()
+            raise_interruption()
             if error := error_of(name, self._program.source, execution):
                 raise error
 

@@ -83,7 +83,7 @@ def begin_block(code: Builder, launch: Value, number: Value) -> int:
     return 0
 
 
-@routine(POINTER, POINTER, U64)
+@routine(POINTER, POINTER, U64, inline=False)
 def find_block(code: Builder, launch: Value, stamp: Value) -> Value:
     watch = Record(Watch, launch)
     low, high = code.cell(U64, 0), code.cell(U64, watch["block_count"])
@@ -183,11 +183,12 @@ def is_signalled(code: Builder, launch: Value, earlier: Value, stamp: Value) -> 
             )
     # The flag itself comes after the fence. Whoever has seen it may read it again, or reset it.
     has_seen = ~is_near | (_clocks(watch).item("acquired", thread_of(stamp)).get() >= time)
-    is_flag = ~is_plain(earlier) & ((fenced.get() >= start.get()) | (is_write(stamp) & has_seen))
+    resets = is_write(stamp) & is_plain(stamp) & has_seen
+    is_flag = ~is_plain(earlier) & ((fenced.get() >= start.get()) | resets)
     return is_flag | ((time < fenced.get()) & (time < watch["acquired"]))
 
 
-@routine(BOOL, POINTER, U64, U64, BOOL, inline=True)
+@routine(BOOL, POINTER, U64, U64, BOOL, inline=False)
 def is_ordered(
     code: Builder, launch: Value, earlier: Value, stamp: Value, is_shared: Value
 ) -> Value:
