@@ -64,7 +64,11 @@ def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Calla
     from gpuops.validation.checking.check import check
 
     settings = request.config.stash[SETTINGS]
-    defaults: dict[str, Any] = {"device": gpuops_device, "seed": settings.seed, "tier": settings.tier}
+    defaults: dict[str, Any] = {
+        "device": gpuops_device,
+        "seed": settings.seed,
+        "tier": settings.tier,
+    }
 
     def run(*arguments: Any, **options: Any) -> Report:
         __tracebackhide__ = True

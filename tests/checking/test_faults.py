@@ -43,7 +43,7 @@ ROWS = {
     "var_f32": (by_row(np.var), ["wrong-value"], ""),
     "softmax_f32_b": (by_row(special.softmax), ["infinity"], "-inf"),
     "softmax_f32_d": (by_row(special.softmax), ["input-changed"], "updates"),
-    "argmax_f32_a": (by_row(np.argmax), ["wrong-value"], "(1, 3)"),
+    "argmax_f32_a": (by_row(np.argmax), ["wrong-value"], "float32 (1, 5)"),
     "max_f64": (by_row(np.max), ["warp-mask"], "__shfl_down_sync"),
     "flip_f32": (lambda x: x[..., ::-1], ["in-place"], "with x as the output"),
 }
@@ -141,13 +141,48 @@ LOOP = "for (long long c = 0; c < cols; ++c)"
         (flat("sqrtf(x * x + y * y)", "xy"), np.hypot, {"dtypes": ["f4"] * 2}, "extremes"),
         (flat("sqrtf(x)", type="double"), np.sqrt, {"dtypes": ["f8"]}, "accuracy"),
         (flat("x + blockIdx.x / 3000"), lambda x: x, {}, "wrong-value"),
-        (flat("(x + y) >> 1", "xy", "int"), lambda x, y: (x + y.astype("i8")) >> 1, {"dtypes": ["i4"] * 2, "output": "i4"}, None),
-        (serial_rows(f"float m = 0; {LOOP} m = row[c] > m ? row[c] : m; out[r] = m;"), by_row(np.max), {"shapes": "rows"}, "wrong-value"),
-        (serial_rows(f"float s = 0; {LOOP} s += row[c] * (c < 8192); out[r] = s;"), by_row(np.sum), {"shapes": "rows"}, None),
-        (serial_rows(f"float s = 0; {LOOP} s += row[c]; out[r] = s * (1 + 30 * 0x1p-23f);"), by_row(np.sum), {"shapes": "rows"}, "accuracy"),
-        (serial_rows(f"float s = 0; {LOOP} s += expf(row[c]); out[r] = logf(s);"), by_row(special.logsumexp), {"shapes": "rows"}, "overflow"),
-        (serial_rows("out[r] = x[int(r) * int(cols)];"), lambda x: x[:, 0], {"shapes": "rows"}, "index-overflow"),
-        (serial_rows(f"{LOOP} out[r] += row[c];"), by_row(np.sum), {"shapes": "rows"}, "uninitialised"),
+        (
+            flat("(x + y) >> 1", "xy", "int"),
+            lambda x, y: (x + y.astype("i8")) >> 1,
+            {"dtypes": ["i4"] * 2, "output": "i4"},
+            None,
+        ),
+        (
+            serial_rows(f"float m = 0; {LOOP} m = row[c] > m ? row[c] : m; out[r] = m;"),
+            by_row(np.max),
+            {"shapes": "rows"},
+            "wrong-value",
+        ),
+        (
+            serial_rows(f"float s = 0; {LOOP} s += row[c] * (c < 8192); out[r] = s;"),
+            by_row(np.sum),
+            {"shapes": "rows"},
+            None,
+        ),
+        (
+            serial_rows(f"float s = 0; {LOOP} s += row[c]; out[r] = s * (1 + 30 * 0x1p-23f);"),
+            by_row(np.sum),
+            {"shapes": "rows"},
+            "accuracy",
+        ),
+        (
+            serial_rows(f"float s = 0; {LOOP} s += expf(row[c]); out[r] = logf(s);"),
+            by_row(special.logsumexp),
+            {"shapes": "rows"},
+            "overflow",
+        ),
+        (
+            serial_rows("out[r] = x[int(r) * int(cols)];"),
+            lambda x: x[:, 0],
+            {"shapes": "rows"},
+            "index-overflow",
+        ),
+        (
+            serial_rows(f"{LOOP} out[r] += row[c];"),
+            by_row(np.sum),
+            {"shapes": "rows"},
+            "uninitialised",
+        ),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -173,7 +208,9 @@ def test_indices_that_run_out(index, bound, expected):
 
 
 def test_a_grid_stride_loop_that_counts_in_an_int():
-    body = "for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256) out[i] = x[i];"
+    body = (
+        "for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256) out[i] = x[i];"
+    )
     copy = kernel("const float* x, float* out, long long n", body)
     report = check(lambda x, out: copy((4096,), (256,), (x, out, np.int64(x.size))), lambda x: x)
     assert kinds(report) == ["index-overflow"]

@@ -66,7 +66,9 @@ def test_a_tiled_matmul(check_kernel):
     check_kernel(launch, np.matmul, TWO, [[(m, k), (k, n)] for m, k, n in sizes])
 
 
-@pytest.mark.parametrize(("room", "expected"), [(8, []), (7, ["out-of-bounds"]), (9, ["uninitialised"])])
+@pytest.mark.parametrize(
+    ("room", "expected"), [(8, []), (7, ["out-of-bounds"]), (9, ["uninitialised"])]
+)
 def test_two_kernels_with_scratch_space(room, expected):
     def launch(x, out):
         sums = gpuops.empty(room, "float32")
@@ -141,9 +143,16 @@ def normalised(x, eps):
     ("body", "reference"),
     [
         (f"float s = 0; {LOOP} out[r * cols + c] = s += row[c];", lambda x: x.cumsum(-1)),
-        (f"{TOP} float s = 0; {LOOP} s += expf(row[c] - top); out[r] = top + logf(s);", lambda x: special.logsumexp(x, -1)),
+        (
+            f"{TOP} float s = 0; {LOOP} s += expf(row[c] - top); out[r] = top + logf(s);",
+            lambda x: special.logsumexp(x, -1),
+        ),
         (f"{MOMENTS} out[r] = sqrtf(squares / cols);", lambda x: x.std(-1)),
-        (f"{MOMENTS} {LOOP} out[r * cols + c] = (row[c] - mean) * rsqrtf(squares / cols + 1e-5f);", lambda x: normalised(x, 1e-5)),
+        (
+            f"{MOMENTS} const float scale = rsqrtf(squares / cols + 1e-5f);"
+            f"{LOOP} out[r * cols + c] = (row[c] - mean) * scale;",
+            lambda x: normalised(x, 1e-5),
+        ),
     ],
     ids=["scan", "logsumexp", "std", "layer_norm"],
 )

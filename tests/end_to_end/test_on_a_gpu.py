@@ -73,3 +73,27 @@ for _ in range(2):
         print(type(error).__name__)"""
     result = python("-c", script)
     assert (result.stdout.split(), result.stderr) == (["KernelFault", "DeviceError"], "")
+
+
+def test_check_gives_any_cupy_code_real_arrays(check_kernel):
+    def launch(x, out):
+        out[...] = cupy.add(x, gpuops.zeros(x.shape, x.dtype)) * 2
+
+    check_kernel(launch, lambda x: (x + 0) * 2, layouts="strided")
+
+
+def test_check_runs_huge_sizes_in_the_full_tier():
+    copy = cupy.RawKernel(
+        """extern "C" __global__ void copy(const char* x, char* out, long long n) {
+            const long long i = blockIdx.x * 256LL + threadIdx.x;
+            if (i < n) out[i] = x[i & 0x7fffffff];
+        }""",
+        "copy",
+    )
+
+    def launch(x, out):
+        copy((-(-x.size // 256),), (256,), (x, out, np.int64(x.size)))
+
+    assert gpuops.check(launch, np.positive, ["int8"]).ok
+    (failure,) = gpuops.check(launch, np.positive, ["int8"], tier="full").failures
+    assert failure.kind == "index-overflow"

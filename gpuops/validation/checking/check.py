@@ -122,7 +122,7 @@ def _search(
     else:
         scenarios = Scenarios(launcher.contract, launcher.oracle, seed)
         search.run(scenarios)
-        search.suggest_limit(scenarios)
+        search.add_advice(scenarios)
         search.probe(probes(launcher) if probes_too else [])
     return search
 

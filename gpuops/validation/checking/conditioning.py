@@ -48,9 +48,20 @@ def accumulation_bound(
             is_open |= np.isnan(exact) & np.isfinite(results[output])
 
     sizes = np.where(np.isfinite(exact), np.abs(exact), 0).astype(np.float64)
-    has_rows = exact.ndim > 1 or (exact.ndim == 1 and exact.shape == inputs[0].shape)
-    row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1]) if has_rows else 0
-    return np.asarray(moved + share * (sizes + row)), is_open
+    if exact.ndim > 1 or (exact.ndim == 1 and exact.shape == inputs[0].shape):
+        row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1])
+        if exact.shape == inputs[0].shape:
+            row = row * (1 + _mean_over_spread(wide[0].astype(np.float64)))
+        sizes = sizes + row
+        # Once a row has a NaN, right ways to compute it differ on which infinities survive.
+        is_open |= np.isinf(exact) & np.isnan(exact).any(-1, keepdims=True)
+    return np.asarray(moved + share * sizes), is_open
+
+
+def _mean_over_spread(rows: Array) -> Array:
+    """A rounded mean shifts a whole centred row by this many roundoffs, as no moved input does."""
+    ratio = np.abs(rows.mean(-1, keepdims=True)) / rows.std(-1, keepdims=True)
+    return np.where(ratio < 1e7, ratio, 0)
 
 
 def cancellation_bound(oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array) -> Array:

@@ -1,15 +1,17 @@
 """Names the cause of a symptom, from what its smallest scenario still needs."""
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.numerics.dtypes import is_float, widen
+from gpuops.numerics.dtypes import widen
 from gpuops.validation.checking import verdict
 from gpuops.validation.checking.contract import OFFSETS
 from gpuops.validation.checking.findings import ADVICE
 from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.checking.scenario import Observe, Scenario, Symptom, admit
 from gpuops.validation.checking.value_classes import CLASSES, has_finite_extremes
 from gpuops.validation.wording import show_value
 
@@ -32,10 +34,14 @@ def trait_of(scenario: Scenario) -> str | None:
     return "misaligned" if scenario.layout in OFFSETS else "strides"
 
 
-def diagnose(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> Diagnosis:
+def diagnose(
+    launcher: Launcher, observe: Observe, scenario: Scenario, symptom: Symptom
+) -> Diagnosis:
     if symptom.kind in (verdict.UNDERFLOW, verdict.CANCELLATION):
         return Diagnosis(symptom.kind, is_warning=True)
-    if symptom.kind in OF_VALUES and (blamed := _blame_values(launcher, scenario, symptom)):
+    if symptom.kind in OF_VALUES and (
+        blamed := _blame_values(launcher, observe, scenario, symptom)
+    ):
         return blamed
     if trait := trait_of(scenario):
         return Diagnosis(trait, trait=trait)
@@ -48,7 +54,9 @@ def diagnose(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> Diagno
     return Diagnosis(symptom.kind, is_warning=has_no_rows and symptom.kind == "launch")
 
 
-def _blame_values(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> Diagnosis | None:
+def _blame_values(
+    launcher: Launcher, observe: Observe, scenario: Scenario, symptom: Symptom
+) -> Diagnosis | None:
     if symptom.kind == verdict.ZERO_SIGN:
         return Diagnosis("signed-zero", value_class="signed_zero")
     inputs, oracle = scenario.inputs, launcher.oracle
@@ -63,22 +71,17 @@ def _blame_values(launcher: Launcher, scenario: Scenario, symptom: Symptom) -> D
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
         if overflows and symptom.kind == verdict.NOT_FINITE:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
-    # Among many elements, one of a class may be there by chance.
-    is_small = max(each.size for each in inputs) <= 8
     for name, holds in CLASSES.items():
-        is_telling = is_small or name in ("nan", "infinity")
-        if (
-            is_telling
-            and name not in launcher.contract.waived
-            and any(holds(e).any() for e in inputs)
-        ):
-            return Diagnosis(name.replace("_", "-"), value_class=name)
+        if name not in launcher.contract.waived and any(holds(each).any() for each in inputs):
+            without = replace(launcher.contract, waived=launcher.contract.waived | {name})
+            if symptom.key not in (each.key for each in observe(admit(without, scenario))):
+                return Diagnosis(name.replace("_", "-"), value_class=name)
     return None
 
 
 def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str) -> str:
     problem, remedy = ADVICE.get(kind, ("", ""))
-    if kind == "uninitialised" and " out" in symptom.details:
+    if kind == "uninitialised" and re.search(r"\(out\d*\)", symptom.details):
         remedy = "If the kernel accumulates into its output, give output_init."
     if kind == "launch" and not all(each.size for each in scenario.inputs):
         remedy = "Return before launching when there is nothing to do."
@@ -97,10 +100,7 @@ def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str)
         notes.append(f"with {names[scenario.in_place]} as the output")
     if scenario.repeats:
         notes.append("run twice")
-    is_numerical = (
-        any(is_float(each.dtype) for each in scenario.inputs) or symptom.kind in OF_VALUES
-    )
-    if is_numerical and symptom.kind in OF_VALUES and scenario.data != "ordinary values":
+    if symptom.kind in OF_VALUES and scenario.data != "ordinary values":
         notes.append(f"first seen with {scenario.data}")
     heading = ", ".join(["The smallest case", *notes]) + ":"
     return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))

@@ -15,8 +15,8 @@ from gpuops.validation.compare import compare
 _MOST_ULPS = 10_000  # past this, a count of ULPs says less than a share and an amount
 
 
-def limit_that_passes(pairs: Iterable[tuple[Array, Array]]) -> str:
-    """Takes finite actual and expected values."""
+def suggest_limit(pairs: Iterable[tuple[Array, Array]]) -> str:
+    """Takes finite actual and expected values, and says what would pass them all."""
     ulps, rtol, atol = 0, 0.0, 0.0
     for actual, expected in pairs:
         if is_float(actual.dtype) and actual.size:
@@ -26,10 +26,11 @@ def limit_that_passes(pairs: Iterable[tuple[Array, Array]]) -> str:
             is_large = size >= 1
             rtol = max(rtol, (error[is_large] / size[is_large]).max(initial=0))
             atol = max(atol, error[~is_large].max(initial=0))
-    if ulps <= _MOST_ULPS:
-        return f"ulp={ulps}"
-    named = (("rtol", rtol), ("atol", atol))
-    return ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
+    limit = f"ulp={ulps}"
+    if ulps > _MOST_ULPS:
+        named = (("rtol", rtol), ("atol", atol))
+        limit = ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
+    return f"The worst error is {ulps:,} ULP. If that is accurate enough, {limit} would pass."
 
 
 def _rounded_up(value: float) -> str:

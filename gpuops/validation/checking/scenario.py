@@ -1,10 +1,12 @@
 """One launch of a check, and what it can show."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
+from gpuops.validation.checking.contract import Contract
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,13 @@ class Symptom(NamedTuple):
     @property
     def key(self) -> Hashable:
         return self.kind, self.cause
+
+
+Observe = Callable[[Scenario], list[Symptom]]
+
+
+def admit(contract: Contract, scenario: Scenario) -> Scenario:
+    """With ordinary values in place of those that the contract does not allow."""
+    rng = generator(0, "admit")
+    inputs = (contract.admit(i, each, rng) for i, each in enumerate(scenario.inputs))
+    return replace(scenario, inputs=tuple(inputs))

@@ -4,15 +4,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.checking import verdict
 from gpuops.validation.checking.diagnosis import OF_VALUES, Diagnosis, diagnose, explain, trait_of
 from gpuops.validation.checking.findings import ADVICE
 from gpuops.validation.checking.huge import Probe, run_probe
 from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.limits import limit_that_passes
-from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.checking.limits import suggest_limit
+from gpuops.validation.checking.scenario import Scenario, Symptom, admit
 from gpuops.validation.checking.shrinking import Shrinker
 
 _MAX_FINDINGS = 10
@@ -50,7 +49,7 @@ class Search:
                 return
             self.cases += trait_of(scenario) not in self._muted
             while trait_of(scenario) not in self._muted and not self._is_over:
-                admitted = self._admit(self._launcher, scenario)
+                admitted = admit(self._launcher.contract, scenario)
                 symptoms = self._observe(admitted)
                 if not (new := [each for each in symptoms if not self._is_muted(each)]):
                     break
@@ -82,18 +81,18 @@ class Search:
                 self.found.append(Found(kind, "\n".join(lines), probe.is_warning, probe, True))
                 return
 
-    def suggest_limit(self, scenarios: Iterable[Scenario]) -> None:
+    def add_advice(self, scenarios: Iterable[Scenario]) -> None:
         def pairs() -> Iterator[tuple[Array, Array]]:
             launcher = self._as_asked
             for scenario in scenarios:
                 is_extreme = scenario.data in ("huge values", "tiny values")
                 if not is_extreme and trait_of(scenario) not in self._muted:
-                    observation = launcher.observe(self._admit(launcher, scenario))
+                    observation = launcher.observe(admit(launcher.contract, scenario))
                     yield from (each.measurable() for each in observation.verdicts)
 
         for position, each in enumerate(self.found):
             if each.kind == "accuracy" and not self._is_over:
-                advice = f"If that is accurate enough, {limit_that_passes(pairs())} would pass."
+                advice = suggest_limit(pairs())
                 self.found[position] = each._replace(message=f"{each.message}\n{advice}")
 
     def _observe(self, scenario: Scenario) -> list[Symptom]:
@@ -111,12 +110,6 @@ class Search:
             self._is_over |= is_fatal or each.kind == "endless"  # each try would take as long
         return self._is_over
 
-    @staticmethod
-    def _admit(launcher: Launcher, scenario: Scenario) -> Scenario:
-        rng = generator(0, "admit")
-        inputs = (launcher.contract.admit(i, x, rng) for i, x in enumerate(scenario.inputs))
-        return replace(scenario, inputs=tuple(inputs))
-
     def _is_muted(self, symptom: Symptom) -> bool:
         return symptom.key in self._muted or symptom.kind in self._muted
 
@@ -125,7 +118,7 @@ class Search:
             shrinker = Shrinker(self._launcher.contract, self._observe, scenario, symptom)
             shrinker.run()
             scenario, symptom = shrinker.scenario, shrinker.symptom
-        diagnosis = diagnose(self._launcher, scenario, symptom)
+        diagnosis = diagnose(self._launcher, self._observe, scenario, symptom)
         message = explain(self._launcher, scenario, symptom, diagnosis.kind)
         is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
         self.found.append(Found(diagnosis.kind, message, diagnosis.is_warning, scenario, is_fault))

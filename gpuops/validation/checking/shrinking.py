@@ -1,7 +1,8 @@
 """Makes a failing scenario as small and as plain as it can be while it fails in the same way."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.distributions import Distribution
 from gpuops.numerics.dtypes import Array, bits, convert, is_float, widen
 from gpuops.validation.checking.contract import Contract
-from gpuops.validation.checking.scenario import Scenario, Symptom
+from gpuops.validation.checking.scenario import Observe, Scenario, Symptom
 
 _BUDGET, _ELEMENTS_PER_TRY = 400, 4096  # a try costs 1, and 1 more for each so many elements
 _ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
@@ -21,7 +22,7 @@ class Shrinker:
     def __init__(
         self,
         contract: Contract,
-        observe: Callable[[Scenario], list[Symptom]],
+        observe: Observe,
         scenario: Scenario,
         symptom: Symptom,
     ) -> None:
@@ -57,9 +58,9 @@ class Shrinker:
             run = 1 << max(self._extent(axis) - 1, 1).bit_length() - 1
             while run:
                 extent = self._extent(axis)
-                starts = (
-                    dict.fromkeys([extent - run, 0, (extent - run) // 2]) if extent > run else ()
-                )
+                starts = [extent - run, 0, (extent - run) // 2]
+                starts += range(extent) if run == 1 and extent <= _ONE_BY_ONE else []
+                starts = list(dict.fromkeys(starts)) if extent > run else []
                 if not any(self._accepts(self._without(axis, each, run)) for each in starts):
                     run //= 2
 
@@ -106,6 +107,10 @@ def _simpler(values: Array) -> Iterator[Array]:
         candidates = [
             np.full(wide.shape, each) for each in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]
         ]
+        if wide.size == 1 and np.isfinite(wide) and wide:
+            tens = math.log10(abs(wide[0]))
+            nearer = (n * math.copysign(1, tens) for n in (1, 2, 3, 4, 8, 20) if n < abs(tens))
+            candidates += [np.copysign(10.0**each, wide) for each in nearer]
         if wide.size <= _ONE_BY_ONE:
             candidates += [np.array([float(f"{x:.{n}g}") for x in wide]) for n in (1, 2, 4)]
         elif is_float(values.dtype):

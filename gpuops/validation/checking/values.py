@@ -111,7 +111,7 @@ ACCUMULATING = (
     Kind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
     Kind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
     Kind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),
-    Kind("a large mean", uniform(1449.5, 1450.5).draw, is_biased=True),
+    Kind("a large mean", lambda rng, shape, _: rng.uniform(1449.5, 1450.5, shape), is_biased=True),
     Kind("a large negative mean", uniform(-12_000, -11_000).draw, is_biased=True),
     Kind("integers of every size", None, random_bits().draw),
     Kind("the edges of an integer's range", None, special_values().draw),
