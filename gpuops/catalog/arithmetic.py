@@ -227,9 +227,9 @@ OPERATORS = (
         tolerance=EXACT,
         domain=[typical(), Joint("ordered", _draw_ordered), TIES],
         gradient={
-            "x": "low <= x && x <= high ? dout : 0",
-            "low": "x < low && low <= high ? dout : 0",
-            "high": "maximum(x, low) > high ? dout : 0",
+            "x": "low < high && low <= x && x <= high ? dout : 0",
+            "low": "x < low && low < high ? dout : 0",
+            "high": "x > high || low >= high ? dout : 0",
         },
     ),
 )

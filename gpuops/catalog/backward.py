@@ -116,7 +116,7 @@ OPERATORS = (
     _backward(
         "fast_tanh_grad",
         _fast_tanh_grad,
-        "dout * y * fast_tanh_curvature(x)",
+        "dout * fast_tanh_curvature(x) * y",
         tolerance=composed(roundings=9),  # the ratio's three count twice
         domain={"x": normal(0, 3)},
         kinks=[-3, 3],
@@ -124,7 +124,7 @@ OPERATORS = (
     _backward(
         "hardswish_grad",
         lambda x, y: np.where(x < -3, 0, np.where(x > 3, 1, (2 * x + 3) / 6)) * y,
-        "fabs(x) <= 3 ? dout * y / 3 : 0",
+        "fabs(x) <= 3 ? dout / 3 * y : 0",
         doc="y times the derivative of hardswish at x, which is (2 * x + 3) / 6 on [-3, 3].",
         tolerance=composed(roundings=3),
         domain={"x": uniform(-4, 4)},
@@ -164,14 +164,14 @@ OPERATORS = (
     _backward(
         "softplus_grad",
         lambda x, y: sigmoid(_capped(x)) * y,
-        "dout * y * sigmoid_slope(x)",
+        "dout * sigmoid_slope(x) * y",
         tolerance=composed(exp=1, roundings=3 + STEP_ROUNDINGS),
         domain=_into_the_tail(normal(0, 3), 200, 1500),
     ),
     _backward(
         "silu_grad",
         _sum_of(_silu_parts),
-        "dout * y * sigmoid_slope(x) * (2 - capped_size(x) * tanh(fabs(x) / 2))",
+        "dout * sigmoid_slope(x) * (2 - capped_size(x) * tanh(fabs(x) / 2)) * y",
         tolerance=composed(
             exp=2, roundings=8 + STEP_ROUNDINGS, terms=_size_of(_silu_parts), cancels="near -1.28"
         ),
@@ -180,7 +180,7 @@ OPERATORS = (
     _backward(
         "gelu_grad",
         _sum_of(_gelu_parts),
-        "dout * y * gelu_curvature(x)",
+        "dout * gelu_curvature(x) * y",
         tolerance=composed(
             exp=1,
             erfcx=1,
