@@ -42,25 +42,30 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     if record.stop == Stop.OUT_OF_STEPS:
         return OutOfBudget(f"kernel {kernel!r} ran more than {record.max_loops:,} loop iterations")
     if record.stop == Stop.OUT_OF_PAGES:
-        message = f"kernel {kernel!r} touches more than {record.max_cost >> 20:,} MB of pages"
+        message = f"kernel {kernel!r} touches more than {-(-record.max_cost >> 20):,} MB of pages"
         if record.is_sampled:
             return OutOfBudget(message)
         return DeviceError(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
 
     block = (record.index_z * record.grid_y + record.index_y) * record.grid_x + record.index_x
     actor = _actor(execution, thread.site, thread.index, block)
-    kind, problem, details = actor.site.kind, actor.site.problem, []
+    kind, problem, details, hint = actor.site.kind, actor.site.problem, [], ""
     if not problem:
         kind, problem, detail = _bad_access(execution, actor.site, thread.fault_address)
         details.append(detail)
-    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source)
+        region, _ = _find_region(execution, thread.fault_address)
+        if region.size >= 1 << 31 and thread.fault_address < region.address:
+            hint = hints.OVERFLOW
+    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 
-def _fault(kind: str, what: str, actor: _Actor, details: list[str], source: Source) -> KernelFault:
+def _fault(
+    kind: str, what: str, actor: _Actor, details: list[str], source: Source, hint: str = ""
+) -> KernelFault:
     lines = [f"{what}, {actor.name}", *(f"  {each}" for each in details)]
     lines += describe_location(source, actor.site.location)
-    if kind in hints.BY_KIND:
-        lines.append(f"  hint: {hints.BY_KIND[kind]}")
+    if hint := hint or hints.BY_KIND.get(kind, ""):
+        lines.append(f"  hint: {hint}")
     return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gpuops.emulator.records import WARP_SIZE
 from gpuops.emulator.sites import Site, Strength
 
+OVERFLOW = "the index may have overflowed 32 bits; widen it before it is multiplied"
 BY_KIND = {
     "out-of-bounds": "check the index against the size before the access",
     "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 
@@ -26,6 +27,7 @@ class Type(NamedTuple):
         return self.lowest + (1 << self.bits) - 1
 
 
+@cache
 def integer(bits: int, signed: bool = False) -> Type:
     return Type("s" if signed else "u", bits, f"i{bits}")
 
@@ -38,10 +40,11 @@ VOID = Type("v", 0, "void")
 
 
 class Value:
-    __slots__ = ("code", "name", "type")
+    __slots__ = ("code", "name", "twin", "type")
 
-    def __init__(self, code: Builder, type: Type, name: str) -> None:
+    def __init__(self, code: Builder, type: Type, name: str, twin: str = "") -> None:
         self.code, self.type, self.name = code, type, name
+        self.twin = twin  # the name of the float that this integer was cast from, or the reverse
 
     def __str__(self) -> str:
         return f"{self.type.llvm} {self.name}"
@@ -130,9 +133,9 @@ class Value:
 
     def to(self, type: Type) -> Value:
         """Converts the value: extends by its own signedness, truncates, or rounds to nearest."""
-        widens = type.bits > self.type.bits
         if type.llvm == self.type.llvm:
-            return Value(self.code, type, self.name)
+            return Value(self.code, type, self.name, self.twin)
+        widens = type.bits > self.type.bits
         if self.type.kind == "f":
             opcode = "fpext" if widens else "fptrunc"
         elif type.kind == "f":
@@ -144,8 +147,9 @@ class Value:
     def view(self, type: Type) -> Value:
         """The same bits as another type."""
         if type.llvm == self.type.llvm:
-            return Value(self.code, type, self.name)
-        return self.code.emit(type, f"bitcast {self} to {type.llvm}")
+            return Value(self.code, type, self.name, self.twin)
+        name = self.twin or self.code.emit(type, f"bitcast {self} to {type.llvm}").name
+        return Value(self.code, type, name, self.name)
 
     def intrinsic(self, name: str, *others: Value) -> Value:
         suffix = f"f{self.type.bits}" if self.type.kind == "f" else self.type.llvm
@@ -200,6 +204,7 @@ class Block:
     lines: list[str] = field(default_factory=list)
     ending: str = "unreachable"
     successors: Sequence[Block] = ()
+    continues: Block | None = None  # its only predecessor, which no other block continues
 
 
 class Builder:
@@ -227,9 +232,10 @@ class Builder:
         return Value(self, type, f"%v{self._values}")
 
     def emit(self, type: Type, text: str) -> Value:
-        value = self._fresh(type)
-        self.block.lines.append(f"{value.name} = {text}")
-        return value
+        self._values += 1
+        name = f"%v{self._values}"
+        self.block.lines.append(f"{name} = {text}")
+        return Value(self, type, name)
 
     def do(self, text: str) -> None:
         self.block.lines.append(text)
@@ -270,6 +276,7 @@ class Builder:
 
     def jump_if(self, condition: Value, target: Block) -> None:
         rest = self.new_block()
+        rest.continues = self.block
         ending = f"br {condition}, label %{target.label}, label %{rest.label}"
         self._end(ending, target, rest, then=rest)
 

@@ -125,7 +125,9 @@ def _object_code(text: str, level: int) -> bytes:
 
 
 def _dump(layout: Layout) -> bytes:
-    return json.dumps(astuple(layout), default=bytes.hex).encode()
+    variables = [astuple(each) for each in layout.variables]
+    fields = variables, layout.parameter_count, layout.saved_register_bytes, layout.sites
+    return json.dumps(fields, default=bytes.hex).encode()
 
 
 def _load(text: bytes) -> Layout:

@@ -29,7 +29,7 @@ from gpuops.errors import KernelFault, UsageError
 Extents = tuple[int, int, int]
 
 NO_LIMIT = 1 << 62
-_DEFAULT_LOOP_LIMIT = 1 << 25
+_DEFAULT_LOOP_LIMIT = 1 << 26
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _UNSET_BYTE = 0xFF  # NaN in every float format
 # An H100's limits.
@@ -68,7 +68,8 @@ class Execution:
         record.grid_x, record.grid_y, record.grid_z = grid
         record.block_x, record.block_y, record.block_z = block
         record.threads, record.thread_count = self._make_threads(block), self._threads
-        record.buffers, record.rules = map(ctypes.addressof, (buffers.TABLE, kernel.rules))
+        record.buffers = ctypes.addressof(buffers.TABLE)
+        record.rules = ctypes.addressof(kernel.rules)
         record.variables = ctypes.addressof(self.variables)
         record.variable_count = len(self.variables)
         record.parameters, record.dynamic_shared = parameters, dynamic_shared

@@ -2,7 +2,7 @@
 
 import ctypes
 from enum import IntEnum, IntFlag
-from typing import Self
+from typing import Any, Self
 
 from gpuops.emulator.ir import POINTER, U64, Cell, Operand, Value
 
@@ -58,7 +58,7 @@ class Stop(IntEnum):
 SYNCWARP = 0  # among the operations that lanes wait for
 
 
-def words(names: str) -> list[tuple[str, type[ctypes.c_uint64]]]:
+def words(names: str) -> list[tuple[str, type[Any]]]:
     return [(name, ctypes.c_uint64) for name in names.split()]
 
 

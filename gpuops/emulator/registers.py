@@ -7,45 +7,68 @@ from gpuops.emulator.ir import Block, Builder, Cell, Value, integer
 
 
 class Registers:
-    """Each register is a cell of raw bits. Sets of registers are bit masks."""
+    """A register is a cell of raw bits only if its value crosses a join in the control flow.
+
+    Most do not, and leaving out their loads and stores halves the text that LLVM must read.
+    Sets of registers are bit masks.
+    """
 
     def __init__(self, code: Builder) -> None:
         self._code = code
         self._numbers: dict[Hashable, int] = {}
-        self._cells: list[Cell] = []
+        self._cells: dict[int, Cell] = {}
+        self._known: dict[Block, dict[int, Value]] = {}
         self._read_first: dict[Block, int] = defaultdict(int)
-        self._written: dict[Block, int] = defaultdict(int)
+        self._written: dict[Block, dict[int, Value]] = defaultdict(dict)
 
-    def _number(self, key: Hashable, bits: int) -> int:
-        if key not in self._numbers:
-            self._numbers[key] = len(self._cells)
-            self._cells.append(self._code.cell(integer(bits)))
-        return self._numbers[key]
+    def _values(self) -> dict[int, Value]:
+        """What registers hold here. A block takes over from the only one that leads to it."""
+        block: Block | None = self._code.block
+        while block is not None and block not in self._known:
+            block = block.continues
+        known = self._known[self._code.block] = {} if block is None else self._known[block]
+        return known
 
     def read(self, key: Hashable, bits: int) -> Value:
-        number, block = self._number(key, bits), self._code.block
-        self._read_first[block] |= 1 << number & ~self._written[block]
-        return self._cells[number].get()
+        number, known = self._numbers.setdefault(key, len(self._numbers)), self._values()
+        if number not in known:
+            if number not in self._cells:
+                self._cells[number] = self._code.cell(integer(bits))
+            self._read_first[self._code.block] |= 1 << number
+            known[number] = self._cells[number].get()
+        return known[number]
 
     def write(self, key: Hashable, value: Value) -> None:
-        number = self._number(key, value.type.bits)
-        self._written[self._code.block] |= 1 << number
-        self._cells[number].set(value)
+        number = self._numbers.setdefault(key, len(self._numbers))
+        self._written[self._code.block][number] = self._values()[number] = value
 
-    def live_at(self, blocks: list[Block]) -> list[list[Cell]]:
-        """For each block, the registers that may be read from there on before they are written."""
+    def finish(self, blocks: list[Block]) -> list[list[Cell]]:
+        """Stores what later blocks load. Returns the cells that are live at each of `blocks`."""
+        live, later = self._liveness()
+        for block, values in self._written.items():
+            with self._code.inside(block):
+                for number, value in values.items():
+                    if later[block] >> number & 1:
+                        self._cells[number].set(value)
+        return [
+            [cell for number, cell in self._cells.items() if live[block] >> number & 1]
+            for block in blocks
+        ]
+
+    def _liveness(self) -> tuple[dict[Block, int], dict[Block, int]]:
+        """The cells that may be loaded before they are stored: from each block on, and after it."""
         live: dict[Block, int] = defaultdict(int)
+        later: dict[Block, int] = defaultdict(int)
+        kept = {
+            block: ~sum(1 << each for each in values) for block, values in self._written.items()
+        }
         changed = True
         while changed:
             changed = False
             for block in reversed(self._code.blocks):
-                later = 0
                 for successor in block.successors:
-                    later |= live[successor]
-                needed = self._read_first[block] | later & ~self._written[block]
+                    later[block] |= live[successor]
+                needed = self._read_first[block] | later[block] & kept.get(block, -1)
                 changed |= needed != live[block]
                 live[block] = needed
-        return [
-            [cell for number, cell in enumerate(self._cells) if live[block] >> number & 1]
-            for block in blocks
-        ]
+        return live, later

@@ -46,6 +46,10 @@ class Watch(Launch):
     )
 
 
+def is_replay(launch: int) -> bool:
+    return bool(Launch.from_address(launch).is_watched and Watch.from_address(launch).garbled_count)
+
+
 class Page(ctypes.Structure):
     """Cells follow it: one for each granule, which is as wide as the narrowest access so far."""
 

@@ -42,14 +42,14 @@ class Site(NamedTuple):
 
 
 def excuse_peeks(sites: list[Site]) -> None:
-    """A plain load just before the last site, an atomic that compares, may be out of date.
+    """The last site is an atomic that compares, so loads since the last barrier may be stale.
 
     That is how every `atomicCAS` loop starts, and how `if (v > *top) atomicMax(top, v)` works.
     """
     atomic = sites[-1]
     for number in reversed(range(len(sites) - 1)):
         site = sites[number]
-        if site.writes or site.kind == "barrier":
+        if site.kind == "barrier":
             break
         is_same_space = site.needs in (Rights.GENERIC, atomic.needs & ~Rights.WRITE)
         if 0 < site.size <= atomic.size and is_same_space:

@@ -106,7 +106,7 @@ class ThreadFunction:
         if self.signals:
             treat_volatile_as_flags(self.sites)
         resumes = [resume for _, resume, _ in self._waits]
-        unset, *saved = self.registers.live_at([self._start, *resumes])
+        unset, *saved = self.registers.finish([self._start, *resumes])
         entries = [code.new_block()]
         with code.inside(entries[0]):
             for cell in unset:

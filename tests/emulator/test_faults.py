@@ -74,6 +74,28 @@ def test_faults(body, problem, detail):
     assert run("y[t] = 7;")[:9].tolist() == [7] * 8 + [8]
 
 
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("y[t] = x[t - 1];", "out-of-bounds"),
+        ("y[t] = *(int*)((char*)x + 2);", "misaligned"),
+        ("assert(t < 5);", "assertion"),
+        ("if (t == 2) __trap();", "fault"),
+        ("y[t] = __shfl_sync(0xf, t, 0);", "warp-mask"),
+        ('asm volatile("bar.sync 1, 64;");', "barrier"),
+        ("__shared__ volatile int s[12289]; s[t] = 1;", "launch"),
+    ],
+)
+def test_a_fault_has_a_kind_and_a_cause_that_outlasts_the_launch_size(body, kind):
+    errors = []
+    for threads in (8, 9):
+        with pytest.raises(gpuops.KernelFault) as caught:
+            run(body, threads=threads)
+        errors.append(caught.value)
+    assert {(each.kind, each.cause) for each in errors} == {(kind, errors[0].cause)}
+    assert errors[0].cause is not None
+
+
 def test_constant_memory_is_bounded_and_read_only():
     preamble = "__constant__ int table[4] = {1}; __device__ int* volatile pointer;"
     assert "the const variable 'table'" in fault("y[t] = table[t];", preamble=preamble)

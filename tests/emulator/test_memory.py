@@ -169,3 +169,36 @@ def test_cache_hints_change_nothing():
     out = on_device(np.zeros(1, np.int32))
     kernel("const int* x, int* out", body)((1,), (1,), (on_device(np.int32([1, 2, 4, 8])), out))
     assert out.get().tolist() == [15]
+
+
+def test_cache_policies_change_nothing():
+    x = on_device(np.int32([5, 0, 1]))
+    kernel(
+        "int* x",
+        """asm volatile("{ .reg .b64 p; .reg .b32 v;"
+            "createpolicy.fractional.L2::evict_last.b64 p, 1.0;"
+            "ld.global.L2::cache_hint.b32 v, [%0], p; st.global.L2::cache_hint.b32 [%0+4], v, p;"
+            "red.global.add.L2::cache_hint.u32 [%0+8], v, p; }" :: "l"(x) : "memory");""",
+    )((1,), (1,), (x,))
+    assert x.get().tolist() == [5, 5, 6]
+
+
+def test_vector_atomics_add_each_element_and_return_the_old_ones():
+    x = on_device(np.float32([1, 2, 3, 4, 0, 0, 0, 0]))
+    kernel(
+        "float4* x",
+        """x[1] = atomicAdd(x, make_float4(10, 20, 30, 40));
+        atomicAdd((float2*)x + 1, make_float2(100, 200));""",
+    )((1,), (1,), (x,))
+    assert x.get().tolist() == [11, 22, 133, 244, 1, 2, 3, 4]
+
+
+def test_atomics_of_128_bits():
+    x = on_device(np.int64([1, 2, 0, 0, 0, 0]))
+    kernel(
+        "Pair* x",
+        """atomicCAS(x, Pair{1, 9}, Pair{7, 7}); x[1] = atomicCAS(x, Pair{1, 2}, Pair{3, 4});
+        x[2] = atomicExch(x, Pair{5, 6});""",
+        "struct alignas(16) Pair { long long a, b; };",
+    )((1,), (1,), (x,))
+    assert x.get().tolist() == [5, 6, 1, 2, 3, 4]

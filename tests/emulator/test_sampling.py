@@ -39,7 +39,7 @@ def test_a_vast_launch_with_wide_indices_passes():
 
 @pytest.mark.parametrize(
     ("type", "kind", "words"),
-    [("int", "out-of-bounds", "byte offset -17179869184"), ("unsigned", "race", "wrapped at 2^32")],
+    [("int", "out-of-bounds", "overflowed 32 bits"), ("unsigned", "race", "wrapped at 2^32")],
 )
 def test_a_narrow_index_is_found(type, kind, words):
     with pytest.raises(gpuops.KernelFault) as caught:
@@ -88,8 +88,8 @@ def test_ctrl_c_stops_one_long_block(monkeypatch):
     timer = threading.Timer(0.3, signal.pthread_kill, (main, signal.SIGINT))
     previous, start = signal.signal(signal.SIGINT, signal.default_int_handler), time.process_time()
     try:
+        timer.start()
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
             run(body)
     finally:
         timer.cancel()

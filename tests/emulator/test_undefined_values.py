@@ -100,6 +100,12 @@ def test_an_unrelated_fault_is_not_blamed_on_a_discarded_value():
     assert finding(TILE + "y[t == 63 ? 999 : t] = t < n ? v : 0;").kind == "out-of-bounds"
 
 
+def test_replays_print_nothing_and_leave_the_first_results(capsys):
+    body = TILE + 'if (!t) printf("once"); atomicAdd(z, t < n ? v : 0); __syncthreads(); y[t] = *z;'
+    assert run(body)[0] == 820
+    assert capsys.readouterr().out == "once"
+
+
 COPY = kernel("const int* x, int* y", "y[threadIdx.x] = x[threadIdx.x];")
 
 
