@@ -58,11 +58,11 @@ class Shadow:
 
     @contextlib.contextmanager
     def lent_to(self, watch: Watch, block_count: int) -> Iterator[None]:
-        notes = np.empty(block_count * ctypes.sizeof(BlockNote), np.uint8)
-        watch.blocks = notes.ctypes.data
         watch.arena, watch.bottom = self._arena.ctypes.data, ctypes.sizeof(Page)
         watch.top = self._size
         watch.max_cost = (_SAMPLE_BYTES if watch.is_sampled else self._size) - watch.bottom
+        notes = np.empty(min(block_count * ctypes.sizeof(BlockNote), watch.max_cost), np.uint8)
+        watch.blocks = notes.ctypes.data
         watch.clocks = ctypes.addressof(self._clocks)
         ctypes.memset(watch.clocks, 0, ctypes.sizeof(Clocks))
         watch.contests = ctypes.addressof(self._contests)

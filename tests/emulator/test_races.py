@@ -172,6 +172,44 @@ def test_races(body, blocks, first, right, wrong):
     assert finding(body.replace(right, wrong), blocks=blocks).kind == "race"
 
 
+@pytest.mark.parametrize(
+    ("body", "blocks"),
+    [
+        ("if (!z[1]) z[1] = 1; y[0] = 1;", 2),
+        (
+            "volatile int* f = z;"
+            "for (int k = t; k < 256 && !*f; k += 64) if (x[k] == 70) *f = y[0] = 1;",
+            1,
+        ),
+        ("if (x[i] > z[0]) atomicMax(z, x[i]); y[0] = 1;", 3),
+        (
+            "while (atomicCAS(z, 0, 1)); *(volatile int*)y = 1;"
+            "z[1]++; __threadfence(); atomicExch(z, 0);",
+            2,
+        ),
+        (
+            """if (t) return;
+            if (b) { while (!((volatile int*)z)[b - 1]); __threadfence(); }
+            y[b] = (b ? y[b - 1] : 0) + x[b]; __threadfence(); ((volatile int*)z)[b] = 1;""",
+            4,
+        ),
+        (
+            """int key = x[i] % 13 + 1, at = key % 4;
+            for (;; ++at) {
+                int found = z[at];
+                if (!found) found = atomicCAS(z + at, 0, key);
+                if (!found || found == key) break;
+            }
+            y[0] = 1;""",
+            3,
+        ),
+    ],
+    ids=["set once", "early exit", "peek", "every lane locks", "chained scan", "hash table"],
+)
+def test_idioms_that_share_memory_on_purpose(body, blocks):
+    assert run(body, blocks=blocks)[0] == 1
+
+
 def test_a_race_names_both_sides():
     assert str(finding("s[t] = x[t];\ny[t] = s[t % 32];")).splitlines() == [
         "race in kernel 'k': a write and a read of the shared variable 's' in no fixed order",

@@ -68,6 +68,10 @@ def test_only_the_chosen_blocks_run_and_unwritten_memory_reads_as_zeros():
         probe((4, 3), (1,), (seen, unwritten))
 
 
+def test_the_largest_grid_can_start():
+    assert finding("y[i] = 1;", blocks=2**31 - 1).kind == "out-of-bounds"
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -113,6 +113,13 @@ def test_votes_matches_and_reductions_in_a_full_and_a_partial_warp(call, model):
     assert results == [model(VALUES[t], warp_of(t, 40)) for t in range(40)]
 
 
+def test_one_lane_is_elected():
+    body = """int leader, won; asm volatile("{ .reg .pred p; elect.sync %0|p, 0xffffffff;"
+        "selp.s32 %1, 1, 0, p; }" : "=r"(leader), "=r"(won));
+        r = won == (lane == __shfl_sync(0xffffffff, leader, 0)) ? won : -9;"""
+    assert sorted(per_thread(body)) == [0] * 62 + [1] * 2
+
+
 def test_lanes_that_have_exited_are_not_waited_for():
     body = f"if (t % 2 || t >= 32) return; __syncthreads(); r = __ballot_sync({ALL}u, true);"
     assert per_thread(body) == [0x55555555, -2] * 16 + [-2] * 32

@@ -130,6 +130,14 @@ def reduce_across_warp(step: Step) -> None:
     step.write(0, total.get())
 
 
+@lowers("elect")
+def elect(step: Step) -> None:
+    step.choice("sync")
+    _meet(step, 0)
+    leader = step.target.thread["group"].trailing_zeros()
+    _write_results(step, leader, leader.equals(step.target.lane))
+
+
 @lowers("activemask")
 def active_mask(step: Step) -> None:
     step.choice("b32")

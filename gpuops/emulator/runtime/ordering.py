@@ -8,7 +8,7 @@ import ctypes
 
 from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Cell, Value
 from gpuops.emulator.records import WARP_SIZE, Record, Region, Rights
-from gpuops.emulator.runtime.pages import allocate
+from gpuops.emulator.runtime.pages import allocate, spend
 from gpuops.emulator.runtime.routine import routine
 from gpuops.emulator.shadow_records import WARPS, BlockNote, Clocks, Fences, Watch
 from gpuops.emulator.sites import (
@@ -70,6 +70,7 @@ def acquire(watch: Record, thread: Value) -> None:
 @routine(U64, POINTER, U64)
 def begin_block(code: Builder, launch: Value, number: Value) -> int:
     watch = Record(Watch, launch)
+    spend(watch, ctypes.sizeof(BlockNote))
     watch["block_start"] = watch["barrier_time"] = time = _tick(watch)
     watch["block"], watch["phase"], watch["acquired"] = number, 0, 0
     note = _note(watch, watch["block_count"])

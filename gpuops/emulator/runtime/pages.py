@@ -16,7 +16,7 @@ def byte_mask(count: Value) -> Value:
     return count.code.constant(U128, -1) >> (count.like(128) - count * 8).to(U128)
 
 
-def _spend(watch: Record, size: Operand) -> None:
+def spend(watch: Record, size: Operand) -> None:
     """Returns zero from the routine if the budget is gone."""
     watch["cost"] = cost = watch["cost"] + size
     with watch.address.code.when(cost > watch["max_cost"]):
@@ -28,7 +28,7 @@ def _spend(watch: Record, size: Operand) -> None:
 def allocate(code: Builder, launch: Value, size: Value) -> Value:
     """The offset of some zeros in the arena, or zero."""
     watch = Record(Watch, launch)
-    _spend(watch, size)
+    spend(watch, size)
     start = watch["bottom"]
     watch["bottom"] = start + size
     watch.pointer("arena").offset(start).fill(0, size)
@@ -67,7 +67,7 @@ def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> i
 @routine(BOOL, POINTER, POINTER, POINTER)
 def back_up(code: Builder, launch: Value, region_pointer: Value, host: Value) -> int:
     watch, region = Record(Watch, launch), Record(Region, region_pointer)
-    _spend(watch, _BACKUP)
+    spend(watch, _BACKUP)
     watch["top"] = top = watch["top"] - _BACKUP
     backup = Record(Backup, watch.pointer("arena").offset(top))
     backup["host"], backup["marks_host"] = host, 0
@@ -99,7 +99,7 @@ def cells_of(
         # A page without its neighbour is likely to cost host pages of its own.
         before = address - (address - region["origin"]).at_most(PAGE_BYTES)
         is_alone = directory_entry(region, before).load(U64).equals(0)
-        _spend(watch, is_alone.select(size.like(2 * _HOST_PAGE_BYTES), PAGE_BYTES))
+        spend(watch, is_alone.select(size.like(2 * _HOST_PAGE_BYTES), PAGE_BYTES))
         with code.when(~refine_page(code, launch, entry, size)):
             code.give(0)
     with code.when(writes & (address >= VARIABLES_END) & page()["is_backed_up"].equals(0)):
