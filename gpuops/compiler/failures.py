@@ -44,6 +44,11 @@ def explained(error: CompileError, name: str, text: str) -> GpuopsError:
             f"{name} needs <{missing[1]}> from CCCL, which is not installed: "
             "pip install 'nvidia-cuda-cccl==13.*'"
         )
+    if missing and missing[1].startswith("curand"):
+        return DeviceError(
+            f"{name} needs <{missing[1]}>, and cuRAND is not installed: give the folder of its "
+            "headers with the option -I"
+        )
     if missing:
         return CompileError(
             f"{message}\nFor a header of your own, add its folder with the option -I. "

@@ -1,11 +1,12 @@
 """Leaves out the host code of a file that was written for nvcc, since NVRTC takes none.
 
 A top-level declaration goes if no device code names it, even through others. Lines keep their
-numbers, and a source with no sign of host code is not touched.
+numbers. This goes by the look of the text, so it is tried only on a source that did not compile.
 """
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuops.compiler.text import blank, code_only
@@ -19,8 +20,8 @@ _HOST_HEADER = re.compile(
         | cuda_profiler_api\.h | thrust/(?:device|host)_vector\.h )[>"]""",
     re.VERBOSE | re.MULTILINE,
 )
-_HOST_CALL = re.compile(
-    r"(?<!operator)<<<|\bint\s+main\s*\(|\bcuda(?:Malloc|Memcpy|Launch)\w*\s*\("
+_HOST_WORD = re.compile(
+    r"<<<|\b(?:main|cuda[A-Z]\w*|fprintf|exit)\s*\(|(?<!__device__ )\b__host__\b(?!\s+__device__)"
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _MACRO = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.DOTALL)
@@ -37,43 +38,70 @@ class _Declaration(NamedTuple):
     stop: int
     name: str | None  # None for one that always stays
     words: set[str]
+    calls_host: bool
 
 
-def device_code(text: str) -> str:
-    if not (_HOST_HEADER.search(text) or _HOST_CALL.search(text)):
-        return text
-    code = code_only(text)
-    if not (_HOST_HEADER.search(code) or _HOST_CALL.search(code)):
-        return text
-    declarations = list(_declarations(_DIRECTIVE.sub(lambda match: blank(match[0]), code)))
-    macros = [match for each in _DIRECTIVE.findall(code) if (match := _MACRO.match(each))]
-    needed = _needed(declarations, [(each[1], set(_WORD.findall(each[2]))) for each in macros])
+def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
+    """A source and its headers, less their host code. What the expressions name stays."""
+    codes = list(map(code_only, texts))
+    declared = [
+        list(_declarations(_DIRECTIVE.sub(lambda match: blank(match[0]), code)))
+        if _HOST_HEADER.search(text) or _HOST_WORD.search(code)
+        else None
+        for text, code in zip(texts, codes, strict=True)
+    ]
+    macros = [
+        (match[1], set(_WORD.findall(match[2])))
+        for code in codes
+        for each in _DIRECTIVE.findall(code)
+        if (match := _MACRO.match(each))
+    ]
+    markers = set(_DEVICE_WORDS)
+    for name, words in macros:
+        if words & markers:
+            markers.add(name)
 
+    def is_root(each: _Declaration) -> bool:
+        return each.name is None or not each.words.isdisjoint(markers)
+
+    uses: dict[str | None, set[str]] = defaultdict(set)  # under None, what is needed for certain
+    uses[None].update(_WORD.findall(" ".join(expressions)))
+    for name, words in macros:
+        uses[name] |= words
+    for code, declarations in zip(codes, declared, strict=True):
+        if declarations is None:
+            uses[None].update(_WORD.findall(_DIRECTIVE.sub("", code)))
+        for each in declarations or ():
+            if is_root(each) or not each.calls_host:
+                uses[None if is_root(each) else each.name] |= each.words
+    needed = _reachable(uses)
+
+    def goes(each: _Declaration) -> bool:
+        return not is_root(each) and (each.calls_host or each.name not in needed)
+
+    return [
+        text if found is None else _without(text, code, filter(goes, found))
+        for text, code, found in zip(texts, codes, declared, strict=True)
+    ]
+
+
+def _reachable(uses: dict[str | None, set[str]]) -> set[str]:
+    reached: set[str] = set()
+    latest = uses[None]
+    while latest:
+        reached |= latest
+        latest = {word for name in latest for word in uses[name]} - reached
+    return reached
+
+
+def _without(text: str, code: str, declarations: Iterable[_Declaration]) -> str:
     characters = list(text)
-    for start, stop, _, _ in (each for each in declarations if each not in needed):
+    for start, stop, *_ in declarations:
         characters[start:stop] = blank(text[start:stop])
         for each in _DIRECTIVE.finditer(code, start, stop):
             if re.match(r"\s*#\s*(?:if|el|endif|define|undef)", each[0]):  # these reach outside
                 characters[each.start() : each.end()] = each[0]
     return _HOST_HEADER.sub(lambda match: blank(match[0]), "".join(characters))
-
-
-def _needed(
-    declarations: list[_Declaration], macros: list[tuple[str, set[str]]]
-) -> list[_Declaration]:
-    markers = set(_DEVICE_WORDS)
-    for name, words in macros:
-        if words & markers:
-            markers.add(name)
-    needed = [each for each in declarations if each.name is None or each.words & markers]
-    named: set[str] = set()
-    while True:
-        words = named.union(*(each.words for each in needed))
-        words = words.union(*(body for name, body in macros if name in words))
-        if words == named:
-            return needed
-        named = words
-        needed += [each for each in declarations if each.name in named and each not in needed]
 
 
 def _declarations(code: str) -> Iterator[_Declaration]:
@@ -90,18 +118,23 @@ def _declarations(code: str) -> Iterator[_Declaration]:
         if not depth and (mark == ";" or is_function):
             whole = code[start:stop]
             first = start + len(whole) - len(whole.lstrip())
-            yield _Declaration(first, stop, _declared_name(head), set(_WORD.findall(whole)))
+            words, calls_host = set(_WORD.findall(whole)), bool(_HOST_WORD.search(whole))
+            yield _Declaration(first, stop, _declared_name(head), words, calls_host)
             start, head = stop, None
 
 
 def _declared_name(head: str) -> str | None:
     """What a function, variable, alias or struct is called. None where that is not plain."""
-    if re.search(r"\b(?:typedef|enum|operator|static_assert|namespace)\b", head):
+    if re.search(r"\b(?:enum|operator|static_assert|namespace)\b", head):
         return None
     if record := _RECORD.match(head):
         return record[1]
-    declarator = re.split(r"[(=\[]", head)[0]
-    if "(" not in head.partition("=")[0] and "," in head and "std::" not in head:
+    while (shorter := re.sub(r"<[^<>]*>", " ", head)) != head:
+        head = shorter
+    if "typedef" in head and re.search(r"\b(?:struct|class|union)\b|\(", head):
+        return None
+    if "(" not in head.partition("=")[0] and "," in head:
         return None  # const int A = 1, B = 2;
-    words = _WORD.findall(declarator)
-    return words[-1] if words else None
+    declarator = re.split(r"[(=\[]", head)[0]
+    name = re.search(r"(\w+)\s*(?:::\s*~?\w+\s*)?$", declarator)  # a member goes with its class
+    return name[1] if name else None

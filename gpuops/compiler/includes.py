@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuops.compiler.text import decode, has_byte_order_mark
+from gpuops.compiler.text import decode
 
 _NAMED = re.compile(r'include(?:_next)?[\s(\\]*["<]([^">\n]+)[">]')  # __has_include too
 _COMPUTED = re.compile(r"^[ \t]*#[ \t]*include(?:_next)?[ \t]+[\w/]", re.MULTILINE)
@@ -41,15 +41,13 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
     return headers
 
 
-def readable_copies(
-    text: str, name: str, options: Sequence[str], headers: dict[Path, bytes]
+def in_memory(
+    text: str, name: str, options: Sequence[str], headers: dict[Path, str]
 ) -> tuple[str, dict[str, str]]:
-    """The text, and headers for NVRTC to take from memory, since it trips on a byte-order mark.
+    """The text, and headers for NVRTC to take in place of their files.
 
     It finds those by their spelling alone, so every `#include` gets its file's whole path.
     """
-    if not any(map(has_byte_order_mark, headers.values())):
-        return text, {}
 
     def with_whole_paths(contents: str, beside: Path) -> str:
         def resolved(match: re.Match[str]) -> str:
@@ -61,7 +59,7 @@ def readable_copies(
 
         return _DIRECTIVE.sub(resolved, contents)
 
-    copies = {str(at): with_whole_paths(decode(data), at.parent) for at, data in headers.items()}
+    copies = {str(at): with_whole_paths(header, at.parent) for at, header in headers.items()}
     return with_whole_paths(text, Path(name).parent), copies
 
 

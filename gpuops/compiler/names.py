@@ -4,7 +4,7 @@ import ctypes
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gpuops.compiler.text import code_only
@@ -44,6 +44,7 @@ def demangle(symbol: str) -> str:
     return text.replace("(anonymous namespace)::", "")
 
 
+@lru_cache(maxsize=4096)  # every launch looks its kernel up
 def kernel_name(entry: str) -> KernelName:
     text, depth = demangle(entry), 0
     if text.endswith(")"):

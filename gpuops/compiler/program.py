@@ -3,16 +3,18 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.failures import explained, name_error
 from gpuops.compiler.host_code import device_code
-from gpuops.compiler.includes import included_headers, readable_copies
+from gpuops.compiler.includes import in_memory, included_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version, shims_wanted
+from gpuops.compiler.text import decode, has_byte_order_mark
 from gpuops.compiler.toolchain import toolchain
 from gpuops.errors import CompileError
 
@@ -106,7 +108,7 @@ def compile_source(source: Source, architecture: str) -> Program:
     """Compiles for `compute_NN`, which gives PTX, or for `sm_NN`, which adds a cubin."""
     if "\0" in source.text:
         raise CompileError(f"{source.name} holds a NUL character, where NVRTC would stop reading")
-    tools, library, text = toolchain(), cccl(), device_code(source.text)
+    tools, library = toolchain(), cccl()
     folders = (SHIM_FOLDER, *library.folders, tools.headers)
     options = (
         *_BASE_OPTIONS,
@@ -114,31 +116,51 @@ def compile_source(source: Source, architecture: str) -> Program:
         *(f"-I{each}" for each in folders),
         f"-arch={architecture}",
     )
-    headers = included_headers(text, source.name, source.options)
+    headers = included_headers(source.text, source.name, source.options)
 
-    def build(implicit: tuple[str, ...] = ()) -> bytes:
-        main, copies = readable_copies(text, source.name, options, headers or {})
-        flags = (*(f"--pre-include={each}" for each in implicit), *options)
+    def build() -> bytes:
         try:
-            parts = run_nvrtc(tools.library, main, source.name, flags, source.expressions, copies)
+            return b"\0".join(_compile_leniently(tools.library, source, options, headers or {}))
         except CompileError as error:
-            # nvcc includes these unasked. Doing so only on demand spares sources that define
-            # their own INFINITY or int64_t, as those written for NVRTC do.
-            if more := [each for each in shims_wanted(str(error)) if each not in implicit]:
-                return build((*implicit, *more))
             if reason := name_error(error):
-                plain = compile_source(replace(source, expressions=()), architecture)
-                raise plain.missing(", ".join(source.expressions), reason) from None
-            raise explained(error, source.name, text) from None
-        return b"\0".join(parts)
+                unnamed = compile_source(replace(source, expressions=()), architecture)
+                raise unnamed.missing(", ".join(source.expressions), reason) from None
+            raise explained(error, source.name, source.text) from None
 
     if headers is None:
         entry = build()
     else:
         # The toolkit's headers and CCCL's are covered by their versions.
         versions = tools.version, tools.headers_version, library.version, shims_version()
-        key = [*versions, source.name, text, repr(source.expressions), *options]
+        key = [*versions, source.name, source.text, repr(source.expressions), *options]
         contents = [fingerprint([str(path), data]) for path, data in headers.items()]
         entry = cached("nvrtc", fingerprint([*key, *contents]), build)
     lowered, ptx, cubin = entry.split(b"\0", 2)
     return Program(source, ptx.decode(errors="replace"), cubin, tuple(lowered.decode().split()))
+
+
+def _compile_leniently(
+    library: Path, source: Source, options: tuple[str, ...], headers: dict[Path, bytes]
+) -> tuple[bytes, bytes, bytes]:
+    """Makes allowances for code written for nvcc, but only once NVRTC has refused it.
+
+    So a source that defines its own INFINITY or int64_t, as those for NVRTC do, meets no clash.
+    """
+    texts = [source.text, *map(decode, headers.values())]
+    files_will_do = not any(map(has_byte_order_mark, headers.values()))
+    implicit: list[str] = []
+    while True:
+        text, copies = texts[0], dict[str, str]()
+        if not files_will_do:
+            contents = dict(zip(headers, texts[1:], strict=True))
+            text, copies = in_memory(text, source.name, source.options, contents)
+        flags = (*(f"--pre-include={each}" for each in implicit), *options)
+        try:
+            return run_nvrtc(library, text, source.name, flags, source.expressions, copies)
+        except CompileError as error:
+            if (stripped := device_code(texts, source.expressions)) != texts:
+                texts, files_will_do = stripped, False
+            elif more := [each for each in shims_wanted(str(error)) if each not in implicit]:
+                implicit += more
+            else:
+                raise

@@ -11,7 +11,9 @@ SHIM_FOLDER = Path(__file__).parent / "include"
 # What nvcc's users get without an #include.
 _IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef")
 _IMPLICIT_IN_STD = (*_IMPLICIT, "algorithm", "limits", "type_traits", "utility")
-_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined')
+_UNDEFINED = re.compile(
+    r'(?:identifier|instance of overloaded function) "(\w+)" (?:is undef|matches)'
+)
 _NOT_IN_STD = re.compile(r'namespace "std" has no member "(\w+)"')
 _DEFINITION = re.compile(
     r"(?:#define|struct|using(?: ::| )?|GPUOPS_\w+\() ?(\w+)"

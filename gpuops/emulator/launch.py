@@ -108,9 +108,9 @@ class Execution:
         expected = [each.size for each in layout.variables[: layout.parameter_count]]
         if (given := [len(each) for each in self.arguments]) != expected:
             raise UsageError(f"the kernel takes arguments of {expected} bytes, not {given}")
+        own = [each for each in layout.variables if not each.name.startswith("%")]  # not CUDA's
         shared, local = (
-            sum(each.size for each in layout.variables if each.space == space)
-            for space in ("shared", "local")
+            sum(each.size for each in own if each.space == space) for space in ("shared", "local")
         )
         for what, size, limit in [
             ("static shared", shared, _MAX_STATIC_SHARED_BYTES),

@@ -14,6 +14,7 @@ from gpuops.emulator.records import (
     Region,
     Thread,
 )
+from gpuops.emulator.shadow_records import Watch
 
 PRINTF = "gpuops_printf"
 FAILED = -2  # printf's own results are the number of arguments, or -1 for no format
@@ -105,12 +106,19 @@ def _c_format(layout: bytes, value: object) -> bytes:
 _SNPRINTF = ctypes.CDLL(None).snprintf
 
 
+def _is_replay(launch: int) -> bool:
+    """The sanitizer runs some launches again, with garbage in place of undefined values."""
+    return bool(Launch.from_address(launch).is_watched and Watch.from_address(launch).garbled_count)
+
+
 def _printf(launch: int, thread: int, format: int, values: int) -> int:
     try:
         if not format:
             return -1
         call = _Call(Launch.from_address(launch), Thread.from_address(thread), values)
-        print(_CONVERSION.sub(call.convert, call.string(format)).decode(errors="replace"), end="")
+        text = _CONVERSION.sub(call.convert, call.string(format))
+        if not _is_replay(launch):
+            print(text.decode(errors="replace"), end="")
     except _BadAddress:
         return FAILED
     except BaseException as error:  # Ctrl-C or a closed pipe, which ctypes would swallow

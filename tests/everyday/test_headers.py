@@ -41,6 +41,7 @@ def stored(value, preamble="", options=()):
 
 def test_what_nvcc_offers_unasked_needs_no_include():
     assert stored("uint32_t(M_PI) + std::min(1.f, INFINITY) + (INT_MAX < FLT_MAX)") == 5
+    assert stored("pow(2.f, 3.0) + sqrt(4)") == 10
 
 
 def test_a_source_may_define_those_names_itself():

@@ -73,6 +73,11 @@ def test_every_thread_prints(capsys):
     assert capsys.readouterr().out.splitlines() == expected
 
 
+def test_the_sanitizers_replays_print_nothing(capsys):
+    run("print_once", 1, 1, np.int32([0]), device="cpu")
+    assert capsys.readouterr().out == "once\n"
+
+
 def test_printing_a_string_with_no_end_is_a_fault(capsys):
     text = np.frombuffer("né\0".encode(), np.uint8)
     run("print_text", 1, 1, text, device="cpu")

@@ -134,6 +134,21 @@ def test_a_whole_program_gives_its_kernel():
     assert result(Kernel.from_file(KERNELS / "program.cu"), 4) == 1006
 
 
+def test_a_header_may_hold_host_code_too(tmp_path):
+    (tmp_path / "whole.cu").write_text((KERNELS / "program.cu").read_text())
+    (tmp_path / "k.cu").write_text(
+        '#include "whole.cu"\n__global__ void k(float* x) { *x = half_of(*x) + UNUSED; }'
+    )
+    assert result(Kernel.from_file(tmp_path / "k.cu", "k"), 6) == 5
+
+
+def test_an_error_beside_host_code_is_the_only_one_reported(tmp_path):
+    text = (KERNELS / "program.cu").read_text()
+    (tmp_path / "k.cu").write_text(text.replace("+ OFFSET", "+ typo"))
+    with pytest.raises(gpuops.CompileError, match=r'(?s)k.cu\(36\).*"typo".*1 error detected'):
+        Kernel.from_file(tmp_path / "k.cu")
+
+
 def test_host_code_that_a_kernel_needs_gets_advice():
     with pytest.raises(gpuops.CompileError, match="NVRTC compiles only device code"):
         result(kernel("float*", "std::vector<int> v;", "#include <vector>\n"))

@@ -35,7 +35,8 @@ def rewrite(module: Module) -> Module:
 
 
 def _copies(function: Function) -> bool:
-    return any(each[0].startswith("cp.async") for each in function.body)
+    instructions = (each for each in function.body if isinstance(each, Instruction))
+    return any(each.mnemonic.startswith("cp.async") for each in instructions)
 
 
 def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | None:

@@ -6,9 +6,14 @@
 #include <cuda_fp16.h>
 #include <cub/cub.cuh>
 #include <algorithm>
+#include <bit>
 #include <climits>
+#include <functional>
 #include <limits>
+#include <tuple>
 #include <type_traits>
+
+static_assert(std::popcount(7u) == std::plus<int>()(1, std::get<1>(std::make_tuple(1, 2))));
 
 constexpr int THREADS = 64, ITEMS = 4;
 

@@ -100,6 +100,13 @@ __global__ void report(const float* x) {
 }
 
 __global__ void count_off(void*) { printf("thread %d of block %d\n", threadIdx.x, blockIdx.x); }
+
+__global__ void print_once(int* out) {
+    printf("once\n");
+    const int absent = __shfl_down_sync(1, *out, 1);
+    if (*out == 5) *out = absent;
+}
+
 __global__ void print_text(const char* text) { printf("%s\n", text); }
 
 __global__ void checked_root(const float* x, float* out) {

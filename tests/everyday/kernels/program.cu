@@ -14,18 +14,23 @@ using namespace std;
 #define DEVICE __device__ __forceinline__
 
 const int OFFSET = 1'000, UNUSED = 2;
-static std::vector<float> history = {1, 2};
+typedef std::vector<float> Floats;
+static Floats history = {1, 2};
 
 struct Timer {
     cudaEvent_t start;
-    Timer() { cudaEventCreate(&start); }
+    Timer();
 };
+Timer::Timer() { cudaEventCreate(&start); }
+void slope() { cudaDeviceSynchronize(); }  // device code has the same word
 
 struct Affine {
     float slope;
 };
 
-constexpr float half_of(float x) { return x / 2; }
+template <class T> constexpr int divisor() { return 1; }
+template <> constexpr int divisor<long long>() { return 2; }
+constexpr float half_of(float x) { return x / divisor<int64_t>(); }
 
 namespace detail {
 DEVICE float apply(Affine f, float x) { return f.slope * half_of(x) + OFFSET; }
