@@ -1,4 +1,7 @@
-"""The standard headers that NVRTC lacks. `include/` holds small stand-ins for them."""
+"""The standard headers that NVRTC lacks. `include/` holds small stand-ins for them.
+
+Their template parameters have reserved names, since users define macros such as N and T.
+"""
 
 import re
 from functools import cache

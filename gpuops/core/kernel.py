@@ -79,7 +79,8 @@ class Kernel:
             raise UsageError(f"{path} has no __global__ function")
         if len(names) > 1 or names[0].endswith("<...>"):
             raise UsageError(f"name the kernel to take from {path}: {', '.join(names)}")
-        return sibling(kernel, names[0])
+        kernel.name = names[0]
+        return kernel
 
     @classmethod
     def from_cupy(cls, raw_kernel: Any) -> "Kernel":

@@ -1,13 +1,13 @@
 """A kernel's parameter types, from the compiler, which sees through typedefs and macros."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuops.compiler.names import kernel_name
+from gpuops.compiler.program import Source
 from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.errors import CompileError
 from gpuops.numerics.dtypes import BFLOAT16, DType
@@ -30,11 +30,13 @@ def declared_parameters(kernel: Kernel) -> list[Declared]:
     overloaded = kernel.name.endswith(")")
     pointer = f"(void (*){found.parameters})nullptr" if overloaded else f"&{name}"
     question = (
-        f'\n\n#include "{_PROBE}"\n__device__ auto gpuops_parameter_codes = '
+        "\n\n__device__ auto gpuops_parameter_codes = "
         f"gpuops_parameters::describe(decltype({pointer})());\n"
     )
+    # The header comes first, out of reach of the source's macros.
+    options = (f"--pre-include={_PROBE}", *source.options)
     try:
-        ptx = inspect_source(replace(source, text=source.text + question, expressions=())).ptx
+        ptx = inspect_source(Source(source.text + question, options, source.name)).ptx
     except CompileError as error:
         raise CompileError(
             f"the parameters of kernel {kernel.name!r} cannot be read. If it is in a namespace, "

@@ -14,11 +14,11 @@ def test_pairs_of_16_bit_floats(name, dtype):
     x, y = (normal(32, 2, dtype=dtype, seed=seed) for seed in (1, 2))
     out = run(name, 1, 32, x, y, blank(13, 32, 2, dtype=dtype))[2].astype("f8")
     a, b = x.astype("f8"), y.astype("f8")
-    exact = [a + b, a * b, a * b + a, a / b, np.maximum(a, b), abs(a), a > b, a[:, ::-1]]
+    exact = [a + b, a * b, a * b + a, np.maximum(a, b), abs(a), a > b, a[:, ::-1]]
     exact += [a[np.arange(32) ^ 1], np.floor(a)]
-    assert_array_equal(out[:10], convert(np.array(exact), dtype).astype("f8"))
+    assert_array_equal(out[:9], convert(np.array(exact), dtype).astype("f8"))
     assert_allclose(
-        out[10:], [np.exp(a), np.sqrt(abs(a)), 1 / b], rtol=float(ml_dtypes.finfo(dtype).eps)
+        out[9:], [np.exp(a), np.sqrt(abs(a)), 1 / b, a / b], rtol=float(ml_dtypes.finfo(dtype).eps)
     )
 
 

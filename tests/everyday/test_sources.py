@@ -101,6 +101,13 @@ def test_parameters_have_the_compilers_types():
     ]
 
 
+def test_the_users_macros_disturb_neither_the_headers_nor_the_question():
+    text = "#include <algorithm>\n#include <array>\n#include <cmath>\n#include <limits>\n"
+    text += "#include <type_traits>\n#define size 3\n__global__ void k(T* x) {}"
+    found = Kernel(text, "k", ["-DT=short", "-DN=4", "-DA=1", "-DB=2"])
+    assert declared_parameters(found) == [Declared(np.dtype("i2"), True, False)]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
 def test_files_work_as_editors_save_them(tmp_path, encoding):
     folder = tmp_path / "mes noyaux é"
@@ -131,7 +138,9 @@ def test_text_may_have_a_byte_order_mark_and_crlf():
 
 
 def test_a_whole_program_gives_its_kernel():
-    assert result(Kernel.from_file(KERNELS / "program.cu"), 4) == 1006
+    found = Kernel.from_file(KERNELS / "program.cu")
+    assert result(found, 4) == 1006
+    assert declared_parameters(found) == [Declared(np.dtype("f4"), True, False)]
 
 
 def test_a_header_may_hold_host_code_too(tmp_path):

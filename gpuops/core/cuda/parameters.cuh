@@ -1,17 +1,18 @@
 // Has the compiler describe a kernel's parameters, as numbers in the initialiser of an array.
+// Template parameters have reserved names, since users pass options such as -DN=4.
 struct __half;
 struct __nv_bfloat16;
 
 namespace gpuops_parameters {
 
 // NumPy's letter for the kind, with 'E' for bfloat16 and 'V' for anything that has no dtype.
-template <class T, bool = __is_enum(T)> struct Kind { static constexpr int value = 'V', size = 0; };
-template <class T> struct Kind<T, true> : Kind<__underlying_type(T)> {};
+template <class _Tp, bool = __is_enum(_Tp)> struct Kind { static constexpr int value = 'V', size = 0; };
+template <class _Tp> struct Kind<_Tp, true> : Kind<__underlying_type(_Tp)> {};
 
-#define GPUOPS_KIND(T, letter, bytes) \
-    template <> struct Kind<T, false> { static constexpr int value = letter, size = bytes; };
-#define GPUOPS_INTEGER(T) \
-    GPUOPS_KIND(signed T, 'i', sizeof(T)) GPUOPS_KIND(unsigned T, 'u', sizeof(T))
+#define GPUOPS_KIND(_Tp, letter, bytes) \
+    template <> struct Kind<_Tp, false> { static constexpr int value = letter, size = bytes; };
+#define GPUOPS_INTEGER(_Tp) \
+    GPUOPS_KIND(signed _Tp, 'i', sizeof(_Tp)) GPUOPS_KIND(unsigned _Tp, 'u', sizeof(_Tp))
 GPUOPS_INTEGER(char)
 GPUOPS_INTEGER(short)
 GPUOPS_INTEGER(int)
@@ -25,22 +26,22 @@ GPUOPS_KIND(::__half, 'f', 2)
 GPUOPS_KIND(::__nv_bfloat16, 'E', 2)
 
 // From the lowest byte up: the kind, the size, whether it is const, whether it is a pointer.
-template <class T> struct Element { static constexpr int code = Kind<T>::value | Kind<T>::size << 8; };
-template <class T> struct Element<const T> { static constexpr int code = Element<T>::code | 1 << 16; };
-template <class T> struct Element<volatile T> : Element<T> {};
-template <class T> struct Element<const volatile T> : Element<const T> {};
+template <class _Tp> struct Element { static constexpr int code = Kind<_Tp>::value | Kind<_Tp>::size << 8; };
+template <class _Tp> struct Element<const _Tp> { static constexpr int code = Element<_Tp>::code | 1 << 16; };
+template <class _Tp> struct Element<volatile _Tp> : Element<_Tp> {};
+template <class _Tp> struct Element<const volatile _Tp> : Element<const _Tp> {};
 
-template <class T> struct Target : Element<T> {};
-template <class T, size_t N> struct Target<T[N]> : Target<T> {};
+template <class _Tp> struct Target : Element<_Tp> {};
+template <class _Tp, size_t _Nm> struct Target<_Tp[_Nm]> : Target<_Tp> {};
 
-template <class T> struct Parameter : Element<T> {};
-template <class T> struct Parameter<T*> { static constexpr int code = Target<T>::code | 1 << 24; };
-template <class T> struct Parameter<T* __restrict__> : Parameter<T*> {};
+template <class _Tp> struct Parameter : Element<_Tp> {};
+template <class _Tp> struct Parameter<_Tp*> { static constexpr int code = Target<_Tp>::code | 1 << 24; };
+template <class _Tp> struct Parameter<_Tp* __restrict__> : Parameter<_Tp*> {};
 
-template <int N> struct Codes { int values[N]; };
+template <int _Nm> struct Codes { int values[_Nm]; };
 
-template <class... T> constexpr Codes<sizeof...(T) + 1> describe(void (*)(T...)) {
-    return {{Parameter<T>::code..., -1}};
+template <class... _Tp> constexpr Codes<sizeof...(_Tp) + 1> describe(void (*)(_Tp...)) {
+    return {{Parameter<_Tp>::code..., -1}};
 }
 
 }  // namespace gpuops_parameters

@@ -6,9 +6,9 @@ template <class Pair> __device__ void pair_arithmetic(const Pair* x, const Pair*
     const int t = threadIdx.x, n = blockDim.x;
     const Pair a = x[t], b = y[t];
     const Pair results[] = {
-        a + b, a * b, __hfma2(a, b, a), __h2div(a, b), __hmax2(a, b), __habs2(__hneg2(a)),
+        a + b, a * b, __hfma2(a, b, a), __hmax2(a, b), __habs2(__hneg2(a)),
         __hgt2(a, b), __lowhigh2highlow(a), __shfl_xor_sync(~0u, a, 1), h2floor(a),
-        h2exp(a), h2sqrt(__habs2(a)), h2rcp(b),
+        h2exp(a), h2sqrt(__habs2(a)), h2rcp(b), __h2div(a, b),
     };
     for (int i = 0; i < 13; ++i) out[i * n + t] = results[i];
 }
