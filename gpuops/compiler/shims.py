@@ -1,4 +1,7 @@
-"""The standard headers that NVRTC lacks. `include/` holds small stand-ins for them."""
+"""The standard headers that NVRTC lacks. `include/` holds small stand-ins for them.
+
+Their template parameters have reserved names, since users define macros such as N and T.
+"""
 
 import re
 from functools import cache
@@ -11,7 +14,9 @@ SHIM_FOLDER = Path(__file__).parent / "include"
 # What nvcc's users get without an #include.
 _IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef")
 _IMPLICIT_IN_STD = (*_IMPLICIT, "algorithm", "limits", "type_traits", "utility")
-_UNDEFINED = re.compile(r'identifier "(\w+)" is undefined')
+_UNDEFINED = re.compile(
+    r'(?:identifier|instance of overloaded function) "(\w+)" (?:is undef|matches)'
+)
 _NOT_IN_STD = re.compile(r'namespace "std" has no member "(\w+)"')
 _DEFINITION = re.compile(
     r"(?:#define|struct|using(?: ::| )?|GPUOPS_\w+\() ?(\w+)"

@@ -29,7 +29,7 @@ from gpuops.errors import KernelFault, UsageError
 Extents = tuple[int, int, int]
 
 NO_LIMIT = 1 << 62
-_DEFAULT_LOOP_LIMIT = 1 << 25
+_DEFAULT_LOOP_LIMIT = 1 << 26
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _UNSET_BYTE = 0xFF  # NaN in every float format
 # An H100's limits.
@@ -68,7 +68,8 @@ class Execution:
         record.grid_x, record.grid_y, record.grid_z = grid
         record.block_x, record.block_y, record.block_z = block
         record.threads, record.thread_count = self._make_threads(block), self._threads
-        record.buffers, record.rules = map(ctypes.addressof, (buffers.TABLE, kernel.rules))
+        record.buffers = ctypes.addressof(buffers.TABLE)
+        record.rules = ctypes.addressof(kernel.rules)
         record.variables = ctypes.addressof(self.variables)
         record.variable_count = len(self.variables)
         record.parameters, record.dynamic_shared = parameters, dynamic_shared
@@ -108,9 +109,9 @@ class Execution:
         expected = [each.size for each in layout.variables[: layout.parameter_count]]
         if (given := [len(each) for each in self.arguments]) != expected:
             raise UsageError(f"the kernel takes arguments of {expected} bytes, not {given}")
+        own = [each for each in layout.variables if not each.name.startswith("%")]  # not CUDA's
         shared, local = (
-            sum(each.size for each in layout.variables if each.space == space)
-            for space in ("shared", "local")
+            sum(each.size for each in own if each.space == space) for space in ("shared", "local")
         )
         for what, size, limit in [
             ("static shared", shared, _MAX_STATIC_SHARED_BYTES),

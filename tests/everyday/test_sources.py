@@ -101,6 +101,13 @@ def test_parameters_have_the_compilers_types():
     ]
 
 
+def test_the_users_macros_disturb_neither_the_headers_nor_the_question():
+    text = "#include <algorithm>\n#include <array>\n#include <cmath>\n#include <limits>\n"
+    text += "#include <type_traits>\n#define size 3\n__global__ void k(T* x) {}"
+    found = Kernel(text, "k", ["-DT=short", "-DN=4", "-DA=1", "-DB=2"])
+    assert declared_parameters(found) == [Declared(np.dtype("i2"), True, False)]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
 def test_files_work_as_editors_save_them(tmp_path, encoding):
     folder = tmp_path / "mes noyaux é"
@@ -131,7 +138,24 @@ def test_text_may_have_a_byte_order_mark_and_crlf():
 
 
 def test_a_whole_program_gives_its_kernel():
-    assert result(Kernel.from_file(KERNELS / "program.cu"), 4) == 1006
+    found = Kernel.from_file(KERNELS / "program.cu")
+    assert result(found, 4) == 1006
+    assert declared_parameters(found) == [Declared(np.dtype("f4"), True, False)]
+
+
+def test_a_header_may_hold_host_code_too(tmp_path):
+    (tmp_path / "whole.cu").write_text((KERNELS / "program.cu").read_text())
+    (tmp_path / "k.cu").write_text(
+        '#include "whole.cu"\n__global__ void k(float* x) { *x = half_of(*x) + UNUSED; }'
+    )
+    assert result(Kernel.from_file(tmp_path / "k.cu", "k"), 6) == 5
+
+
+def test_an_error_beside_host_code_is_the_only_one_reported(tmp_path):
+    text = (KERNELS / "program.cu").read_text()
+    (tmp_path / "k.cu").write_text(text.replace("+ OFFSET", "+ typo"))
+    with pytest.raises(gpuops.CompileError, match=r'(?s)k.cu\(36\).*"typo".*1 error detected'):
+        Kernel.from_file(tmp_path / "k.cu")
 
 
 def test_host_code_that_a_kernel_needs_gets_advice():
