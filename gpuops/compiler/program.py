@@ -6,15 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuops.compiler.allowances import Attempt
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.failures import explained, name_error
-from gpuops.compiler.host_code import device_code
-from gpuops.compiler.includes import in_memory, included_headers
+from gpuops.compiler.includes import included_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import run_nvrtc
-from gpuops.compiler.shims import SHIM_FOLDER, shims_version, shims_wanted
-from gpuops.compiler.text import decode, has_byte_order_mark
+from gpuops.compiler.shims import SHIM_FOLDER, shims_version
 from gpuops.compiler.toolchain import toolchain
 from gpuops.errors import CompileError
 
@@ -120,7 +119,8 @@ def compile_source(source: Source, architecture: str) -> Program:
 
     def build() -> bytes:
         try:
-            return b"\0".join(_compile_leniently(tools.library, source, options, headers or {}))
+            attempt = Attempt(source.text, source.name, options, source.expressions, headers or {})
+            return b"\0".join(_compile(tools.library, attempt))
         except CompileError as error:
             if reason := name_error(error):
                 unnamed = compile_source(replace(source, expressions=()), architecture)
@@ -139,28 +139,10 @@ def compile_source(source: Source, architecture: str) -> Program:
     return Program(source, ptx.decode(errors="replace"), cubin, tuple(lowered.decode().split()))
 
 
-def _compile_leniently(
-    library: Path, source: Source, options: tuple[str, ...], headers: dict[Path, bytes]
-) -> tuple[bytes, bytes, bytes]:
-    """Makes allowances for code written for nvcc, but only once NVRTC has refused it.
-
-    So a source that defines its own INFINITY or int64_t, as those for NVRTC do, meets no clash.
-    """
-    texts = [source.text, *map(decode, headers.values())]
-    files_will_do = not any(map(has_byte_order_mark, headers.values()))
-    implicit: list[str] = []
+def _compile(library: Path, attempt: Attempt) -> tuple[bytes, bytes, bytes]:
     while True:
-        text, copies = texts[0], dict[str, str]()
-        if not files_will_do:
-            contents = dict(zip(headers, texts[1:], strict=True))
-            text, copies = in_memory(text, source.name, source.options, contents)
-        flags = (*(f"--pre-include={each}" for each in implicit), *options)
         try:
-            return run_nvrtc(library, text, source.name, flags, source.expressions, copies)
+            return run_nvrtc(library, *attempt.arguments())
         except CompileError as error:
-            if (stripped := device_code(texts, source.expressions)) != texts:
-                texts, files_will_do = stripped, False
-            elif more := [each for each in shims_wanted(str(error)) if each not in implicit]:
-                implicit += more
-            else:
+            if not attempt.allow_for(str(error)):
                 raise
