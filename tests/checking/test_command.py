@@ -27,7 +27,8 @@ def run(monkeypatch, capsys, tmp_path):
 
 def test_the_readme_shows_the_real_output(run, tmp_path):
     readme = (ROOT / "README.md").read_text()
-    (tmp_path / "row_sum.cu").write_text(re.search(r"```cuda\n(.*?)```", readme, re.DOTALL)[1])
+    for name, language in (("row_sum.cu", "cuda"), ("reference.py", "python")):
+        (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", readme, re.DOTALL)[1])
     command, shown = re.search(r"\$ gpuops check ([^\n]*)\n(.*?)```", readme, re.DOTALL).groups()
     status, out, _ = run(*shlex.split(command))
     assert status == 1

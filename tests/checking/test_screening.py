@@ -52,7 +52,9 @@ def test_values_are_judged_on_the_gpu_and_huge_sizes_only_in_the_full_tier(gpu, 
     probed = []
     monkeypatch.setattr(module, "probes", lambda launcher: probed.append(launcher.device) or [])
     for tier in ("quick", "full"):
-        report = gpuops.check(flat("fmaxf(x, 0)"), lambda x: x.clip(0), device=gpu, tier=tier, **SMALL)
+        report = gpuops.check(
+            flat("fmaxf(x, 0)"), lambda x: x.clip(0), device=gpu, tier=tier, **SMALL
+        )
         assert (kinds(report), report.device) == (["nan"], "cuda:0")
     assert [each.name for each in probed] == ["cpu", "cpu", "cuda:0"]
 

@@ -40,6 +40,7 @@ def test_links_lead_somewhere():
 def test_the_operator_reference_is_current():
     page = runpy.run_path(ROOT / "docs" / "generate.py")["page"]("operators")
     assert (ROOT / "docs" / "operators.md").read_text() == page, "run docs/generate.py operators"
+    assert f" {len(gpuops.operators())} validated" in (ROOT / "README.md").read_text()
     assert sorted(re.findall(r"^\| `(\w+)\(", page, re.MULTILINE)) == gpuops.operators()
 
 
