@@ -35,8 +35,8 @@ def check_file(
 ) -> Status:
     seed, device = parse_seed(seed_text), get_device(device_name)
     bounds, reference = domain and _parse_domain(domain), _find_reference(reference_name)
-    kernel = Kernel.from_file(path, kernel_name, options)
     try:
+        kernel = Kernel.from_file(path, kernel_name, options)
         inputs, outputs, extents = _read_signature(kernel, dtype_names)
     except CompileError as error:
         if "does not compile" not in str(error):  # it has no such kernel

@@ -82,7 +82,7 @@ def test_what_the_cpu_device_cannot_run_goes_ahead_with_a_warning(gpu):
 def test_a_launcher_with_no_kernel_may_flush_subnormals():
     def launch(x, out):
         values = x.get()
-        out.set(np.where(np.abs(values) < np.finfo("f4").tiny, 0 * values, values))
+        out.set(np.where(np.abs(values) < np.finfo("f4").tiny, np.copysign(0, values), values))
 
     assert gpuops.check(launch, np.positive, device="cpu", **SMALL).ok
     assert not gpuops.check(launch, np.positive, device="cpu", ftz=False, **SMALL).ok
