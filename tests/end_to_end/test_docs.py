@@ -48,3 +48,11 @@ def test_each_of_megengines_modes_has_an_operator():
     modes = dict(re.findall(r"`([A-Z0-9_]+)` \| `(\w+)`", text))
     assert len(modes) == len(set(modes.values())) == 86
     assert set(modes.values()) < set(gpuops.operators())
+
+
+def test_the_table_of_accuracy_names_its_device_and_counts_every_operator():
+    text = (ROOT / "docs" / "accuracy.md").read_text()
+    measured = text.partition("Measured with gpuops")[2]
+    assert re.match(r" \S+ on (cpu|cuda)", measured)
+    rows = re.findall(r"^\| `(\w+)`", measured, re.MULTILINE)
+    assert len(rows) + int(re.search(r"The other (\d+)", measured)[1]) == len(gpuops.operators())
