@@ -72,6 +72,14 @@ class Tensor:
         return math.prod(self._shape)
 
     @property
+    def itemsize(self) -> int:
+        return self._dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
     def spec(self) -> TensorSpec:
         return TensorSpec(self._shape, self._dtype)
 

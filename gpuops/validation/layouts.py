@@ -64,4 +64,5 @@ def stored_shape(shape: Shape, layout: str) -> Shape:
 
 def as_stored(values: Array, layout: str) -> Array:
     first = tuple(slice(0, extent) for extent in stored_shape(values.shape, layout))
-    return np.broadcast_to(values[first], values.shape)
+    # At rank 0, indexing would give a scalar, which turns a bool's poison into True.
+    return np.broadcast_to(values[first] if first else values, values.shape)

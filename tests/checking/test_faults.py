@@ -74,9 +74,10 @@ def test_every_file_is_listed():
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_the_right_kernel_draws_no_finding(name):
+def test_the_right_kernel_passes(name):
     report = check_file(name)
-    assert kinds(report) == [], str(report)
+    # Its squares really do overflow near 1e20.
+    assert kinds(report) == ["extremes?"] * (name == "two_pass_var_f32"), str(report)
 
 
 @pytest.mark.parametrize("name", FLAT | ROWS)
@@ -222,3 +223,67 @@ def test_state_that_outlives_a_launch():
     options = {"shapes": [[(100,)]], "rtol": 1e-3}
     assert kinds(check(launcher(count), lambda x: float(x.size), **options)) == ["nondeterministic"]
     assert check(launcher(count), lambda x: float(x.size), deterministic=False, **options).ok
+
+
+def test_a_warning_hides_no_fault_in_another_layout():
+    body = """const long long i = blockIdx.x * 256LL + threadIdx.x;
+    if (i < n) out[i] = 0.3f * x[i] + (n >= 2 && !i ? __ldcg((const float2*)y).x : y[i]);"""
+    axpy = kernel("const float* x, const float* y, float* out, long long n", body)
+    report = check(launcher(axpy), lambda x, y: 0.3 * x + y, ["f4"] * 2)
+    assert kinds(report) == ["misaligned", "cancellation?"]
+
+
+@pytest.mark.parametrize("size", [1, 4, 9])
+def test_small_listed_shapes_meet_every_special_value(size):
+    assert kinds(check(flat("x > 0 ? x : -x"), np.abs, shapes=[[(size,)]])) == ["signed-zero"]
+
+
+def test_a_cast_or_a_selection_must_be_exact():
+    body = "const long long i = blockIdx.x * 256LL + threadIdx.x; if (i < n) out[i] = x[i] >> 16;"
+    truncate = launcher(kernel("const unsigned* x, short* out, long long n", body))
+    assert "accuracy" in kinds(check(truncate, lambda x: x, output="bfloat16"))
+    assert not check(serial_rows("out[r] = *row * 3 / 3;"), lambda x: x[:, 0], shapes="rows").ok
+
+
+def test_halves_that_each_thread_sums_in_half():
+    body = """float total = 0;
+    for (int lane = 0; lane < 256; ++lane) {
+        __half own = 0.f;
+        for (long long c = lane; c < cols; c += 256) own += x[blockIdx.x * cols + c];
+        total += float(own);
+    }
+    out[blockIdx.x] = total;"""
+    parameters = "const __half* x, __half* out, long long cols"
+    each_row = kernel(parameters, body, "#include <cuda_fp16.h>\n")
+
+    def launch(x, out):
+        each_row((len(x),), (1,), (x, out, np.int64(x.shape[1])))
+
+    assert not check(launch, by_row(np.sum), ["float16"], "rows").ok
+
+
+@pytest.mark.parametrize(
+    ("body", "reference"),
+    [
+        ("bool r = false; for (int c = 0; c < min(n, 256); ++c) r |= x[c]; *out = r;", np.any),
+        (
+            "bool r = true; for (int c = 0; c < (n > 64 ? n - 1 : n); ++c) r &= x[c]; *out = r;",
+            np.all,
+        ),
+    ],
+)
+def test_a_reduction_of_bools_that_stops_early(body, reference):
+    reduce = kernel("const bool* x, bool* out, int n", body)
+    report = check(
+        lambda x, out: reduce((1,), (1,), (x, out, np.int32(x.size))), reference, ["bool"]
+    )
+    assert kinds(report) == ["wrong-value"]
+
+
+def test_a_row_number_that_wraps_where_it_is_read():
+    launch = serial_rows("out[r] = x[(r & 0xffff) * cols];")
+    assert kinds(check(launch, lambda x: x[:, 0], shapes="rows")) == ["index-overflow"]
+
+
+def test_waiving_extremes_leaves_infinities():
+    assert kinds(check(flat("isinf(x) ? 0 : x"), np.positive, waive="extremes")) == ["infinity"]

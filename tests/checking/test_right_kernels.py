@@ -153,9 +153,36 @@ def normalised(x, eps):
             f"{LOOP} out[r * cols + c] = (row[c] - mean) * scale;",
             lambda x: normalised(x, 1e-5),
         ),
+        (
+            f"float mean = 0, m2 = 0; {LOOP} {{ const float step = row[c] - mean;"
+            "mean += step / (c + 1); m2 += step * (row[c] - mean); } out[r] = m2 / cols;",
+            lambda x: x.var(-1),
+        ),
+        (
+            f"{TOP} float s = 0; {LOOP} s += expf(row[c] - top); out[r] = logf(s) - (*row - top);",
+            lambda x: special.logsumexp(x - x[:, :1], -1),
+        ),
     ],
-    ids=["scan", "logsumexp", "std", "layer_norm"],
+    ids=["scan", "logsumexp", "std", "layer_norm", "welford", "cross_entropy"],
 )
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_longest_chains_of_float32_roundings(body, reference, seed, check_kernel):
-    check_kernel(serial_rows(body), reference, shapes="rows", seed=seed)
+    waive = ["infinity"] * ("*row" in body)  # where this reference gives inf - inf
+    check_kernel(serial_rows(body), reference, shapes="rows", seed=seed, waive=waive)
+
+
+@pytest.mark.parametrize(
+    ("launch", "reference", "options"),
+    [
+        (flat("0.9f * x + 0.1f * y", "xy"), lambda x, y: 0.9 * x + 0.1 * y, {}),
+        (
+            flat("x / (1 + expf(-x)) * y", "xy"),
+            lambda x, y: x * special.expit(x) * y,
+            {"domain": (-100, 100), "waive": "subnormals"},
+        ),
+        (flat("fma(x, y, x)", "xy", "double"), lambda x, y: x * y + x, {"dtypes": ["f8"] * 2}),
+    ],
+    ids=["axpby", "swiglu", "fma"],
+)
+def test_formulas_of_two_inputs(launch, reference, options, check_kernel):
+    check_kernel(launch, reference, **{"dtypes": TWO} | options)

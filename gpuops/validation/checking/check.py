@@ -24,6 +24,10 @@ from gpuops.validation.checking.scenarios import Scenarios, modest_shapes, shape
 from gpuops.validation.checking.search import Found, Search
 from gpuops.validation.shapes import TIERS
 
+_ON_THE_CPU = (
+    ". On the CPU it gets tensors that a Kernel takes, with shape, dtype, size, ndim and strides"
+)
+
 
 def check(
     launch: Callable[..., object],
@@ -134,8 +138,9 @@ def _try_out(launcher: Launcher, scenario: Scenario) -> list[Symptom]:
         raise error
     if error:
         shapes = ", ".join(str(each.shape) for each in scenario.inputs)
+        hint = _ON_THE_CPU * (launcher.device.name == "cpu" and "Tensor" in str(error))
         raise UsageError(
-            f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}"
+            f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}{hint}"
         ) from error
     return observation.symptoms
 
@@ -183,7 +188,7 @@ def _report(
     folder: Path | None,
 ) -> Report:
     report = Report([], [], search.cases, device.name, seed)
-    for each in [*search.found, *notes]:
+    for each in [*search.distinct, *notes]:
         if each.is_warning and any(each.kind == other.kind for other in report.warnings):
             continue
         inputs = each.case.inputs if isinstance(each.case, Scenario) else ()

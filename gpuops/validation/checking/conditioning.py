@@ -1,16 +1,33 @@
 """How far honest rounding can move a result, judged by moving the reference's inputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from gpuops.numerics.distributions import generator
+from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
 from gpuops.validation.checking.oracle import Oracle
 from gpuops.validation.differences import usual_size
 
-_RANDOM_PATTERNS = 6
+
+def _away_from_the_mean(x: Array, _: Generator) -> Array:
+    return np.asarray(np.nan_to_num(np.sign(x - x.mean(-1, keepdims=True))) if x.ndim else 1)
+
+
+def _at_random(draw: int, x: Array, rng: Generator) -> Array:
+    return np.asarray(rng.spawn(draw + 1)[draw].choice([-1, 1], x.shape))
+
+
+# The directions in which the inputs move. The first three are the worst for most sums.
+_PATTERNS: list[Callable[[Array, Generator], Array]] = [
+    lambda x, _: np.ones(x.shape),
+    lambda x, _: np.nan_to_num(np.sign(x)),
+    _away_from_the_mean,
+    *(partial(_at_random, draw) for draw in range(6)),
+]
 
 
 def accumulation_bound(
@@ -29,19 +46,14 @@ def accumulation_bound(
     eps = max(float(float_info(compute_dtype(each)).eps) for each in floats)
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
 
-    # Beside floats, integers are taken for indices or counts, which nothing rounds.
-    movable = [is_float(each.dtype) for each in inputs]
-    movable = movable if any(movable) else [True] * len(inputs)
-    wide = [widen(x).astype(np.float64) if m else x for x, m in zip(inputs, movable, strict=True)]
+    wide, movable = _as_floats(inputs)
     steps = [np.nan_to_num(np.abs(x) + usual_size(x), posinf=0) * share for x in wide]
     moved, is_open = np.zeros(exact.shape), np.zeros(exact.shape, bool)
-    rng = generator(0, "patterns")
-    for pattern in range(_RANDOM_PATTERNS + 2):
-        nearby = []
-        for x, step, moves in zip(wide, steps, movable, strict=True):
-            fixed = (np.ones(x.shape), np.nan_to_num(np.sign(x.astype(np.float64))))
-            signs = fixed[pattern] if pattern < 2 else rng.choice([-1, 1], x.shape)
-            nearby.append(np.asarray(x + signs * step) if moves else x)
+    for pattern in _PATTERNS:
+        nearby = [
+            np.asarray(x + pattern(x, generator(0, position)) * step) if moves else x
+            for position, (x, step, moves) in enumerate(zip(wide, steps, movable, strict=True))
+        ]
         if (results := oracle.attempt(nearby)) and results[output].shape == exact.shape:
             change = np.abs(results[output] - exact.astype(np.float64))
             moved = np.maximum(moved, np.where(np.isfinite(change), change, 0))
@@ -52,6 +64,7 @@ def accumulation_bound(
         row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1])
         if exact.shape == inputs[0].shape:
             row = row * (1 + _mean_over_spread(wide[0].astype(np.float64)))
+            row = np.where((exact == 0) & (wide[0] == -np.inf), 0, row)  # masked out means out
         sizes = sizes + row
         # Once a row has a NaN, right ways to compute it differ on which infinities survive.
         is_open |= np.isinf(exact) & np.isnan(exact).any(-1, keepdims=True)
@@ -65,18 +78,34 @@ def _mean_over_spread(rows: Array) -> Array:
 
 
 def cancellation_bound(oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array) -> Array:
-    """For an elementwise result near a zero of its formula: what a few roundings of an input do."""
-    wide = list(map(widen, inputs))
+    """What a few roundings of a term can do, where a result is far smaller than its terms.
+
+    An elementwise result is that near a zero of its formula. For any other, such as a loss that
+    is a difference of logits, the terms are taken to be as large as the inputs.
+    """
+    wide, movable = _as_floats(inputs)
+    if not oracle.is_elementwise:
+        share = 4 * float(float_info(compute_dtype(oracle.dtypes[output])).eps)
+        sizes = (np.abs(x[np.isfinite(x)]).max(initial=0) for x in compress(wide, movable))
+        return np.full(exact.shape, share * max(sizes))
     share, bound = 4 * float(float_info(oracle.dtypes[output]).eps), np.zeros(exact.shape)
 
     def scaled(position: int, factor: float) -> Array:
         nearby = [np.asarray(x * factor) if i == position else x for i, x in enumerate(wide)]
         return results[output] if (results := oracle.attempt(nearby)) else exact
 
-    for position in (i for i, each in enumerate(inputs) if is_float(each.dtype)):
+    for position in compress(range(len(inputs)), movable):
         is_near_zero = np.sign(scaled(position, 0.5)) != np.sign(scaled(position, 1.5))
         for step in (-share, share):
             # Measured between two moved inputs, so that a jump at this very one does not count.
             change = 2 * np.abs(scaled(position, 1 + step) - scaled(position, 1 + step / 2))
             bound = np.maximum(bound, np.where(is_near_zero & np.isfinite(change), change, 0))
     return bound
+
+
+def _as_floats(inputs: Sequence[Array]) -> tuple[list[Array], list[bool]]:
+    """And which may move. Beside floats, integers are taken for indices, which nothing rounds."""
+    movable = [is_float(each.dtype) for each in inputs]
+    movable = movable if any(movable) else [True] * len(inputs)
+    pairs = zip(inputs, movable, strict=True)
+    return [widen(x).astype(np.float64) if moves else x for x, moves in pairs], movable

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.core.spec import Shape
 from gpuops.numerics.dtypes import widen
 from gpuops.validation.checking import verdict
 from gpuops.validation.checking.contract import OFFSETS
 from gpuops.validation.checking.findings import ADVICE
 from gpuops.validation.checking.launcher import Launcher
 from gpuops.validation.checking.scenario import Observe, Scenario, Symptom, admit
-from gpuops.validation.checking.value_classes import CLASSES, has_finite_extremes
+from gpuops.validation.checking.value_classes import CLASSES, has_extreme_floats
 from gpuops.validation.wording import show_value
 
 OF_VALUES = (verdict.WRONG_VALUE, verdict.NOT_FINITE, verdict.ZERO_SIGN)
@@ -65,9 +66,7 @@ def _blame_values(
         is_finite = all(np.isfinite(widen(each)).all() for each in inputs)
         results = oracle.rounded(oracle.exact(inputs))
         overflows = is_finite and any(np.isinf(widen(each)).any() for each in results)
-        if scenario.data in ("huge values", "tiny values") and any(
-            map(has_finite_extremes, inputs)
-        ):
+        if scenario.is_extreme and any(map(has_extreme_floats, inputs)):
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
         if overflows and symptom.kind == verdict.NOT_FINITE:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
@@ -104,3 +103,10 @@ def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str)
         notes.append(f"first seen with {scenario.data}")
     heading = ", ".join(["The smallest case", *notes]) + ":"
     return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))
+
+
+def explain_probe(shape: Shape, symptom: Symptom) -> str:
+    problem, remedy = ADVICE["index-overflow"]
+    if symptom.kind in ("launch", "exception"):
+        remedy = "Split the launch, or declare max_elements."
+    return "\n".join([problem, symptom.details, f"Each input has the shape {shape}.", remedy])

@@ -65,7 +65,7 @@ ADVICE = {
         "It goes wrong only at a huge size.",
         "Compute indices in 64 bits from the start, or declare max_elements.",
     ),
-    "exception": ("The launcher raised an exception.", ""),
+    "exception": ("The launcher raised an exception.", "If it takes only some shapes, list those."),
 }
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuops.core.engine import bind_zeros
+from gpuops.core.kernel import recording
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
 from gpuops.devices.cpu import OutOfBudget, sampling_blocks
@@ -73,6 +74,7 @@ def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
         with (
             sampling_blocks(blocks, _MAX_STEPS) if is_sampled else nullcontext(),
             lending(launcher.device),
+            recording() as kernels,
         ):
             launcher.call(inputs, outputs)
     except (OverflowError, OutOfBudget, MemoryError):
@@ -87,6 +89,9 @@ def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
     except Exception as error:
         return describe_exception(error)
 
+    # One kernel's unrun blocks spoil the next one's input, and leave sums half made.
+    if is_sampled and (len(kernels) != 1 or launcher.contract.output_init is not None):
+        return None
     if windows and is_sampled and not any(each.changed().any() for each in windows):
         return Symptom("unwritten", "The first and the last blocks write nothing near either end.")
     return next(filter(None, (each.judge(is_sampled) for each in windows)), None)
@@ -181,10 +186,8 @@ class _Window:
         return np.asarray(bits(self._outputs[output].get()) != bits(self._before[output]))
 
     def judge(self, is_sampled: bool) -> Symptom | None:
-        """Blocks that did not run leave their elements as they were, or half accumulated."""
+        """Blocks that did not run leave their elements as they were."""
         launcher, oracle = self._launcher, self._launcher.oracle
-        if is_sampled and not oracle.is_elementwise:
-            return None
         for position, name in enumerate(launcher.output_names):
             actual, expected = self._outputs[position].get(), self._expected[position]
             if is_sampled:
@@ -195,10 +198,7 @@ class _Window:
             )
             for symptom in judged.symptoms():
                 # A slight error is the formula's, and not the index's.
-                if symptom.kind == verdict.NOT_FINITE or symptom.key == (
-                    verdict.WRONG_VALUE,
-                    False,
-                ):
+                if symptom.kind in (verdict.NOT_FINITE, verdict.WRONG_VALUE) and not symptom.cause:
                     start = f"Counting from index {self._part.start:,} of the first axis, "
                     return symptom._replace(details=start + symptom.details)
         return None

@@ -12,7 +12,7 @@ from gpuops.core.reference import Expectation
 from gpuops.core.tensor import Tensor
 from gpuops.devices.cpu import OutOfBudget, sanitizing
 from gpuops.devices.protocol import Device
-from gpuops.errors import CompileError, DeviceError, KernelFault, UsageError
+from gpuops.errors import CompileError, DeviceError, GpuopsError, KernelFault, UsageError
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, convert
 from gpuops.numerics.limits import BITWISE
@@ -85,8 +85,14 @@ class Launcher:
         arguments = [*inputs, *outputs[len(self.contract.updates) :]]
         if self.contract.updates and not _takes(self.launch, len(arguments)):
             arguments = [*inputs, *outputs]
-        with sanitizing():
-            self.launch(*map(for_launcher, arguments))
+        try:
+            with sanitizing():
+                self.launch(*map(for_launcher, arguments))
+        except GpuopsError:
+            raise
+        except Exception:
+            self.device.synchronize()  # CuPy's own error may be a fault, which this then raises
+            raise
         self.device.synchronize()
 
     def _place(

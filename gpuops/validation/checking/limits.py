@@ -3,34 +3,57 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuops.core.reference import Expectation
-from gpuops.numerics.dtypes import Array, is_float, widen
+from gpuops.numerics.dtypes import Array, float_info, is_float, widen
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.numerics.ulp import ulp_distance
 from gpuops.validation.compare import compare
 
 _MOST_ULPS = 10_000  # past this, a count of ULPs says less than a share and an amount
+_MODEST_ULPS = 256  # of 1, or of a larger result
 
 
-def suggest_limit(pairs: Iterable[tuple[Array, Array]]) -> str:
-    """Takes finite actual and expected values, and says what would pass them all."""
-    ulps, rtol, atol = 0, 0.0, 0.0
-    for actual, expected in pairs:
-        if is_float(actual.dtype) and actual.size:
-            ulps = max(ulps, int(ulp_distance(actual, expected).max()))
+class NeededLimit(NamedTuple):
+    """What would pass every result: so many ULPs, or else a share and an amount."""
+
+    ulps: int = 0
+    rtol: float = 0
+    atol: float = 0
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[Array, Array]], only_if_modest: bool) -> "NeededLimit | None":
+        """Takes finite actual and expected values."""
+        needed = cls()
+        for actual, expected in pairs:
+            if not is_float(actual.dtype):
+                if only_if_modest and not np.array_equal(actual, expected):
+                    return None
+                continue
             with np.errstate(over="ignore"):
                 error, size = np.abs(widen(actual) - widen(expected)), np.abs(widen(expected))
             is_large = size >= 1
-            rtol = max(rtol, (error[is_large] / size[is_large]).max(initial=0))
-            atol = max(atol, error[~is_large].max(initial=0))
-    limit = f"ulp={ulps}"
-    if ulps > _MOST_ULPS:
-        named = (("rtol", rtol), ("atol", atol))
-        limit = ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
-    return f"The worst error is {ulps:,} ULP. If that is accurate enough, {limit} would pass."
+            needed = cls(
+                max(needed.ulps, int(ulp_distance(actual, expected).max(initial=0))),
+                max(needed.rtol, (error[is_large] / size[is_large]).max(initial=0)),
+                max(needed.atol, error[~is_large].max(initial=0)),
+            )
+            modest = _MODEST_ULPS * float(float_info(actual.dtype).eps)
+            if only_if_modest and max(needed.rtol, needed.atol) > min(modest, 0.05):
+                return None
+        return needed
+
+    def __str__(self) -> str:
+        limit = f"ulp={self.ulps}"
+        if self.ulps > _MOST_ULPS:
+            named = (("rtol", self.rtol), ("atol", self.atol))
+            limit = ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
+        return (
+            f"The worst error is {self.ulps:,} ULP. If that is accurate enough, {limit} would pass."
+        )
 
 
 def _rounded_up(value: float) -> str:

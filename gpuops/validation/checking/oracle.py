@@ -1,5 +1,6 @@
 """The caller's reference, and what can be learnt about it by calling it."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -29,11 +30,11 @@ class Oracle:
             for i, shape in enumerate(shapes)
         ]
 
-    def exact(self, inputs: Sequence[Array]) -> list[Array]:
+    def exact(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array]:
         """One unrounded result for each output."""
         try:
             with np.errstate(all="ignore"):
-                result = self._reference(*map(widen, inputs))
+                result = self._reference(*(widen(each, wide) for each in inputs))
         except Exception as error:
             shapes = ", ".join(f"{each.dtype} {each.shape}" for each in inputs)
             raise UsageError(
@@ -45,9 +46,9 @@ class Oracle:
             raise UsageError(f"the reference must give real arrays, not {result!r:.80}")
         return results
 
-    def attempt(self, inputs: Sequence[Array]) -> list[Array] | None:
+    def attempt(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array] | None:
         try:
-            return self.exact(inputs)
+            return self.exact(inputs, wide)
         except UsageError:
             return None
 
@@ -87,14 +88,24 @@ class Oracle:
             shape = np.broadcast_shapes(*self._shapes)
         except ValueError:
             return False
-        first, second = (self.samples([shape] * len(self._shapes), key) for key in (1, 2))
-        mask = generator(0, "mask").random(shape) < 0.5
+        return all(self._mixes_alike(shape, key) for key in range(1, 7, 2))
+
+    def _mixes_alike(self, shape: Shape, key: int) -> bool:
+        first, second = (self.samples([shape] * len(self._shapes), each) for each in (key, key + 1))
+        mask = generator(key, "mask").permutation(math.prod(shape)).reshape(shape) % 2 == 0
         mixed = [np.where(mask, a, b) for a, b in zip(first, second, strict=True)]
         found = [self.attempt(each) or [] for each in (first, second, mixed)]
-        shapes = {each.shape for results in found for each in results}
-        if mask.all() or not mask.any() or not all(found) or shapes != {shape}:
+        if not all(found) or {each.shape for results in found for each in results} != {shape}:
             return False
         return all(_agree(np.where(mask, a, b), both) for a, b, both in zip(*found, strict=True))
+
+    @cached_property
+    def selects(self) -> list[bool]:
+        """For each output, whether it holds only values of the inputs, and perhaps zeros."""
+        inputs = self.samples(self._shapes)
+        if sum(each.size for each in inputs) < 2 * len(inputs):  # a sum of one term is that term
+            return [False] * len(self.dtypes)
+        return [bool(each.any() and is_selected(each, inputs).all()) for each in self.exact(inputs)]
 
     @cached_property
     def is_separable(self) -> bool:
@@ -118,6 +129,11 @@ class Oracle:
         except Exception:  # it may insist on plain arrays, and then shows nothing
             return False
         return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
+
+
+def is_selected(exact: Array, inputs: Sequence[Array]) -> Array:
+    floats = [widen(each).reshape(-1) for each in inputs if is_float(each.dtype)]
+    return np.isin(exact, np.concatenate([[0], *floats]))
 
 
 def _agree(a: Array, b: Array) -> bool:

@@ -19,6 +19,11 @@ class Scenario:
     in_place: int | None = None  # the input that is the first output too
     repeats: bool = False
 
+    @property
+    def is_extreme(self) -> bool:
+        """Whether it was drawn to overflow the intermediate results of a sum."""
+        return self.data in ("huge values", "tiny values", "the lowest finite value")
+
     def layout_at(self, position: int) -> str:
         """Only inputs are strided."""
         is_chosen = self.laid_out in (None, position)

@@ -18,14 +18,14 @@ from gpuops.validation.shapes import NAMED_SETS, Shapes, element_count
 _LENGTHS = (
     *range(1, 10),
     *(edge + step for edge in (16, 32, 64, 128, 256, 512, 1024) for step in (-1, 0, 1)),
-    *(100, 262, 1000, 1027, 2049, 4096, 4103, 8195),
+    *(100, 262, 384, 768, 1000, 1027, 1536, 2048, 2049, 3072, 4096, 4103, 8192, 8195),
 )
 _LONG = 65_543
 _SWEEPS: dict[str, list[Shape]] = {
-    "flat": [(each,) for each in (*_LENGTHS, _LONG, 0)],
+    "flat": [(each,) for each in (*sorted(_LENGTHS), _LONG, 0)],
     "rows": [
-        *[(1, 1), *((3, each) for each in _LENGTHS), (1, 300), (2, _LONG)],
-        *[(8, 8), (31, 5), (33, 33), (64, 64), (65, 130), (257, 3), (1025, 2), (0, 4)],
+        *[(1, 1), *((3, each) for each in sorted(_LENGTHS)), (1, 300), (2, _LONG)],
+        *[(8, 8), (31, 5), (33, 33), (64, 64), (65, 130), (257, 3), (4099, 1), (0, 4)],
     ],
     "broadcast": [
         *[(), (1,), (3,), (17,), (257,), (1027,), (4, 5), (33, 8), (5, 531), (3, 2, 16)],
@@ -34,7 +34,8 @@ _SWEEPS: dict[str, list[Shape]] = {
 }
 # Past what a grid of a few thousand blocks covers without a loop.
 _LONGEST = {True: (1 << 20) + 1031, False: (1 << 18) + 1031}
-_MODEST, _FOR_VALUES = (5, 35), (64, 64)
+_MODEST, _FOR_VALUES, _FOR_REPEATS = (5, 35), (64, 64), (9, 1000)
+_MAX_ROUNDS = 256
 _FOR_LAYOUTS = ((3, 7), (4, 64), (3, 1029))
 _FOR_ROW_VALUES = ((8, 2), (6, 7), (4, 33), (3, 300), (2, 1025))
 
@@ -77,7 +78,7 @@ class Scenarios:
     def __iter__(self) -> Iterator[Scenario]:
         contract = self._contract
         yield from (self.draw(shapes, ORDINARY) for shapes in _sweep(contract))
-        yield replace(self.draw(modest_shapes(contract), ORDINARY), repeats=True)
+        yield replace(self.draw(self._like([_FOR_REPEATS])[0], ORDINARY), repeats=True)
         yield from self._elementwise_values() if self._oracle.is_elementwise else self._row_values()
         for shapes in self._like(_FOR_LAYOUTS, every=contract.shapes == "broadcast"):
             yield from self._layouts(self.draw(shapes, ORDINARY))
@@ -110,10 +111,14 @@ class Scenarios:
         for number, data in enumerate(tables(self._contract)):
             # With a ragged end, so that both the vector and the scalar code meet them.
             (fitting,) = self._like([(-(-int(data.size or 0) // 61), 61)])
+            rounds = min(-(-int(data.size or 0) // max(map(math.prod, fitting))), _MAX_ROUNDS)
             streams = partial(generator, self._seed, "table", number)
-            yield Scenario(tuple(data.draw(streams, fitting)), data.label)
-            if "offset" in self._contract.layouts:
-                yield Scenario(tuple(data.draw(streams, fitting)), data.label, layout="offset")
+            drawn = data.draw(streams, [(rounds, *each) for each in fitting])
+            for turn in range(rounds):  # several, where listed shapes are small
+                scenario = Scenario(tuple(each[turn, ...] for each in drawn), data.label)
+                yield scenario
+                if "offset" in self._contract.layouts and rounds == 1:
+                    yield replace(scenario, layout="offset")
         for number, kind in enumerate(filter(self._applies, ELEMENTWISE), start=1):
             yield self.draw(shapes, kind, number)
         yield from (self.draw(shapes, ORDINARY, -number) for number in range(1, 4))
@@ -123,7 +128,7 @@ class Scenarios:
         if self._contract.shapes == "flat":
             bases = tuple((1, columns) for _, columns in bases)
         for number, kind in enumerate(filter(self._applies, ACCUMULATING), start=1):
-            for shapes in self._like([*bases, *[(2, 8195)] * kind.is_wide]):
+            for shapes in self._like([*bases, *[(1, _LONG)] * kind.is_wide]):
                 yield self.draw(shapes, kind, number)
 
     def _layouts(self, plain: Scenario) -> Iterator[Scenario]:

@@ -6,11 +6,18 @@ from typing import NamedTuple
 
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.checking import verdict
-from gpuops.validation.checking.diagnosis import OF_VALUES, Diagnosis, diagnose, explain, trait_of
+from gpuops.validation.checking.diagnosis import (
+    OF_VALUES,
+    Diagnosis,
+    diagnose,
+    explain,
+    explain_probe,
+    trait_of,
+)
 from gpuops.validation.checking.findings import ADVICE
 from gpuops.validation.checking.huge import Probe, run_probe
 from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.limits import suggest_limit
+from gpuops.validation.checking.limits import NeededLimit
 from gpuops.validation.checking.scenario import Scenario, Symptom, admit
 from gpuops.validation.checking.shrinking import Shrinker
 
@@ -18,6 +25,11 @@ _MAX_FINDINGS = 10
 # On a GPU any other fault ends CUDA for the process.
 _SURVIVABLE = {"launch", "unwritten", "input-changed", "nondeterministic", "exception"}
 _SURVIVABLE |= {*OF_VALUES, verdict.UNDERFLOW, verdict.CANCELLATION}
+_PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
+_EXPLAINED_BY = {
+    **dict.fromkeys(("extremes", "underflow", "cancellation"), _PLAINLY_WRONG),
+    "unwritten": ("uninitialised",),
+}
 
 
 class Found(NamedTuple):
@@ -50,12 +62,13 @@ class Search:
             self.cases += trait_of(scenario) not in self._muted
             while trait_of(scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._launcher.contract, scenario)
-                symptoms = self._observe(admitted)
-                if not (new := [each for each in symptoms if not self._is_muted(each)]):
-                    break
-                # An old bug may look new in another layout: in place, nothing is ever unwritten.
-                plain = replace(admitted, layout="contiguous", in_place=None)
-                if trait_of(admitted) and any(map(self._is_muted, self._observe(plain))):
+                new = [each for each in self._observe(admitted) if not self._is_muted(each)]
+                if trait_of(admitted) and any(each.kind in OF_VALUES for each in new):
+                    # In place nothing is ever unwritten, so that old bug shows as a wrong value.
+                    plain = self._observe(replace(admitted, layout="contiguous", in_place=None))
+                    if any(each.kind == "unwritten" for each in plain):
+                        new = [each for each in new if each.kind not in OF_VALUES]
+                if not new:
                     break
                 self._follow(admitted, new[0], shrink)
 
@@ -68,32 +81,33 @@ class Search:
             symptom = run_probe(self._launcher, probe)
             if symptom and not self._is_muted(symptom):
                 kind = symptom.kind if symptom.kind in ("launch", "exception") else "index-overflow"
-                problem, remedy = ADVICE["index-overflow"]
-                remedy = (
-                    "Split the launch, or declare max_elements." if kind == "launch" else remedy
-                )
-                lines = [
-                    problem,
-                    symptom.details,
-                    f"Each input has the shape {probe.shape}.",
-                    remedy,
-                ]
-                self.found.append(Found(kind, "\n".join(lines), probe.is_warning, probe, True))
+                message = explain_probe(probe.shape, symptom)
+                self.found.append(Found(kind, message, probe.is_warning, probe, is_fault=True))
                 return
 
     def add_advice(self, scenarios: Iterable[Scenario]) -> None:
-        def pairs() -> Iterator[tuple[Array, Array]]:
-            launcher = self._as_asked
-            for scenario in scenarios:
-                is_extreme = scenario.data in ("huge values", "tiny values")
-                if not is_extreme and trait_of(scenario) not in self._muted:
+        """A wrong value that a modest limit would pass is a matter of accuracy too."""
+        launcher = self._as_asked
+
+        def pairs(smallest: Scenario) -> Iterator[tuple[Array, Array]]:
+            for scenario in (smallest, *scenarios):
+                if not scenario.is_extreme and trait_of(scenario) not in self._muted:
                     observation = launcher.observe(admit(launcher.contract, scenario))
                     yield from (each.measurable() for each in observation.verdicts)
 
         for position, each in enumerate(self.found):
-            if each.kind == "accuracy" and not self._is_over:
-                advice = suggest_limit(pairs())
-                self.found[position] = each._replace(message=f"{each.message}\n{advice}")
+            is_numerical = each.kind in ("accuracy", "wrong-value") and not self._is_over
+            if is_numerical and isinstance(each.case, Scenario):
+                needed = NeededLimit.of(pairs(each.case), only_if_modest=each.kind != "accuracy")
+                if needed:
+                    lines = [ADVICE["accuracy"][0], *each.message.splitlines()[1:], str(needed)]
+                    self.found[position] = each._replace(kind="accuracy", message="\n".join(lines))
+
+    @property
+    def distinct(self) -> list[Found]:
+        """Less those that another finding most likely explains."""
+        kinds = {each.kind for each in self.found}
+        return [e for e in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(e.kind, ()))]
 
     def _observe(self, scenario: Scenario) -> list[Symptom]:
         if self._is_over:

@@ -14,7 +14,7 @@ from gpuops.numerics.dtypes import Array, bits, convert, is_float, widen
 from gpuops.validation.checking.contract import Contract
 from gpuops.validation.checking.scenario import Observe, Scenario, Symptom
 
-_BUDGET, _ELEMENTS_PER_TRY = 400, 4096  # a try costs 1, and 1 more for each so many elements
+_BUDGET, _ELEMENTS_PER_TRY = 400, 1 << 16  # a try costs 1, and 1 more for each so many elements
 _ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
 
 

@@ -15,7 +15,7 @@ def extreme_size(dtype: DType) -> float:
 def _is_extreme(values: Array) -> Array:
     if is_float(values.dtype):
         sizes, edge = np.abs(widen(values)), extreme_size(values.dtype)
-        return np.asarray((sizes > edge) | ((sizes > 0) & (sizes < 1 / edge)))
+        return np.asarray(((sizes > edge) & (sizes < np.inf)) | ((sizes > 0) & (sizes < 1 / edge)))
     lowest, highest = integer_range(values.dtype)
     if highest == 1:
         return np.zeros(values.shape, bool)
@@ -41,5 +41,5 @@ CLASSES: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def has_finite_extremes(values: Array) -> bool:
-    return is_float(values.dtype) and bool((_is_extreme(values) & np.isfinite(widen(values))).any())
+def has_extreme_floats(values: Array) -> bool:
+    return is_float(values.dtype) and bool(_is_extreme(values).any())

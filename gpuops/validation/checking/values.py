@@ -18,7 +18,7 @@ from gpuops.numerics.distributions import (
     uniform,
     with_neighbours,
 )
-from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, is_float
+from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, integer_range, is_float
 from gpuops.validation.checking.contract import Contract
 from gpuops.validation.data import Data, all_values, from_tables
 
@@ -36,10 +36,11 @@ class Kind(NamedTuple):
     is_biased: bool = False
     first_only: bool = False  # a NaN in every input would leave nothing else to see
     is_wide: bool = False  # worth trying on the longest rows too
+    bools: Draw | None = None
 
     def draw(self, contract: Contract, position: int, shape: Shape, rng: Generator) -> Array | None:
         dtype = contract.dtypes[position]
-        draw = self.floats if is_float(dtype) else None if dtype == BOOL else self.integers
+        draw = self.floats if is_float(dtype) else self.bools if dtype == BOOL else self.integers
         first = next((i for i, each in enumerate(contract.dtypes) if is_float(each)), 0)
         is_own = isinstance(contract.domains[position], Distribution)
         if draw is None or is_own or (self.first_only and position != first):
@@ -75,6 +76,29 @@ def _spike(rng: Generator, shape: Shape, _: DType) -> Array:
     return np.asarray(_one_in_each_row(rng, shape) * 100)
 
 
+def _one_true(rng: Generator, shape: Shape, _: DType) -> Array:
+    return _one_in_each_row(rng, shape)
+
+
+def _all_but_one(rng: Generator, shape: Shape, _: DType) -> Array:
+    return ~_one_in_each_row(rng, shape)
+
+
+def _two_in_each_row(rng: Generator, shape: Shape) -> Array:
+    return np.asarray(
+        _one_in_each_row(rng, shape) | (_columns(shape) == _columns(shape).max() // 2)
+    )
+
+
+def _full(value: Callable[[DType], float]) -> Draw:
+    return lambda _, shape, dtype: np.full(shape, value(dtype), dtype)
+
+
+def _cancelling(_: Generator, shape: Shape, __: DType) -> Array:
+    """Any two of one sign overflow float16, though the whole row sums to nearly nothing."""
+    return np.where(2 * _columns(shape) <= _columns(shape).max(), 2.0**15, -(2.0**15))
+
+
 def _scaled(power: float) -> Draw:
     """Near that power of the largest float, so that a square is out of range."""
 
@@ -83,6 +107,8 @@ def _scaled(power: float) -> Draw:
 
     return draw
 
+
+_ZEROS, _TENTHS, _SEVENS = _full(lambda _: 0), _full(lambda _: 0.1), _full(lambda _: 7)
 
 ORDINARY = Kind("ordinary values", None)
 ELEMENTWISE = (
@@ -99,15 +125,13 @@ ACCUMULATING = (
     Kind("negative values", uniform(-5, -1).draw, _negative_integers),
     Kind("ties", _ties, _ties, is_biased=True, is_wide=True),
     Kind("halves", lambda rng, shape, _: rng.integers(-16, 17, shape) / 2, is_biased=True),
-    Kind("one value among zeros", _spike, _spike, is_biased=True, is_wide=True),
-    Kind("zeros", uniform(0, 0).draw, uniform(0, 0).draw),
-    Kind(
-        "one value throughout",
-        lambda _, s, __: np.full(s, 0.1),
-        uniform(7, 7).draw,
-        True,
-        is_wide=True,
-    ),
+    Kind("one value among zeros", _spike, _spike, is_biased=True, is_wide=True, bools=_one_true),
+    Kind("one false among true", None, is_wide=True, bools=_all_but_one),
+    Kind("zeros", _ZEROS, _ZEROS, bools=_ZEROS),
+    Kind("one value throughout", _TENTHS, _SEVENS, is_biased=True, is_wide=True, bools=_SEVENS),
+    Kind("large values that cancel", _cancelling, is_biased=True, first_only=True),
+    Kind("the lowest integer", None, _full(lambda dtype: integer_range(dtype)[0])),
+    Kind("the highest integer", None, _full(lambda dtype: integer_range(dtype)[1])),
     Kind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
     Kind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
     Kind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),
@@ -122,11 +146,14 @@ ACCUMULATING = (
             ("a start masked with -inf", -np.inf, lambda _, s: _columns(s) < _columns(s).max()),
             ("rows of -inf", -np.inf, lambda _, shape: np.ones(shape, bool)),
             ("an infinity", np.inf, _one_in_each_row),
+            ("rows of inf", np.inf, lambda _, shape: np.ones(shape, bool)),
             ("a NaN", np.nan, _one_in_each_row),
+            ("two NaNs", np.nan, _two_in_each_row),
         ]
     ),
     Kind("huge values", _scaled(0.53)),
     Kind("tiny values", _scaled(-0.78)),
+    Kind("the lowest finite value", _full(lambda dtype: float_info(dtype).min), first_only=True),
 )
 
 
@@ -142,6 +169,9 @@ def tables(contract: Contract) -> Iterator[Data]:
 
     halves = [_halves(dtype) for dtype in contract.dtypes]
     yield from_tables("small whole numbers and halves", allowed(halves), _MAX_COMBINATIONS)
+    if len(positions) == 1 and is_float(contract.dtypes[0]):  # where thresholds tend to be
+        wider = convert(np.arange(-1024, 1025) / 2, contract.dtypes[0])
+        yield from_tables("whole numbers and halves", allowed([wider]), _MAX_COMBINATIONS)
     edges = [_edges(contract.dtypes[i], contract.domains[i]) for i in positions]
     yield from_tables("special values", allowed(edges), _MAX_COMBINATIONS)
     if all(each.itemsize <= 2 for each in contract.dtypes):

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuops.core.reference import Expectation
-from gpuops.numerics.dtypes import Array, bits, compute_dtype, float_info, is_float, widen
+from gpuops.numerics.dtypes import Array, bits, compute_dtype, convert, float_info, is_float, widen
 from gpuops.validation.checking.conditioning import accumulation_bound, cancellation_bound
 from gpuops.validation.checking.contract import Contract
-from gpuops.validation.checking.oracle import Oracle
+from gpuops.validation.checking.oracle import Oracle, is_selected
 from gpuops.validation.checking.scenario import Scenario, Symptom
 from gpuops.validation.compare import compare
 
@@ -38,19 +39,17 @@ class Verdict:
     def __init__(
         self, contract: Contract, oracle: Oracle, scenario: Scenario, result: Result
     ) -> None:
-        self._contract, self._oracle, self._scenario, self._result = (
-            contract,
-            oracle,
-            scenario,
-            result,
-        )
+        self._contract, self._oracle = contract, oracle
+        self._scenario, self._result = scenario, result
         keeps_sign = oracle.is_elementwise and "signed_zero" not in contract.waived
         tolerance = replace(contract.limits, signed_zero=keeps_sign, mismatches=0)
         self._expectation = Expectation(result.expected, tolerance, unrounded=result.exact)
+        self._selects = contract.has_default_limit and oracle.selects[result.position]
 
     def symptoms(self) -> Iterator[Symptom]:
         result, contract = self._result, self._contract
-        comparison = compare(result.actual, self._expectation, result.poison)
+        first = self._exactly if self._selects else self._expectation
+        comparison = compare(result.actual, first, result.poison)
         if comparison.unwritten:
             assert result.poison is not None
             yield self._symptom("unwritten", bits(result.actual) == result.poison)
@@ -62,9 +61,17 @@ class Verdict:
             if sum(each.sum() for each in found.values()) > quota:
                 yield from (self._symptom(*each) for each in found.items() if each[1].any())
 
+    @property
+    def _exactly(self) -> Expectation:
+        reason = "the reference only selects among its inputs"
+        tolerance = replace(self._expectation.tolerance, ulp=0, reason=reason)
+        return Expectation(self._result.expected, tolerance)
+
     def measurable(self) -> tuple[Array, Array]:
         """The actual and expected values that a limit given by the caller would have to cover."""
         actual, expected = self._result.actual, self._result.expected
+        if not is_float(actual.dtype):
+            return actual, expected
         with np.errstate(all="ignore"):
             kept = np.isfinite(widen(actual)) & np.isfinite(widen(expected))
             kept &= ~self._waived() & ~self._underflows()
@@ -75,7 +82,12 @@ class Verdict:
         if not is_float(result.actual.dtype):
             return {WRONG_VALUE: self._past_limit()}
         wrong, uses_default = ~self._waived(), self._contract.has_default_limit
-        if uses_default and not oracle.is_elementwise:
+        is_exact = (
+            self._selects and is_selected(result.exact[np.isfinite(result.exact)], inputs).all()
+        )
+        if is_exact:
+            self._expectation = self._exactly
+        elif uses_default and not oracle.is_elementwise:
             bound, is_open = accumulation_bound(
                 oracle, inputs, result.position, result.exact, self._scenario.is_biased
             )
@@ -83,25 +95,34 @@ class Verdict:
             self._expectation = self._expectation._replace(tolerance=tolerance, bound=bound)
             wrong &= ~is_open
         wrong &= self._past_limit()
+        if wrong.any() and result.actual.dtype == np.float64:
+            wrong &= ~self._is_right_in_long_double()
 
         got, wanted = widen(result.actual), widen(result.expected)
         found = {NOT_FINITE: wrong & ~(np.isfinite(got) & np.isfinite(wanted))}
-        found[ZERO_SIGN] = wrong & (got == wanted)
-        wrong &= ~(found[NOT_FINITE] | found[ZERO_SIGN])
+        # A result that only rounds to zero may be on either side of it.
+        found[ZERO_SIGN] = wrong & (got == wanted) & (result.exact == 0)
+        wrong &= ~found[NOT_FINITE] & (got != wanted)
         if found[ZERO_SIGN].any() and oracle.orders_zeros:
             for each in inputs:
                 found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(each) != 0)
-        underflows = wrong & self._underflows()
-        cancels = np.zeros_like(wrong)
-        if (wrong := wrong & ~underflows).any() and uses_default and oracle.is_elementwise:
+        found[UNDERFLOW] = wrong & self._underflows()
+        wrong &= ~found[UNDERFLOW]
+        if wrong.any() and uses_default and not is_exact:
             bound = cancellation_bound(oracle, inputs, result.position, result.exact)
-            cancels = wrong & ~self._past_limit(bound)
-        return {
-            WRONG_VALUE: wrong & ~cancels,
-            **found,
-            UNDERFLOW: underflows,
-            CANCELLATION: cancels,
-        }
+            found[CANCELLATION] = wrong & ~self._past_limit(bound)
+            wrong &= ~found[CANCELLATION]
+        return {WRONG_VALUE: wrong, **found}
+
+    def _is_right_in_long_double(self) -> Array:
+        """A float64 kernel may be better than a float64 reference, as a fused multiply-add is."""
+        result = self._result
+        better = self._oracle.attempt(self._scenario.inputs, np.longdouble)
+        if better is None or better[result.position].shape != result.actual.shape:
+            return np.zeros(result.actual.shape, bool)
+        wanted = convert(better[result.position], result.actual.dtype).reshape(-1)
+        error, limit, _ = self._expectation.tolerance.measure(result.actual.reshape(-1), wanted)
+        return np.asarray(error <= limit).reshape(result.actual.shape)
 
     def _past_limit(self, bound: Array | None = None) -> Array:
         actual, expectation = self._result.actual.reshape(-1), self._expectation
@@ -116,7 +137,8 @@ class Verdict:
         """A waived class is not asked of the results either."""
         waived, wanted = self._contract.waived, widen(self._result.expected)
         found = np.isnan(wanted) & ("nan" in waived)
-        found |= np.isinf(wanted) & (not waived.isdisjoint({"infinity", "extremes"}))
+        has_overflowed = np.isfinite(self._result.exact) & ("extremes" in waived)
+        found |= np.isinf(wanted) & (has_overflowed | ("infinity" in waived))
         if self._contract.flushes(dtype := self._result.actual.dtype):
             tiny = np.maximum(np.abs(wanted), np.abs(widen(self._result.actual)))
             found |= self._underflows() | (tiny < float(float_info(dtype).smallest_normal))
@@ -127,8 +149,12 @@ class Verdict:
         actual, expected = self._result.actual, self._result.expected
         edge = _NEAR_UNDERFLOW * float(float_info(compute_dtype(actual.dtype)).smallest_normal)
         found = np.maximum(np.abs(widen(actual)), np.abs(widen(expected))) < edge
+        floats = [widen(each) for each in self._scenario.inputs if is_float(each.dtype)]
+        if self._oracle.is_elementwise and len(floats) > 1:  # another input may scale it up
+            scale = reduce(np.maximum, map(np.abs, floats))
+            found |= (actual == 0) & (np.abs(widen(expected)) < edge * np.minimum(scale, 1e9))
         if not self._contract.flushes(actual.dtype):
-            for each in (widen(x) for x in self._scenario.inputs if is_float(x.dtype)):
+            for each in floats:
                 is_tiny = (each != 0) & (np.abs(each) < edge)
                 found = found & ~(is_tiny if self._oracle.is_elementwise else is_tiny.any())
         return np.asarray(found)
