@@ -287,3 +287,20 @@ def test_a_row_number_that_wraps_where_it_is_read():
 
 def test_waiving_extremes_leaves_infinities():
     assert kinds(check(flat("isinf(x) ? 0 : x"), np.positive, waive="extremes")) == ["infinity"]
+
+
+@pytest.mark.parametrize(("statement", "expected"), [("while", []), ("if", ["index-overflow"])])
+def test_a_grid_capped_at_65535_blocks_needs_a_loop(statement, expected):
+    body = f"""long long i = blockIdx.x * 256LL + threadIdx.x;
+    {statement} (i < n) out[i] = ~x[i], i += gridDim.x * 256LL;"""
+    invert = kernel("const char* x, char* out, long long n", body)
+
+    def launch(x, out):
+        invert((min(x.size // 256 + 1, 65535),), (256,), (x, out, np.int64(x.size)))
+
+    assert kinds(check(launch, np.invert, ["int8"])) == expected
+
+
+def test_the_last_element_of_a_very_long_row():
+    body = f"float s = 0; {LOOP} s += c == 65542 ? 0 : row[c]; out[r] = s;"
+    assert not check(serial_rows(body), by_row(np.sum), shapes="rows").ok

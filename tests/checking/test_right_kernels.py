@@ -121,6 +121,7 @@ def test_an_operator_with_broadcast_and_strided_inputs(check_kernel):
         ("1 / (1 + expf(-x))", special.expit, ["underflow?"]),
         ("x * x - 2", lambda x: x * x - 2, None),  # a GPU fuses it, and the CPU device does not
         ("tanhf(x)", np.tanh, []),
+        ("xs[n - 1 - i]", np.flip, []),
     ],
 )
 def test_everyday_formulas(expression, reference, warnings, check_kernel):

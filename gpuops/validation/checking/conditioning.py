@@ -10,7 +10,6 @@ import numpy as np
 from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
 from gpuops.validation.checking.oracle import Oracle
-from gpuops.validation.differences import usual_size
 
 
 def _away_from_the_mean(x: Array, _: Generator) -> Array:
@@ -47,7 +46,7 @@ def accumulation_bound(
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
 
     wide, movable = _as_floats(inputs)
-    steps = [np.nan_to_num(np.abs(x) + usual_size(x), posinf=0) * share for x in wide]
+    steps = [np.nan_to_num(np.abs(x) + _median_size(x), posinf=0) * share for x in wide]
     moved, is_open = np.zeros(exact.shape), np.zeros(exact.shape, bool)
     for pattern in _PATTERNS:
         nearby = [
@@ -60,7 +59,7 @@ def accumulation_bound(
             is_open |= np.isnan(exact) & np.isfinite(results[output])
 
     sizes = np.where(np.isfinite(exact), np.abs(exact), 0).astype(np.float64)
-    if exact.ndim > 1 or (exact.ndim == 1 and exact.shape == inputs[0].shape):
+    if _has_rows(exact, inputs):
         row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1])
         if exact.shape == inputs[0].shape:
             row = row * (1 + _mean_over_spread(wide[0].astype(np.float64)))
@@ -69,6 +68,15 @@ def accumulation_bound(
         # Once a row has a NaN, right ways to compute it differ on which infinities survive.
         is_open |= np.isinf(exact) & np.isnan(exact).any(-1, keepdims=True)
     return np.asarray(moved + share * sizes), is_open
+
+
+def _median_size(x: Array) -> float:
+    finite = np.abs(x[np.isfinite(x)])
+    return float(np.median(finite)) if finite.size else 0.0
+
+
+def _has_rows(exact: Array, inputs: Sequence[Array]) -> bool:
+    return exact.ndim > 1 or (exact.ndim == 1 and exact.shape == inputs[0].shape)
 
 
 def _mean_over_spread(rows: Array) -> Array:
@@ -80,14 +88,14 @@ def _mean_over_spread(rows: Array) -> Array:
 def cancellation_bound(oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array) -> Array:
     """What a few roundings of a term can do, where a result is far smaller than its terms.
 
-    An elementwise result is that near a zero of its formula. For any other, such as a loss that
-    is a difference of logits, the terms are taken to be as large as the inputs.
+    An elementwise result is that near a zero of its formula. For one that has no row to be
+    measured against, such as a loss, the terms are taken to be as large as the inputs.
     """
     wide, movable = _as_floats(inputs)
     if not oracle.is_elementwise:
         share = 4 * float(float_info(compute_dtype(oracle.dtypes[output])).eps)
         sizes = (np.abs(x[np.isfinite(x)]).max(initial=0) for x in compress(wide, movable))
-        return np.full(exact.shape, share * max(sizes))
+        return np.full(exact.shape, 0 if _has_rows(exact, inputs) else share * max(sizes))
     share, bound = 4 * float(float_info(oracle.dtypes[output]).eps), np.zeros(exact.shape)
 
     def scaled(position: int, factor: float) -> Array:

@@ -6,7 +6,7 @@ way the inputs are zeros but for a few windows, and only those are judged.
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from gpuops.validation.checking.scratch import lending
 from gpuops.validation.guarded import poison
 
 _MAX_STEPS = 1 << 22
+_MAX_WHOLE = 1 << 25  # elements that the CPU device runs in about a second
 _WINDOW = 1 << 13  # elements
 _EDGES = (1 << 31, 1 << 32)
 # Unrun blocks can leave another waiting, or a value unset, so other faults prove nothing.
@@ -53,12 +54,30 @@ def probes(launcher: Launcher) -> list[Probe]:
             and not contract.allows(position, np.zeros(1, dtype))[0]
         ):
             return []
-    shapes: Sequence[Shape] = []
+    shapes: list[Shape] = []
     if contract.shapes == "rows":
         shapes = [(70_001, 3), *((edge // 1024 + 4099, 1024) for edge in _EDGES)]
     elif isinstance(contract.shapes, str):
         shapes = [(edge + (1 << 20) + 3,) for edge in _EDGES]
+        if launcher.device.name == "cpu" and (threads := _most_threads(launcher, shapes[0])):
+            shapes = [(threads + 1031,), *shapes]
     return [Probe(each) for each in shapes if math.prod(each) <= contract.max_elements]
+
+
+def _most_threads(launcher: Launcher, shape: Shape) -> int | None:
+    """Of a grid that is capped, if it is past the ordinary sizes but can still be run whole.
+
+    Only a whole run can tell a loop over the rest from no loop.
+    """
+    shapes = _output_shapes(launcher, shape)
+    if shapes is None or math.prod(shape) > launcher.contract.max_elements:
+        return None
+    with suppress(Exception), recording() as kernels:  # the probe of this size will report it
+        with sampling_blocks(lambda _: [], _MAX_STEPS), lending(launcher.device):
+            launcher.call(*_allocate(launcher, shape, shapes, needs_zeros=False))
+        threads = max(math.prod(each.grid + each.block) for each in kernels)
+        return threads if 1 << 20 < threads < _MAX_WHOLE - 1031 else None
+    return None
 
 
 def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
@@ -66,21 +85,22 @@ def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
     shapes = _output_shapes(launcher, probe.shape)
     if shapes is None:
         return None
-    is_sampled = launcher.device.name == "cpu"
+    on_cpu = launcher.device.name == "cpu"
+    is_sampled = on_cpu and (len(probe.shape) > 1 or probe.shape[0] > _MAX_WHOLE)
     blocks = partial(_blocks, math.prod(probe.shape))
     try:
-        inputs, outputs = _allocate(launcher, probe.shape, shapes, needs_zeros=not is_sampled)
+        inputs, outputs = _allocate(launcher, probe.shape, shapes, needs_zeros=not on_cpu)
         windows = [_Window(launcher, inputs, outputs, each) for each in _windows(launcher, probe)]
         with (
             sampling_blocks(blocks, _MAX_STEPS) if is_sampled else nullcontext(),
             lending(launcher.device),
             recording() as kernels,
         ):
-            launcher.call(inputs, outputs)
+            launcher.call(inputs, outputs, sanitize=is_sampled)
     except (OverflowError, OutOfBudget, MemoryError):
         return None
     except DeviceError as error:
-        if isinstance(error.__cause__, MemoryError) or is_sampled:
+        if isinstance(error.__cause__, MemoryError) or on_cpu:
             return None
         raise
     except KernelFault as fault:

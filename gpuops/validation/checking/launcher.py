@@ -80,13 +80,15 @@ class Launcher:
         count = len(self.oracle.dtypes)
         return [f"out{i}" for i in range(count)] if count > 1 else ["out"]
 
-    def call(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    def call(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], sanitize: bool = True
+    ) -> None:
         """An updated input is passed once, unless the launcher has a parameter for it again."""
         arguments = [*inputs, *outputs[len(self.contract.updates) :]]
         if self.contract.updates and not _takes(self.launch, len(arguments)):
             arguments = [*inputs, *outputs]
         try:
-            with sanitizing():
+            with sanitizing(sanitize):
                 self.launch(*map(for_launcher, arguments))
         except GpuopsError:
             raise

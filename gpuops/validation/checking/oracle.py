@@ -111,11 +111,15 @@ class Oracle:
     def is_separable(self) -> bool:
         """Whether slices along the first axis can be worked out apart from one another."""
         inputs = self.samples(self._shapes)
-        parts = self.attempt([each[1:-1] for each in inputs])
-        return parts is not None and all(
-            whole.shape[:1] == self._shapes[0][:1] and _agree(whole[1:-1], part)
-            for whole, part in zip(self.exact(inputs), parts, strict=True)
-        )
+        wholes = self.exact(inputs)
+        for cut in (slice(1, None), slice(None, -1)):
+            parts = self.attempt([each[cut] for each in inputs])
+            if parts is None or not all(
+                whole.shape[:1] == self._shapes[0][:1] and _agree(whole[cut], part)
+                for whole, part in zip(wholes, parts, strict=True)
+            ):
+                return False
+        return True
 
     @cached_property
     def orders_zeros(self) -> bool:
