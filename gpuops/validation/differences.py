@@ -128,11 +128,14 @@ def _from_results(
     second = (below - centre) + (above - centre)
     fourth = (far_below - centre) + (far_above - centre) - 4 * second
     roughness = 2 * (np.abs(near - far) + np.abs(fourth) / step)
-    noise = _REFERENCE_ULPS * eps * (np.abs(centre) + usual_size(centre)) / step
+    size = np.abs(x.reshape(-1)[rows])
+    # A result that cancels is as noisy as its terms, of which x times its slope is one.
+    terms = np.abs(centre) + usual_size(centre) + size * np.minimum(np.abs(near), np.abs(far))
+    noise = _REFERENCE_ULPS * eps * terms / step
     return Jacobian(
         rows,
         slopes=(4 * near - far) / 3,
-        bends=np.abs(x.reshape(-1)[rows] / step * (second / step)),
+        bends=size / step * np.abs(second / step),
         roughness=roughness,
         noise=np.where((near == 0) & (roughness == 0), flat_share, 1) * noise,
     )

@@ -99,8 +99,12 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
     attrs = operator.attrs_for_reference(case.op.attrs, case.dtype)
     wide = {each: widen(values) for each, values in hosts.items()}
 
+    # An extreme domain may need the range of a long double. The results are still float64.
+    is_extended = case.is_coarse and operator.reference_in == "extended" and case.dtype == "float64"
+    precision = np.longdouble if is_extended else np.float64
+
     def reference(x: Array) -> Array:
-        arguments = (each.copy() for each in (wide | {name: x}).values())
+        arguments = (widen(each, precision) for each in (wide | {name: x}).values())
         result = operator.reference(*arguments, **attrs)
         parts = [np.ravel(each) for each in (result if isinstance(result, tuple) else (result,))]
         # One that works in float32 is that much noisier.
@@ -149,6 +153,9 @@ def _expectation(case: Case, x: Array, jacobian: Jacobian, douts: Sequence[Array
     is_checked[rows] = True
     # Even 0 times a slope that does not exist may give anything. So may one that nearly overflows.
     is_wild = ~(np.abs(jacobian.slopes) + jacobian.errors < float(infos[0].max) / 1024)
-    is_checked[rows[is_wild | (case.is_coarse & ~jacobian.is_smooth)]] = False
+    if case.is_coarse:  # among ties, a slope that is lost in the noise may be two kinks a ULP apart
+        is_lost = (jacobian.slopes != 0) & (np.abs(jacobian.slopes) <= jacobian.errors)
+        is_wild |= is_lost | ~jacobian.is_smooth
+    is_checked[rows[is_wild]] = False
     is_open = ~is_checked.reshape(x.shape)
     return Expectation(convert(exact, x.dtype), _TOLERANCE, np.asarray(bound), is_open, exact)

@@ -5,6 +5,9 @@ import pytest
 
 import gpuops
 from gpuops.core.op import Op
+from gpuops.devices.discovery import get_device
+from gpuops.suite.selection import select_cases
+from gpuops.validation.runner import run_case
 from tests.end_to_end.faulty_operators import failures
 from tests.helpers import kernel
 
@@ -199,3 +202,15 @@ def test_each_operand_of_a_strided_gradient_has_strides_of_its_own():
     body = "for (int i = 0; i < n * step; i += step) dx[i] = 2 * x[i] * dout[i];"
     found = failures(general(np.square, body, shapes="flat", strided=True), only="grad:")
     assert {case.split("/")[1] for case in found} == {"x=sliced", "dout=sliced", "out=sliced"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "seed"),
+    [("clip", "ties", 0), ("fuse_mul_add3", "cancelling", 0), ("cos_sim", "scaled_rows", 3)],
+)
+def test_hard_float64_domains_raise_no_false_alarm(name, data, seed):
+    cases = [c for c in select_cases([name], "full", []) if c.gradient_of and c.data.label == data]
+    cases = [case for case in cases if case.dtype == "float64"]
+    assert cases
+    for case in cases:
+        run_case(case, get_device(), seed)
