@@ -153,8 +153,9 @@ def _expectation(case: Case, x: Array, jacobian: Jacobian, douts: Sequence[Array
     is_checked[rows] = True
     # Even 0 times a slope that does not exist may give anything. So may one that nearly overflows.
     is_wild = ~(np.abs(jacobian.slopes) + jacobian.errors < float(infos[0].max) / 1024)
-    if case.is_coarse:  # among ties, a slope that is lost in the noise may be two kinks a ULP apart
-        is_lost = (jacobian.slopes != 0) & (np.abs(jacobian.slopes) <= jacobian.errors)
+    if case.is_coarse:
+        # A slope that is mostly error may hide two kinks a ULP apart, or a step that is too long.
+        is_lost = (jacobian.slopes != 0) & (np.abs(jacobian.slopes) <= 100 * jacobian.errors)
         is_wild |= is_lost | ~jacobian.is_smooth
     is_checked[rows[is_wild]] = False
     is_open = ~is_checked.reshape(x.shape)

@@ -206,7 +206,12 @@ def test_each_operand_of_a_strided_gradient_has_strides_of_its_own():
 
 @pytest.mark.parametrize(
     ("name", "data", "seed"),
-    [("clip", "ties", 0), ("fuse_mul_add3", "cancelling", 0), ("cos_sim", "scaled_rows", 3)],
+    [
+        ("clip", "ties", 0),
+        ("fuse_mul_add3", "cancelling", 0),
+        ("cos_sim", "scaled_rows", 0),
+        ("cos_sim", "scaled_rows", 3),
+    ],
 )
 def test_hard_float64_domains_raise_no_false_alarm(name, data, seed):
     cases = [c for c in select_cases([name], "full", []) if c.gradient_of and c.data.label == data]
