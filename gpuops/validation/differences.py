@@ -51,13 +51,16 @@ def usual_size(values: Array) -> float:
     return float(np.median(sizes)) if sizes.size else 0.0
 
 
-def differentiate(function: Function, x: Array, rows: Array | None, rng: Generator) -> Jacobian:
+def differentiate(
+    function: Function, x: Array, rows: Array | None, rng: Generator, is_mixed: bool
+) -> Jacobian:
     """`rows` gives the one element of x that each output depends on, if there is only one.
 
-    The first step suits most functions. The others are for very fast and very flat ones.
+    The first step suits most functions. The others are for very fast and very flat ones. Where x
+    `is_mixed`, with values of any scale, no usual size means anything, and each sets its own step.
     """
     found = []
-    for steps in _steps(x):
+    for steps in [_step(x, np.where(x == 0, 1, 0), 2.0**-17)] if is_mixed else _steps(x):
         if rows is None:
             found.append(_one_by_one(function, x, steps, rng))
         else:
@@ -72,10 +75,14 @@ def is_mostly_smooth(jacobian: Jacobian) -> bool:
 
 
 def _steps(x: Array) -> Iterator[Array]:
-    """Powers of two, so that adding them to x is exact."""
     usual = usual_size(x) / 16 or 1
     for least, share in ((usual, 2.0**-17), (usual, 2.0**-25), (usual, 2.0**-10), (1, 2.0**-10)):
-        yield np.asarray(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), least)))) * share)
+        yield _step(x, least, share)
+
+
+def _step(x: Array, least: float | Array, share: float) -> Array:
+    """A power of two for each element, so that adding it is exact."""
+    return np.asarray(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), least)))) * share)
 
 
 def _all_at_once(function: Function, x: Array, steps: Array, rows: Array) -> Jacobian:

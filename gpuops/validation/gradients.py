@@ -115,7 +115,7 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
     if isinstance(operator, Elementwise):
         (output,) = case.op.infer(*case.specs)
         rows = np.broadcast_to(np.arange(x.size).reshape(x.shape), output.shape or ())
-    jacobian = differentiate(reference, x, rows, rng)
+    jacobian = differentiate(reference, x, rows, rng, is_mixed=case.is_coarse)
     if not (case.is_coarse or is_mostly_smooth(jacobian)):
         raise ValidationError(
             f"{operator.name}'s gradient for {name} cannot be checked: most of these inputs are "
