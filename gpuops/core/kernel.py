@@ -32,13 +32,15 @@ _record: ContextVar[list["BoundKernel"] | None] = ContextVar("record", default=N
 
 @contextmanager
 def recording() -> Iterator[list["BoundKernel"]]:
-    """Collects the kernels that are bound or called inside."""
+    """Collects the kernels that are bound or called inside. An enclosing one gets them too."""
     bound: list[BoundKernel] = []
     token = _record.set(bound)
     try:
         yield bound
     finally:
         _record.reset(token)
+        if (outer := _record.get()) is not None:
+            outer.extend(bound)
 
 
 class Kernel:

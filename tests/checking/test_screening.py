@@ -86,3 +86,11 @@ def test_a_launcher_with_no_kernel_may_flush_subnormals():
 
     assert gpuops.check(launch, np.positive, device="cpu", **SMALL).ok
     assert not gpuops.check(launch, np.positive, device="cpu", ftz=False, **SMALL).ok
+
+
+def test_nor_is_a_kernel_launched_whose_first_run_never_ends(gpu, monkeypatch):
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "100000")
+    spin = flat("x; while (*(volatile float*)xs == *(volatile float*)xs) {}")
+    report = gpuops.check(spin, np.positive, device=gpu, **SMALL)
+    assert kinds(report) == ["endless", "not-launched?"]
+    assert not gpu.loaded
