@@ -46,6 +46,14 @@ class DeviceError(GpuopsError, RuntimeError):
     """The environment cannot run this. It says nothing about the kernel."""
 
 
+class OutOfMemory(DeviceError):
+    """The device, or the sanitizer's shadow of it, has no room."""
+
+
+class TimeLimit(BaseException):
+    """Raised from a signal handler. Like Ctrl-C, it passes a launcher's `except Exception`."""
+
+
 class KernelFault(GpuopsError, RuntimeError):
     """A kernel, or its launch, did something illegal.
 

@@ -110,11 +110,10 @@ def _peak_bytes() -> int:
 
 def _cost_of_a_case(size: int) -> tuple[float, int]:
     small, case = (_case_of_exp(np.float32, each) for each in (1000, size))
-    with sanitizing():
-        run_case(small, get_device("cpu"), seed=0)
-        before, start = _peak_bytes(), time.perf_counter()
-        run_case(case, get_device("cpu"), seed=0)
-        return time.perf_counter() - start, _peak_bytes() - before
+    run_case(small, get_device("cpu"), seed=0)
+    before, start = _peak_bytes(), time.perf_counter()
+    run_case(case, get_device("cpu"), seed=0)
+    return time.perf_counter() - start, _peak_bytes() - before
 
 
 def scaling(_: Path) -> Iterator[Row]:

@@ -10,12 +10,13 @@ from typing import Any
 from gpuops.compiler.program import Source
 from gpuops.compiler.resources import Resources, resources_of
 from gpuops.core.tensor import Tensor
+from gpuops.devices.cpu import TARGET
 from gpuops.emulator.counting.requests import GlobalAccess, SharedAccess
-from gpuops.emulator.modes import counting_launches
+from gpuops.emulator.options import launching
 from gpuops.emulator.ptx.syntax import Location
 from gpuops.emulator.records import BUFFER_SHIFT
 
-ARCHITECTURE = "sm_90"
+ARCHITECTURE = TARGET
 
 
 @dataclass(frozen=True)
@@ -118,5 +119,5 @@ def counting() -> Iterator[Counts]:
         to_shared = [each for each in accesses if isinstance(each, SharedAccess)]
         counts.launches.append(LaunchCounts(source, kernel, to_global, to_shared))
 
-    with counting_launches(note):
+    with launching(listener=note):
         yield counts

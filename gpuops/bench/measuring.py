@@ -93,7 +93,7 @@ def _noting_failure(case: Measurement) -> Iterator[None]:
         yield
     except (DeviceError, UsageError, MemoryError) as error:
         case.verdict, case.message = "blocked", str(error) or "the host is out of memory"
-    except Exception as error:  # a user's launcher or reference may raise anything
+    except (Exception, SystemExit) as error:  # a user's launcher or reference may raise anything
         is_ours = isinstance(error, GpuopsError)
         case.verdict, case.message = "failed", str(error) if is_ours else traceback.format_exc()
 

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from gpuops.core.reference import expectations
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
-from gpuops.devices.cpu import sanitizing
 from gpuops.devices.protocol import Device
 from gpuops.errors import ValidationError
 from gpuops.numerics.dtypes import Array
@@ -70,8 +69,7 @@ class OperatorProblem:
 
     def validate(self, hosts: Sequence[Array], device: Device, seed: int) -> None:
         trial = set_up(self.case, dict(zip(self.layouts, hosts, strict=True)), device, seed)
-        with sanitizing():
-            trial.configure().run()
+        trial.run()
         trial.judge(self.case.operator.inputs_at)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:

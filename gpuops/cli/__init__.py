@@ -1,7 +1,9 @@
 """The command line."""
 
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +19,7 @@ from gpuops.cli.commands import (
     validate,
 )
 from gpuops.cli.status import Status
-from gpuops.errors import DeviceError, GpuopsError
+from gpuops.errors import DeviceError, GpuopsError, TimeLimit, UsageError
 
 app = typer.Typer(
     help="Validate CUDA operators against NumPy references, with a GPU or without one.",
@@ -27,17 +29,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(context_settings={"ignore_unknown_options": True})(validate.validate)
-app.command()(report.report)
-app.command()(check.check)
-app.command()(accuracy.accuracy)
-app.command()(bench.bench)
-app.command()(crosscheck.crosscheck)
-app.command("list")(catalog.list_operators)
-app.command()(catalog.describe)
-# So that a constant such as -1,4 is not taken for a flag.
-app.command(context_settings={"ignore_unknown_options": True})(catalog.infer)
-app.command()(doctor.doctor)
+
+
+def _add(command: Callable[..., None], name: str | None = None, takes_dashes: bool = False) -> None:
+    @wraps(command)
+    def guarded(**flags: Any) -> None:
+        try:
+            command(**flags)
+        except SystemExit as error:  # a command itself ends with typer.Exit
+            if isinstance(error.__context__, BrokenPipeError):  # rich's way to end quietly
+                raise
+            raise UsageError(
+                f"your code called sys.exit({error.code!r}), so nothing passed"
+            ) from error
+
+    app.command(name, context_settings={"ignore_unknown_options": takes_dashes})(guarded)
+
+
+_add(validate.validate, takes_dashes=True)
+_add(report.report)
+_add(check.check)
+_add(accuracy.accuracy)
+_add(bench.bench)
+_add(crosscheck.crosscheck)
+_add(catalog.list_operators, "list")
+_add(catalog.describe)
+_add(catalog.infer, takes_dashes=True)  # so that a constant such as -1,4 is not taken for a flag
+_add(doctor.doctor)
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,3 +80,9 @@ def main() -> None:
     except GpuopsError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(Status.ENVIRONMENT if isinstance(error, DeviceError) else Status.USAGE)
+    except MemoryError as error:
+        print(f"error: out of memory: {error}".removesuffix(": "), file=sys.stderr)
+        sys.exit(Status.ENVIRONMENT)
+    except TimeLimit as limit:
+        print(f"FAILED timeout\n  {limit}")
+        sys.exit(Status.WRONG)

@@ -45,7 +45,7 @@ def accuracy(
                 failures[name] = results[-1].failure
             except DeviceError:
                 raise
-            except Exception as error:  # a user's launcher or reference may raise anything
+            except (Exception, SystemExit) as error:  # a user's code may raise anything
                 is_ours = isinstance(error, GpuopsError)
                 failures[name] = str(error) if is_ours else traceback.format_exc().rstrip()
     console.print()

@@ -7,6 +7,7 @@ from typing import Any
 from gpuops.cli.heading import describe_run
 from gpuops.cli.kernel_file import PlainLauncher, find_reference, parse_domain, report_uncompiled
 from gpuops.cli.status import Status
+from gpuops.cli.time_limit import time_limit
 from gpuops.core.kernel import Kernel
 from gpuops.devices.discovery import get_device
 from gpuops.errors import CompileError
@@ -25,28 +26,26 @@ def check_file(
     domain: str | None,
     device_name: str | None,
     seed_text: str,
+    timeout: float,
     **contract: Any,
 ) -> Status:
     seed, device = parse_seed(seed_text), get_device(device_name)
-    bounds, reference = domain and parse_domain(domain), find_reference(reference_name)
     try:
-        kernel = Kernel.from_file(path, kernel_name, options)
-        launch = PlainLauncher(kernel, dtype_names, threads)
+        with time_limit(timeout):
+            bounds, reference = domain and parse_domain(domain), find_reference(reference_name)
+            kernel = Kernel.from_file(path, kernel_name, options)
+            launch = PlainLauncher(kernel, dtype_names, threads)
+            inputs, outputs, shapes = launch.inputs, launch.outputs, launch.shapes
+            chosen: dict[str, Any] = {
+                "output": outputs,
+                "domain": bounds,
+                "device": device,
+                "seed": seed,
+            }
+            report = check(launch, reference, inputs, shapes, **chosen, **contract)
     except CompileError as error:
         return report_uncompiled(error)
 
-    inputs, outputs, shapes = launch.inputs, launch.outputs, launch.shapes
-    report = check(
-        launch,
-        reference,
-        inputs,
-        shapes,
-        output=outputs,
-        domain=bounds,
-        device=device,
-        seed=seed,
-        **contract,
-    )
     console = plain_console()
     console.print(describe_run(device), style="bold")
     signature = f"{', '.join(map(str, inputs))} -> {', '.join(map(str, outputs))}"

@@ -97,10 +97,13 @@ def _device(name: str | None) -> str:
 def _kernel(device_name: str | None) -> str:
     """Special values include subnormals, so this finds a device that flushes them."""
     from gpuops.devices.discovery import get_device
+    from gpuops.emulator.options import sanitizer_warnings
     from gpuops.suite.selection import select_cases
     from gpuops.validation.runner import run_case
 
     cases = select_cases(["divide"], "quick", [])
     case = next(each for each in cases if each.dtype == "float32" and each.data.label == "special")
-    run_case(case, get_device(device_name), seed=0)
-    return f"{case.id} passed"
+    device = get_device(device_name)
+    run_case(case, device, seed=0)
+    notes = sanitizer_warnings(device.name) or ["sanitized"] * (device.name == "cpu")
+    return ", ".join([f"{case.id} passed", *notes])

@@ -28,10 +28,10 @@ def report(
     try:
         check_writable(outputs)
         run, before = _merged(files), _merged(baseline) if baseline else None
+        write_reports(run, json=json, junit=junit, html=html)
     except UsageError as error:
         void_reports(error, {"json": json, "junit": junit, "html": html})
         raise
-    write_reports(run, json=json, junit=junit, html=html)
 
     console = plain_console()
     facts = "; ".join(f"{name}: {value}" for name, value in circumstances(run).items())

@@ -1,11 +1,14 @@
 """The few NVRTC calls that gpuops needs."""
 
 import ctypes
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from gpuops.errors import CompileError, DeviceError
+
+_ASSEMBLER_NOTE = re.compile(rb"^ptxas +(?:info|\.) .*\n?", re.MULTILINE)
 
 
 @cache
@@ -70,7 +73,8 @@ def run_nvrtc(
         status = nvrtc.nvrtcCompileProgram(program, len(options), _strings(options))
         log = fetch("ProgramLog").replace(b"\0", b"").strip()
         if status:
-            reason = log.decode(errors="replace") or nvrtc.nvrtcGetErrorString(status).decode()
+            errors = _ASSEMBLER_NOTE.sub(b"", log) or nvrtc.nvrtcGetErrorString(status)
+            reason = errors.decode(errors="replace").strip()
             if "invalid value for --gpu-architecture" in reason:
                 raise DeviceError(
                     "this NVRTC does not know the GPU's architecture. For a GPU older than sm_75, "

@@ -20,6 +20,8 @@ from gpuops.errors import CompileError
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
+# For the log to give each kernel's registers. NVRTC's own cache would skip the assembler.
+_ASSEMBLER_OPTIONS = ("--ptxas-options=--verbose", "--no-cache")
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)\{")
 _PARAMETER = re.compile(r"\.param\b[^,]*?\.([busf])(\d+)\b[^,\[]*(?:\[(\d+)\])?")
@@ -120,7 +122,7 @@ def compile_source(source: Source, architecture: str) -> Program:
 
     def build() -> bytes:
         try:
-            flags = (*options, f"-arch={architecture}")
+            flags = (*options, *_target_options(architecture))
             attempt = Attempt(source.text, source.name, flags, source.expressions, headers or {})
             return b"\0".join(_compile(tools.library, attempt))
         except CompileError as error:
@@ -142,6 +144,10 @@ def compile_source(source: Source, architecture: str) -> Program:
     return Program(source, ptx.decode(errors="replace"), cubin, tuple(lowered.split()), log)
 
 
+def _target_options(architecture: str) -> tuple[str, ...]:
+    return f"-arch={architecture}", *_ASSEMBLER_OPTIONS * architecture.startswith("sm_")
+
+
 def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> bytes:
     """A cubin is assembled from the very PTX that `compute_NN` gives, so that is stored too."""
 
@@ -153,7 +159,7 @@ def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> by
             _cached_entry(key, virtual, lambda: b"\0".join([notes.partition(b"\n")[0], ptx, b""]))
         return entry
 
-    return cached("nvrtc", fingerprint([key, architecture]), build_both)
+    return cached("nvrtc", fingerprint([key, *_target_options(architecture)]), build_both)
 
 
 def _compile(library: Path, attempt: Attempt) -> tuple[bytes, bytes, bytes]:

@@ -1,11 +1,9 @@
 """What the assembler says that a kernel takes of a multiprocessor."""
 
 import re
-from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
-from gpuops.compiler.program import Program, Source, compile_source
+from gpuops.compiler.program import Source, compile_source
 from gpuops.errors import DeviceError
 
 _FRAME = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
@@ -19,7 +17,7 @@ class Resources(NamedTuple):
 
 
 def resources_of(source: Source, kernel: str, architecture: str) -> Resources:
-    program = _assemble(source, architecture)
+    program = compile_source(source, architecture)
     heading = f"Compiling entry function '{program.entry(kernel)}'"
     report = program.log.partition(heading)[2].partition("Compiling entry function")[0]
     frames = [tuple(map(int, each)) for each in re.findall(_FRAME, report)]
@@ -33,10 +31,3 @@ def resources_of(source: Source, kernel: str, architecture: str) -> Resources:
         int(stack[1]) if stack else frames[0][0],
         int(shared[1]) if shared else 0,
     )
-
-
-@lru_cache(maxsize=16)
-def _assemble(source: Source, architecture: str) -> Program:
-    # NVRTC's own cache would skip the assembler, and so its report.
-    options = (*source.options, "--ptxas-options=--verbose", "--no-cache")
-    return compile_source(replace(source, options=options), architecture)

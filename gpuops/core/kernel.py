@@ -2,9 +2,9 @@
 
 import copy
 import os
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.ambient import Ambient
 from gpuops.compiler.names import name_expressions
 from gpuops.compiler.program import Parameter, Program, Signature, Source, compile_source
 from gpuops.compiler.text import plain, read_source
@@ -28,19 +29,20 @@ _ARCHITECTURE = "compute_90"
 
 Argument = Tensor | np.generic
 
-_record: ContextVar[list["BoundKernel"] | None] = ContextVar("record", default=None)
+_record = Ambient["list[BoundKernel] | None"]("record", None)
+_kernels = weakref.WeakSet["Kernel"]()
 
 
 @contextmanager
 def recording() -> Iterator[list["BoundKernel"]]:
     """Collects the kernels that are bound or called inside. An enclosing one gets them too."""
     bound: list[BoundKernel] = []
-    token = _record.set(bound)
+    outer = _record.get()
     try:
-        yield bound
+        with _record.set(bound):
+            yield bound
     finally:
-        _record.reset(token)
-        if (outer := _record.get()) is not None:
+        if outer is not None:
             outer.extend(bound)
 
 
@@ -63,6 +65,7 @@ class Kernel:
         self.name = name
         self._source = Source(plain(source), tuple(options), filename, name_expressions(name))
         self._modules: dict[Device, Module] = {}
+        _kernels.add(self)
 
     @classmethod
     def from_file(
@@ -182,6 +185,10 @@ def sibling(kernel: Kernel, name: str) -> Kernel:
         # Except a template's instance, which exists only if the compiler is asked for it.
         other._source, other._modules = replace(kernel._source, expressions=expressions), {}
     return other
+
+
+def all_kernels() -> list[Kernel]:
+    return list(_kernels)
 
 
 def source_of(kernel: Kernel) -> Source:

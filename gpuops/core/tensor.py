@@ -47,6 +47,15 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({self.shape}, {self.dtype.name!r}, device={self.device.name!r})"
 
+    def __len__(self) -> int:
+        """As a launcher that was written for CuPy arrays may ask."""
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return self._shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
     @property
     def shape(self) -> Shape:
         return self._shape

@@ -1,30 +1,20 @@
 """The CPU device: the emulator behind the device protocol."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+import math
 
 import numpy as np
 
 from gpuops.compiler.program import Source, compile_source
+from gpuops.compiler.resources import resources_of
 from gpuops.devices.protocol import Bytes, Extents, Launcher
 from gpuops.emulator import buffers, module
 from gpuops.emulator.launch import MAX_SHARED_BYTES
-from gpuops.emulator.modes import OutOfBudget, sampling_blocks, sanitizing
+from gpuops.emulator.options import current_options, sanitizing
+from gpuops.errors import KernelFault
 
-__all__ = ["CpuBuffer", "CpuDevice", "CpuModule", "OutOfBudget", "sampling_blocks", "sanitizing"]
+__all__ = ["TARGET", "CpuBuffer", "CpuDevice", "CpuModule", "sanitizing"]
 
-_architecture = ContextVar("architecture", default=module.ARCHITECTURE)
-
-
-@contextmanager
-def compiling_for(architecture: str) -> Iterator[None]:
-    """For the `sm_` twin of the emulator's own, which gives the same PTX and a cubin besides."""
-    token = _architecture.set(architecture)
-    try:
-        yield
-    finally:
-        _architecture.reset(token)
+TARGET = "sm_90"  # it gives the emulator's own PTX, and a cubin besides
 
 
 class CpuBuffer(buffers.Buffer):
@@ -38,14 +28,38 @@ class CpuBuffer(buffers.Buffer):
 
 class CpuModule:
     def __init__(self, source: Source) -> None:
-        self.program = compile_source(source, _architecture.get())
+        self.program = compile_source(
+            source, TARGET if current_options().assemble else module.ARCHITECTURE
+        )
         self._module = module.Module(self.program)
+        self._registers: dict[str, int] = {}  # of a thread, by kernel
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         def launch(arguments: tuple[np.generic, ...]) -> None:
-            self._module.launch(name, grid, block, [each.tobytes() for each in arguments], shared)
+            if (options := current_options()).assemble:
+                self._require_registers(name, math.prod(block))
+            packed = [each.tobytes() for each in arguments]
+            self._module.launch(name, grid, block, packed, shared, options)
 
         return launch
+
+    def _require_registers(self, name: str, threads: int) -> None:
+        if name not in self._registers:
+            self._registers[name] = resources_of(self.program.source, name, TARGET).registers
+        if threads > (most := max_threads(registers := self._registers[name])):
+            raise KernelFault(
+                f"invalid launch of kernel {name!r}: it takes {registers} registers a thread on "
+                f"{TARGET}, so a block can have {most} threads, and not {threads}\n"
+                f"  hint: launch fewer, or declare __launch_bounds__({threads}) to make it fit",
+                kind="launch",
+                cause="registers",
+            )
+
+
+def max_threads(registers: int) -> int:
+    """A multiprocessor has 4 banks of 16,384. A warp takes a multiple of 256 from one of them."""
+    of_a_warp = -(-32 * registers // 256) * 256
+    return 4 * (16_384 // of_a_warp) * 32
 
 
 class CpuDevice:

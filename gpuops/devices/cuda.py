@@ -16,7 +16,8 @@ import numpy as np
 
 from gpuops.compiler.program import Source, compile_source
 from gpuops.devices.protocol import Bytes, Extents, Launcher, View
-from gpuops.errors import DeviceError, GpuopsError, KernelFault
+from gpuops.emulator.options import current_options
+from gpuops.errors import DeviceError, GpuopsError, KernelFault, OutOfMemory
 from gpuops.files import scratch_folder, write_atomically
 
 Result = TypeVar("Result")
@@ -26,11 +27,16 @@ _CUDA_ERRORS = (
     cupy.cuda.driver.CUDADriverError,
     cupy.cuda.memory.OutOfMemoryError,
 )
-# An illegal address, a failed assert, a bad stack, instruction, alignment, address space or
-# program counter, and a trap. Each ends CUDA for the whole process.
-_FATAL_STATUSES = (700, 710, 714, 715, 716, 717, 718, 719)
-_KINDS: dict[int | None, str] = {700: "out-of-bounds", 710: "assertion", 716: "misaligned"}
-_OUT_OF_REGISTERS = 701
+# Each ends CUDA for the whole process, as cuda.h says.
+_FATAL_STATUSES = (
+    *(700, 716, 717),  # an illegal or misaligned address, or one in the wrong space
+    *(710, 719),  # a failed assert, a trap
+    *(714, 715, 718),  # a bad stack, instruction or program counter
+    *(702, 721),  # the watchdog's time limit, leaked tensor memory
+    *(226, 810, 911),  # a contained error, termination by MPS, an external device's error
+)
+_KINDS = {700: "out-of-bounds", 702: "endless", 710: "assertion", 716: "misaligned"}
+_OUT_OF_MEMORY, _OUT_OF_REGISTERS = 2, 701
 
 _loaded_kernels: dict[tuple[int, Path, str], Any] = {}
 
@@ -59,22 +65,26 @@ class CudaDevice:
             raise self.translate(error) from error
 
     def translate(self, error: Exception) -> GpuopsError:
-        status = getattr(error, "status", None)
+        status = getattr(error, "status", 0)
         if status in _FATAL_STATUSES:
             CudaDevice._fatal_error = str(error)
             # Freeing anything now fails too, and would bury the report in tracebacks at exit.
             for keeper in (_loaded_kernels, cupy.get_default_memory_pool()):
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(keeper))
-            return KernelFault(
+            fault = KernelFault(
                 f"{error} on {self.name}; the CPU device can name the source line",
                 kind=_KINDS.get(status, "fault"),
                 cause=status,
             )
+            if log := current_options().log:
+                log.note(fault)
+            return fault
         if status == _OUT_OF_REGISTERS:
             return KernelFault(
                 f"invalid launch on {self.name}: {error}", kind="launch", cause=status
             )
-        return DeviceError(f"{self.name}: {error}")
+        is_full = status == _OUT_OF_MEMORY or isinstance(error, MemoryError)
+        return (OutOfMemory if is_full else DeviceError)(f"{self.name}: {error}")
 
     @cached_property
     def _properties(self) -> dict[str, Any]:

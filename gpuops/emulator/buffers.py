@@ -20,7 +20,7 @@ from gpuops.emulator.records import (
     Rights,
     slot_address,
 )
-from gpuops.errors import DeviceError
+from gpuops.errors import DeviceError, OutOfMemory
 
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 _MAX_BYTES = 1 << BUFFER_SHIFT - 1
@@ -110,7 +110,7 @@ def _zeros(size: int, with_shadow: int) -> NDArray[np.uint8]:
             return np.zeros(with_shadow, np.uint8)
         if size <= _MAX_BYTES:
             return np.frombuffer(reserve(with_shadow), np.uint8)
-    raise DeviceError(f"out of memory: the CPU device cannot allocate {size:,} bytes")
+    raise OutOfMemory(f"out of memory: the CPU device cannot allocate {size:,} bytes")
 
 
 def _free(slot: int) -> None:

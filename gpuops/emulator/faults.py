@@ -8,7 +8,7 @@ from gpuops.compiler.program import Source
 from gpuops.compiler.text import read_source
 from gpuops.emulator import buffers, hints
 from gpuops.emulator.launch import Execution
-from gpuops.emulator.modes import OutOfBudget
+from gpuops.emulator.options import OutOfBudget
 from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
 from gpuops.emulator.records import (
     BUFFER_SHIFT,
@@ -21,7 +21,7 @@ from gpuops.emulator.records import (
 )
 from gpuops.emulator.shadow_records import Hazard, Watch
 from gpuops.emulator.sites import SITE_MASK, SITE_SHIFT, THREAD_MASK, THREAD_SHIFT, Site
-from gpuops.errors import DeviceError, GpuopsError, KernelFault
+from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
 
 class _Actor(NamedTuple):
@@ -45,7 +45,7 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
         message = f"kernel {kernel!r} touches more than {-(-record.max_cost >> 20):,} MB of pages"
         if record.is_sampled:
             return OutOfBudget(message)
-        return DeviceError(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
+        return OutOfMemory(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
 
     block = (record.index_z * record.grid_y + record.index_y) * record.grid_x + record.index_x
     actor = _actor(execution, thread.site, thread.index, block)

@@ -13,8 +13,8 @@ from gpuops.emulator.buffers import Buffer
 from gpuops.emulator.faults import describe_location, error_of
 from gpuops.emulator.jit import NativeKernel, load_kernel
 from gpuops.emulator.launch import NO_LIMIT, Execution, Extents
-from gpuops.emulator.modes import Sample, current_listener, current_sample, is_sanitizing
-from gpuops.emulator.printing import raise_interruption
+from gpuops.emulator.options import LaunchOptions, PrintBudget, Sample, is_sanitizer_off
+from gpuops.emulator.printing import printing_within
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.records import Launch, Rights
 from gpuops.emulator.sanitizer import run_sanitized
@@ -41,13 +41,14 @@ class Module:
         grid: Extents,
         block: Extents,
         arguments: Sequence[bytes],
-        dynamic_shared: int = 0,
+        dynamic_shared: int,
+        options: LaunchOptions,
     ) -> None:
-        with _LOCK:
-            listener = current_listener()
+        sample, listener, log = options.sample, options.listener, options.log
+        checks = options.sanitize and not is_sanitizer_off()
+        with _LOCK, printing_within(options.printing or PrintBudget()):
             key = name, listener is not None
             kernel = self._kernels.get(key) or self._load(*key)
-            sample, checks = current_sample(), is_sanitizing()
             prepare = partial(
                 Execution,
                 *(kernel, self._globals, grid, block, arguments, dynamic_shared),
@@ -63,9 +64,13 @@ class Module:
             else:
                 execution = prepare(Launch())
                 execution.run()
-            raise_interruption()
-            if error := error_of(name, self._program.source, execution):
-                raise error
+        error = error_of(name, self._program.source, execution)
+        if log:
+            log.launches += 1
+            if error:
+                log.note(error)
+        if error:
+            raise error
 
     def _load(self, name: str, with_probes: bool) -> NativeKernel:
         load = partial(load_kernel, self._program.ptx, self._program.entry(name))

@@ -3,11 +3,15 @@
 import ctypes
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gpuops.emulator import buffers
+from gpuops.emulator.options import PrintBudget
 from gpuops.emulator.records import (
     BUFFER_SHIFT,
     BUFFER_SLOTS,
+    MUTED_FORMATS,
     VARIABLE_SHIFT,
     VARIABLES_END,
     Launch,
@@ -26,6 +30,7 @@ _CONVERSION = re.compile(
 _INTEGERS = {None: "i", b"hh": "b", b"h": "h"}  # the other sizes are 64 bits
 _MAX_FIELD = 1 << 16
 
+_budgets: list[PrintBudget] = []  # of the launch that is running
 _interruptions: list[BaseException] = []
 
 
@@ -106,14 +111,27 @@ def _c_format(layout: bytes, value: object) -> bytes:
 _SNPRINTF = ctypes.CDLL(None).snprintf
 
 
+def _write(text: str, budget: PrintBudget) -> bool:
+    """False once the budget is spent."""
+    if min(budget.characters, budget.lines) < 0:
+        return False
+    budget.characters -= len(text)
+    budget.lines -= text.count("\n")
+    fits = min(budget.characters, budget.lines) >= 0
+    print(text if fits else "[gpuops leaves out the rest of what printf writes]\n", end="")
+    return fits
+
+
 def _printf(launch: int, thread: int, format: int, values: int) -> int:
     try:
         if not format:
             return -1
-        call = _Call(Launch.from_address(launch), Thread.from_address(thread), values)
+        record = Launch.from_address(launch)
+        call = _Call(record, Thread.from_address(thread), values)
         text = _CONVERSION.sub(call.convert, call.string(format))
-        if not is_replay(launch):
-            print(text.decode(errors="replace"), end="")
+        if is_replay(launch) or not _write(text.decode(errors="replace"), _budgets[-1]):
+            slot = (format >> BUFFER_SHIFT) % MUTED_FORMATS
+            record.muted_formats[slot], record.muted_results[slot] = format + 1, call.count
     except _BadAddress:
         return FAILED
     except BaseException as error:  # Ctrl-C or a closed pipe, which ctypes would swallow
@@ -126,7 +144,13 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_uint64] * 4)(_printf)
 PRINTF_ADDRESS = ctypes.cast(_CALLBACK, ctypes.c_void_p).value
 
 
-def raise_interruption() -> None:
-    """Raises what stopped a `printf`, if that was no fault of the kernel."""
+@contextmanager
+def printing_within(budget: PrintBudget) -> Iterator[None]:
+    """Around a launch. Raises what stopped a `printf`, if that was no fault of the kernel."""
+    _budgets.append(budget)
+    try:
+        yield
+    finally:
+        _budgets.pop()
     if _interruptions:
         raise _interruptions.pop()

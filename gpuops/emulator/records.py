@@ -8,6 +8,7 @@ from gpuops.emulator.ir import POINTER, U64, Cell, Operand, Value
 
 WARP_SIZE = 32
 WIDEST_ACCESS = 16
+MUTED_FORMATS = 32
 PAGE_BYTES = 1 << 10  # the sanitizer makes its shadow of memory a page at a time
 
 # An address is a slot number above an offset. Each buffer or variable sits in the middle of its
@@ -93,6 +94,9 @@ class Launch(ctypes.Structure):
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
         *words("stop is_watched"),
+        # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
+        ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
+        ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import resource
 from collections.abc import Iterator
 from functools import cache
 
@@ -23,10 +24,11 @@ from gpuops.emulator.shadow_records import (
     Page,
     Watch,
 )
-from gpuops.errors import DeviceError
+from gpuops.errors import OutOfMemory
 
 _SAMPLE_BYTES = 400 << 20
 _WARM_BYTES = 64 << 20  # stay mapped at each end of the arena, to spare the next launch the faults
+_HUGE_PAGE_BYTES = 2 << 20
 _NO_BLOCK = (1 << 64) - 1
 _BACKUP = np.dtype(
     [("host", "u8"), ("marks_host", "u8"), ("data", "u1", PAGE_BYTES), ("marks", "u1", PAGE_BYTES)]
@@ -37,14 +39,8 @@ Results = NDArray[np.void]  # the pages of global memory that a launch wrote to
 
 class Shadow:
     def __init__(self) -> None:
-        half_of_memory = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
-        self._size = max(half_of_memory >> 21 << 21, _SAMPLE_BYTES)
-        try:
-            self._map = reserve(self._size, huge_pages=True)
-        except OSError as error:
-            raise DeviceError(
-                f"the sanitizer cannot reserve memory ({error}); GPUOPS_SANITIZER=0 turns it off"
-            ) from None
+        self._map = _reserve_arena()
+        self._size = len(self._map)
         self._arena = np.frombuffer(self._map, np.uint8)
         self._clocks = Clocks()
         self._has_synchronised = False  # if not, the last launch left all but one clock at zero
@@ -61,7 +57,9 @@ class Shadow:
     def lent_to(self, watch: Watch, block_count: int) -> Iterator[None]:
         watch.arena, watch.bottom = address_of(self._arena), ctypes.sizeof(Page)
         watch.top = self._size
-        watch.max_cost = (_SAMPLE_BYTES if watch.is_sampled else self._size) - watch.bottom
+        watch.max_cost = self._size - watch.bottom
+        if watch.is_sampled:
+            watch.max_cost = min(watch.max_cost, _SAMPLE_BYTES - watch.bottom)
         notes = np.empty(min(block_count * ctypes.sizeof(BlockNote), watch.max_cost), np.uint8)
         watch.blocks = address_of(notes)
         watch.clocks = ctypes.addressof(self._clocks)
@@ -91,6 +89,18 @@ class Shadow:
     def trim(self, watch: Watch) -> None:
         if max(watch.bottom, self._size - watch.top) > _WARM_BYTES:
             self._map.madvise(mmap.MADV_DONTNEED, _WARM_BYTES, self._size - 2 * _WARM_BYTES)
+
+
+def _reserve_arena() -> mmap.mmap:
+    """Half the host's memory, or less where address space is capped, as by `ulimit -v`."""
+    size = max(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2, _SAMPLE_BYTES)
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        size = min(size, cap // 4)
+    while size > 2 * _WARM_BYTES + _HUGE_PAGE_BYTES:
+        with contextlib.suppress(OSError):
+            return reserve(size - size % _HUGE_PAGE_BYTES, huge_pages=True)
+        size //= 2
+    raise OutOfMemory("out of memory: the sanitizer has no room; GPUOPS_SANITIZER=0 turns it off")
 
 
 @cache

@@ -25,10 +25,19 @@ def open_device(config: pytest.Config) -> Device:
 
         device = config.stash[DEVICE] = get_device(config.stash[SETTINGS].device)
         if TELL in config.stash:
+            from gpuops.emulator.options import sanitizer_warnings
             from gpuops.suite.versions import versions_for
 
             devices = {device_label(config): device.description}
-            config.stash[TELL]({"devices": devices, "versions": versions_for(device)})
+            warnings = sanitizer_warnings(device.name)
+            config.stash[TELL](
+                {
+                    "devices": devices,
+                    "versions": versions_for(device),
+                    "is_sanitized": device.name == "cpu" and not warnings,
+                    "warnings": warnings,
+                }
+            )
     return config.stash[DEVICE]
 
 

@@ -12,7 +12,7 @@ import pytest
 from gpuops.errors import GpuopsError, KernelFault, ValidationError
 from gpuops.pytest_plugin.device import device_label, open_device
 from gpuops.pytest_plugin.settings import SETTINGS
-from gpuops.pytest_plugin.summary import note_device
+from gpuops.pytest_plugin.summary import note_device, note_warning
 
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
@@ -71,6 +71,8 @@ def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Calla
     def run(*arguments: Any, **options: Any) -> Report:
         __tracebackhide__ = True
         report = check(*arguments, **defaults | options)
+        for each in report.warnings:
+            note_warning(request.node, each.describe("check_kernel:"))
         report.raise_for_failure()
         if report.warnings:
             request.node.add_report_section("call", "gpuops", str(report))
@@ -86,12 +88,13 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     device = getattr(item, "funcargs", {}).get("gpuops_device")
     if device is None:
         return (yield)
-    from gpuops.devices.cpu import sanitizing
+    from gpuops.ambient import shared_with_other_threads
+    from gpuops.emulator.options import sanitizing
 
     note_device(item, device)
     try:
         device.synchronize()  # for what the test's fixtures launched
-        with sanitizing():
+        with sanitizing(), shared_with_other_threads():
             yield
         device.synchronize()
         if _WORKBENCH in item.stash:

@@ -1,4 +1,4 @@
-"""Says which device ran, in runs that used one. A job has a fuller summary of its own."""
+"""Says which device ran, and what was left unchecked. A job has a fuller summary of its own."""
 
 from __future__ import annotations
 
@@ -11,12 +11,22 @@ from gpuops.pytest_plugin.settings import SETTINGS
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
 
-_PROPERTY = "gpuops_device"
+_DEVICE, _WARNING = "gpuops_device", "gpuops_warning"
 
 
 def note_device(item: pytest.Item, device: Device) -> None:
     """On the report, which is how it gets from an xdist worker to the summary."""
-    item.user_properties.append((_PROPERTY, f"{device.name} ({device.description})"))
+    item.user_properties.append((_DEVICE, f"{device.name} ({device.description})"))
+
+
+def note_warning(item: pytest.Item, text: str) -> None:
+    """Not with `warnings.warn`, which many projects make an error."""
+    item.user_properties.append((_WARNING, text))
+
+
+def warnings_of(report: pytest.TestReport) -> list[str]:
+    properties = getattr(report, "user_properties", ())
+    return [f"{report.nodeid}: {text}" for name, text in properties if name == _WARNING]
 
 
 def pytest_terminal_summary(
@@ -28,6 +38,12 @@ def pytest_terminal_summary(
         each for kind in ("passed", "failed") for each in terminalreporter.stats.get(kind, [])
     ]
     properties = [pair for each in reports for pair in getattr(each, "user_properties", ())]
-    if devices := sorted({value for name, value in properties if name == _PROPERTY}):
+    if devices := sorted({value for name, value in properties if name == _DEVICE}):
+        from gpuops.emulator.options import sanitizer_warnings
+        from gpuops.reporting.phrases import printable
+
         seed = config.stash[SETTINGS].seed
         terminalreporter.write_line(f"gpuops: ran on {', '.join(devices)}, seed {seed}")
+        warnings = [text for each in devices for text in sanitizer_warnings(each.split()[0])]
+        for text in [*warnings, *(text for each in reports for text in warnings_of(each))]:
+            terminalreporter.write_line(printable(f"gpuops: warning: {text}"), yellow=True)

@@ -45,9 +45,12 @@ def write_reports(
 def void_reports(error: Exception, destinations: Mapping[str, Destination]) -> None:
     """For a run that is refused: an older run's report must not stand for it. None is created."""
     for kind, destination in destinations.items():
-        with contextlib.suppress(UsageError, OSError):
+        with contextlib.suppress(OSError):
             if destination and Path(destination).is_file():
-                write_reports(Run(stopped_by=str(error)), **{kind: destination})
+                try:
+                    write_reports(Run(stopped_by=str(error)), **{kind: destination})
+                except UsageError:  # emptying it takes no room, and no right to its folder
+                    os.truncate(destination, 0)
 
 
 def read_report(path: str | os.PathLike[str]) -> Run:

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpuops.reporting.caveats import caveats
 from gpuops.reporting.phrases import counted
 from gpuops.reporting.results import CaseResult, Run, fingerprint
 
-_NAMED = 10  # missing shards
+_NAMED = 10  # missing shards, or sources that differ
 
 
 class Report(NamedTuple):
@@ -29,9 +30,10 @@ def merge(reports: Sequence[Report]) -> Run:
     # The run is the one that most files belong to.
     votes = Counter(tuple(each.items()) for each in marks)
     chosen = max(marks, key=lambda each: (len(each), votes[tuple(each.items())]))
-    model, shards, problems = reports[marks.index(chosen)], [], []
+    model, shards, problems = reports[marks.index(chosen)], list[Report](), []
     for report, own in zip(reports, marks, strict=True):
-        if others := [f"{k} {own[k]}, not {v}" for k, v in chosen.items() if own.get(k, v) != v]:
+        others = [f"{k} {own[k]}, not {v}" for k, v in chosen.items() if own.get(k, v) != v]
+        if others := others or _other_sources(report, [model, *shards]):
             problems.append(f"{report.name} is from another run ({'; '.join(others)})")
         else:
             shards.append(report)
@@ -43,6 +45,7 @@ def merge(reports: Sequence[Report]) -> Run:
         problems.append("the shards do not hold the cases that the run selected")
     runs, versions = [each.run for each in shards], _versions(shards)
     mixed = [f"the shards differ in {k}: {', '.join(v)}" for k, v in versions.items() if len(v) > 1]
+    stated = [text for each in runs for text in _stated_warnings(each)]
     return replace(
         model.run,
         shard=None,
@@ -54,7 +57,9 @@ def merge(reports: Sequence[Report]) -> Run:
         results=results,
         is_complete=not problems,
         stopped_by="; ".join(problems),
-        warnings=[*dict.fromkeys(text for each in runs for text in each.warnings), *mixed],
+        warnings=[*dict.fromkeys(stated), *caveats(results), *mixed],
+        sources={name: digest for each in runs for name, digest in each.sources.items()},
+        is_sanitized=all(each.is_sanitized for each in runs),
     )
 
 
@@ -70,6 +75,23 @@ def _marks(run: Run) -> dict[str, object]:
         "selection": run.fingerprint and f"{run.fingerprint} of {counted(run.total, 'case')}",
     }
     return {name: value for name, value in marks.items() if value}
+
+
+def _other_sources(report: Report, accepted: Sequence[Report]) -> list[str]:
+    """A shard that stopped before it knew its cases has no digests, and is incomplete anyway."""
+    own = report.run.sources
+    for name, other in accepted:
+        if report.run.fingerprint and other.fingerprint and bool(own) != bool(other.sources):
+            return [f"another gpuops than that of {name} wrote it"]
+        if changed := [key for key, each in other.sources.items() if own.get(key, each) != each]:
+            return [f"its sources differ from those of {name}, in {', '.join(changed[:_NAMED])}"]
+    return []
+
+
+def _stated_warnings(run: Run) -> list[str]:
+    """Less those that follow from its results, since another shard's may answer them."""
+    derived = set(caveats(run.results))
+    return [each for each in run.warnings if each not in derived]
 
 
 def _gaps(shards: Sequence[Report], count: int) -> Iterator[str]:

@@ -37,6 +37,8 @@ def measurement(result: CaseResult) -> str:
 def circumstances(run: Run) -> dict[str, str]:
     """All that tells a run from another of the same cases, by label."""
     facts = run.devices | run.versions | {"seed": str(run.seed), "tier": run.tier}
+    if run.is_sanitized:
+        facts["sanitizer"] = "on"
     if run.repeat > 1:
         facts["repeat"] = str(run.repeat)
     if run.shard:

@@ -48,6 +48,10 @@ class CaseResult:
     seed: int = 0
     device: str = ""  # a key of `Run.devices`; empty if the case never reached one
     seconds: float = 0
+    # Of a case that passed. None where it is not known.
+    has_compared: bool | None = None  # a number, in each output
+    launches: int | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def is_bad(self) -> bool:
@@ -80,6 +84,8 @@ class Run:
     expected: int = 0  # the number of results that this run, or this shard, was to report
     total: int = 0  # the same for all shards together
     fingerprint: str = ""  # of the ids of all shards together; empty until they are known
+    sources: dict[str, str] = field(default_factory=dict)  # a shard's digests, by file or kernel
+    is_sanitized: bool = False
     started: str = ""  # ISO 8601, in UTC
     seconds: float = 0
     results: list[CaseResult] = field(default_factory=list)

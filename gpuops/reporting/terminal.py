@@ -85,6 +85,7 @@ class TerminalReport(ProgressBar):
         facts = [
             "the last failures, with their seeds" if "last-failed" in run.selection else seeds,
             "" if run.selection.keys() & {"case", "last-failed"} else f"{run.tier} tier",
+            "sanitized" if run.is_sanitized else "not sanitized",
             "shard {}/{}".format(*run.shard) if run.shard else "",
             f"{run.expected} case{'s' * (run.expected != 1)}",
         ]

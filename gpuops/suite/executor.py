@@ -12,6 +12,7 @@ from gpuops.errors import DeviceError, GpuopsError
 from gpuops.files import lend_scratch_folder
 from gpuops.pytest_plugin.device import DEVICE, TELL, device_label, open_device
 from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.pytest_plugin.summary import warnings_of
 from gpuops.reporting.results import CaseResult, fingerprint
 from gpuops.suite.causes import blame
 from gpuops.suite.excuses import fail_for_passing, reason_of_skip
@@ -68,6 +69,9 @@ class Executor:
         facts = {"total": len(set(nodeids)), "fingerprint": fingerprint(map(id_of, nodeids))}
         config.stash[TELL](facts)
         if self._settings.shard:
+            from gpuops.suite.sources import source_digests
+
+            config.stash[TELL]({"sources": source_digests(self._settings.load)})
             kept = shard_of(nodeids, *self._settings.shard)
             others = sorted(set(range(len(items))).difference(kept))
             config.hook.pytest_deselected(items=[items[each] for each in others])
@@ -106,6 +110,7 @@ class Executor:
             _read_report(result, report, call.excinfo.value if call.excinfo else None)
             if uses_fixtures or is_of_the_suite(item.nodeid):
                 _be_strict(result, report)
+            result.warnings += warnings_of(report)
             result.seconds = round(report.duration, 6)
             attach(report, result)
         return report

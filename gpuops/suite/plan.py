@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from gpuops.catalog import REGISTRY
+from gpuops.emulator.options import PrintBudget
 from gpuops.errors import UsageError
 from gpuops.reporting.results import GATE
 from gpuops.suite.selection import (
@@ -29,6 +30,8 @@ class RunPlan:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.tier = settings, select_tier(settings.tier)
+        # Whoever picks cases by id is debugging them, and wants all that they print.
+        self.printing = None if settings.case else PrintBudget.screenful()
         load_operators(settings.load, settings.project)
         self.operators, self.warnings = select_operators(settings.operator), list[str]()
         once = self._last_failures() if settings.last_failed else self._all_selected()

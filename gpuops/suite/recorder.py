@@ -12,6 +12,7 @@ import pytest
 from gpuops.errors import DeviceError, GpuopsError, UsageError
 from gpuops.files import check_writable
 from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.reporting.caveats import caveats
 from gpuops.reporting.results import CaseResult, Run
 from gpuops.reporting.summary import describe_devices, summary_lines
 from gpuops.suite.excuses import reason_of_skip
@@ -50,6 +51,8 @@ class Recorder:
             run.versions[name] = ", ".join(sorted({*known, version}))
         if "total" in facts:
             run.total, run.fingerprint = facts["total"], facts["fingerprint"]
+        run.sources = facts.get("sources", run.sources)
+        run.is_sanitized = facts.get("is_sanitized", run.is_sanitized)
         if "error" in facts:
             is_environment, message = facts["error"]
             self._note((DeviceError if is_environment else UsageError)(message))
@@ -136,6 +139,7 @@ class Recorder:
             return
         run = self.run
         run.results = list(filter(None, self.results.values()))
+        self.learn({"warnings": caveats(run.results)})
         if session.exitstatus and not any(each.is_bad for each in run.results):
             run.stopped_by = run.stopped_by or f"pytest's status is {int(session.exitstatus)}"
         if len(run.results) < run.expected:

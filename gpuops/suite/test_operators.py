@@ -55,7 +55,7 @@ class CaseItem(pytest.Item):
             pytest.skip(skip[1])
         device, result.device = open_device(self.config), device_label(self.config)
         if self._case:
-            judge_case(result, self._case, device, plan.tier)
+            judge_case(result, self._case, device, plan.tier, plan.printing)
             result.message = sendable(result.message.replace(device.name, result.device))
         else:
             judge_coverage(result, plan.operators, plan.cases, plan.tier)

@@ -3,46 +3,61 @@
 import math
 import traceback
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from gpuops import catalog
 from gpuops.core.operator import Operator
 from gpuops.devices.protocol import Device
+from gpuops.emulator.options import PrintBudget, launching
 from gpuops.errors import GpuopsError, ValidationError
 from gpuops.numerics.dtypes import is_float
-from gpuops.pytest_plugin.device import late_error
 from gpuops.reporting.results import CaseResult
 from gpuops.suite import PACKAGE
 from gpuops.suite.causes import blame
 from gpuops.suite.memory import require_memory
-from gpuops.validation.builds import building_for_a_gpu
 from gpuops.validation.case import Case
+from gpuops.validation.compare import Worst
 from gpuops.validation.coverage import missing_cases, missing_gradients
+from gpuops.validation.evidence import Evidence
 from gpuops.validation.runner import run_case
 from gpuops.validation.shapes import Tier
 
 _SURELY_FITS = 1 << 26  # elements
 
 
-def judge_case(result: CaseResult, case: Case, device: Device, tier: Tier) -> None:
+def judge_case(
+    result: CaseResult, case: Case, device: Device, tier: Tier, printing: PrintBudget | None
+) -> None:
+    # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
+    assemble = tier.is_full or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
     try:
         _require_room(case)
-        with building_for_a_gpu() if tier.is_full else nullcontext():
-            worst = run_case(case, device, result.seed)
+        with launching(assemble=assemble, printing=printing):
+            _note_pass(result, run_case(case, device, result.seed), device)
     except KeyboardInterrupt:
         raise
-    except BaseException as raised:  # a user's code may raise anything, even pytest's skip
-        error: BaseException = raised
-        if not isinstance(raised, GpuopsError):  # such as CuPy's own, for a fault
-            error = late_error(device) or raised
+    except BaseException as error:  # a user's code may raise anything, even pytest's skip
         blame(result, error)
         is_a_surprise = result.cause == "exception" and not isinstance(error, GpuopsError)
         result.message = _traceback(error) if is_a_surprise else str(error)
         if result.cause == "memory" and "out of memory" not in result.message.lower():
             result.message = f"out of memory: {result.message}".removesuffix(": ")
         worst = error._worst if isinstance(error, ValidationError) else None
-        worst = worst if worst and worst.is_wrong else None  # as where only a guard is damaged
+        _note_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
+
+
+def _note_pass(result: CaseResult, evidence: Evidence, device: Device) -> None:
+    _note_error(result, evidence.worst)
+    result.has_compared = evidence.has_compared
+    result.launches = evidence.launches if device.name == "cpu" else None
+    if evidence.zeros_would_pass:
+        result.warnings.append(
+            f"the tolerance of {result.operator} in {result.dtype} is so loose that an output of "
+            "zeros would pass"
+        )
+
+
+def _note_error(result: CaseResult, worst: Worst | None) -> None:
     if worst:
         result.error, result.limit, result.unit = float(worst.error), float(worst.limit), worst.unit
 

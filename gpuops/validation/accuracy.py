@@ -26,6 +26,7 @@ from gpuops.validation.compare import compare
 from gpuops.validation.data import Data, datasets, every_value
 from gpuops.validation.guarded import poison
 from gpuops.validation.shapes import TIERS
+from gpuops.validation.watching import watched
 
 BIN_BITS = 12  # errors are binned by this many leading bits of the first input
 
@@ -169,7 +170,8 @@ def _run(case: Case, hosts: Mapping[str, Array], device: Device) -> list[_Output
                 start[bits(each) << 1 == start << 1] ^= 2
         starts.append(start)
         outputs.append(upload(start.view(spec.dtype), device))
-    case.op.configure(*(upload(each, device) for each in hosts.values()), out=outputs).run()
+    inputs = [upload(each, device) for each in hosts.values()]
+    watched(lambda: case.op.configure(*inputs, out=outputs).run(), device, sanitize=False)
     return [_Output(each.get(), start) for each, start in zip(outputs, starts, strict=True)]
 
 

@@ -35,6 +35,7 @@ class Data:
     draw: Callable[[Streams, Shapes], list[Array]]
     size: int | None = None  # the elements that it needs, if it goes through a table
     is_complete: bool = False  # whether these hold every combination in its tables
+    is_ordinary: bool = False  # from the operator's first domain
 
 
 def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
@@ -45,7 +46,7 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
         label = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("_")
         if label in ("special", "every", "kinks", *(each.label for each in found)):
             label += f"_{len(found)}"
-        found.append(Data(label, draw))
+        found.append(Data(label, draw, is_ordinary=not found))
 
     for domain in operator.domains or (typical(),):
         if isinstance(domain, Joint):

@@ -26,9 +26,9 @@ from gpuops.numerics.dtypes import (
 )
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
-from gpuops.validation.compare import Worst
 from gpuops.validation.data import Data
 from gpuops.validation.differences import Jacobian, differentiate, is_mostly_smooth
+from gpuops.validation.evidence import Evidence
 from gpuops.validation.trial import Trial
 
 _ROUNDOFFS = 64
@@ -63,9 +63,9 @@ def check_gradient(op: Op, *inputs: Any, device: str | Device | None = None, see
 
 def run_gradient_case(
     case: Case, hosts: Mapping[str, Array], device: Device, seed: int
-) -> Worst | None:
+) -> Evidence:
     trial = set_up_gradient(case, hosts, device, seed)
-    trial.configure().run()
+    trial.run()
     try:
         return trial.judge()
     except ValidationError as error:

@@ -62,15 +62,6 @@ class GuardedTensor(Tensor):
         self.restore()
         self._memory.confine(*self._span)
 
-    def __len__(self) -> int:
-        """As a launcher that was written for CuPy arrays may ask."""
-        if not self.ndim:
-            raise TypeError("a tensor of rank 0 has no length")
-        return self.shape[0]
-
-    def __bool__(self) -> bool:
-        return True
-
     @property
     def host(self) -> Array:
         if self._host is None:

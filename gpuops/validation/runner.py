@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from gpuops.core.plan import Plan
 from gpuops.core.reference import Expectation, expectations
 from gpuops.devices.protocol import Device
 from gpuops.errors import KernelFault, ValidationError
@@ -11,7 +10,8 @@ from gpuops.numerics.dtypes import Array
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
 from gpuops.validation.cases import swapped
-from gpuops.validation.compare import Worst, compare
+from gpuops.validation.compare import compare
+from gpuops.validation.evidence import Evidence, passes_zeros
 from gpuops.validation.gradients import run_gradient_case
 from gpuops.validation.trial import Trial
 
@@ -19,40 +19,39 @@ _SAME_VALUES = Tolerance(reason="the operator is declared commutative")
 _SAME_BITS = Tolerance(bitwise=True, reason="the operator is declared deterministic")
 
 
-def run_case(case: Case, device: Device, seed: int) -> Worst | None:
-    """Raises ValidationError, or returns the element that came nearest to its limit."""
+def run_case(case: Case, device: Device, seed: int) -> Evidence:
+    """Sanitized, on the CPU device. Raises ValidationError or KernelFault."""
     run = run_gradient_case if case.gradient_of else _run_on
-    results = [run(case, hosts, device, seed) for hosts in case.draws(seed)]
-    return max(filter(None, results), default=None)
+    return sum((run(case, hosts, device, seed) for hosts in case.draws(seed)), Evidence())
 
 
-def _run_on(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Worst | None:
-    operator, worst = case.operator, list[Worst | None]()
+def _run_on(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Evidence:
+    operator, evidence = case.operator, list[Evidence]()
 
-    def run(case: Case, hosts: Mapping[str, Array]) -> tuple[Trial, Plan]:
+    def run(case: Case, hosts: Mapping[str, Array]) -> Trial:
         trial = set_up(case, hosts, device, seed)
-        plan = trial.configure()
-        plan.run()
-        worst.append(trial.judge(operator.inputs_at))
-        return trial, plan
+        trial.run()
+        evidence.append(trial.judge(operator.inputs_at))
+        return trial
 
-    trial, plan = run(case, hosts)
+    trial = run(case, hosts)
     results = trial.results
     if case.is_swappable:
         with _stage("with {} and {} swapped".format(*hosts)):
-            other, _ = run(swapped(case), dict(zip(hosts, [*hosts.values()][::-1], strict=True)))
+            other = run(swapped(case), dict(zip(hosts, [*hosts.values()][::-1], strict=True)))
             if operator.commutative and operator.deterministic:
                 _require_same(case, other.results, results, _SAME_VALUES, hosts)
     if reused := case.followed_by:
         with _stage("on a second run of the plan"):
             trial.reset()
-            plan.run()
+            trial.run()
             trial.judge(operator.inputs_at)
             if operator.deterministic:
                 _require_same(case, trial.results, results, _SAME_BITS, hosts)
         with _stage(f"when reused on the shapes {', '.join(map(str, reused.shapes))}"):
             run(reused, reused.draw(seed))
-    return max(filter(None, worst), default=None)
+    is_loose = case.data.is_ordinary and any(map(passes_zeros, trial.expected.values()))
+    return sum(evidence, Evidence(zeros_would_pass=is_loose))
 
 
 def set_up(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Trial:

@@ -11,8 +11,10 @@ from gpuops.errors import ValidationError
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.case import Case
-from gpuops.validation.compare import Worst, compare
+from gpuops.validation.compare import compare
+from gpuops.validation.evidence import Evidence, asks_for_a_number
 from gpuops.validation.guarded import GuardedTensor, poison
+from gpuops.validation.watching import watched
 
 
 class Trial:
@@ -27,6 +29,8 @@ class Trial:
         seed: int,
     ) -> None:
         self._case, self._hosts, self.expected = case, hosts, expected
+        self._device, self._launches = device, 0
+        self._plan: Plan | None = None
         rng = generator(seed, case.id, "guards")
         self.results: list[Array] = []
         self.inputs = {
@@ -49,6 +53,15 @@ class Trial:
                     name=name,
                 )
 
+    def run(self, sanitize: bool = True) -> None:
+        """A second run reuses the plan."""
+
+        def launch() -> None:
+            self._plan = self._plan or self.configure()
+            self._plan.run()
+
+        self._launches = watched(launch, self._device, sanitize).launches
+
     def configure(self) -> Plan:
         with walk.force(index_bits=self._case.index_bits):
             return self._case.configure([*self.inputs.values()], [*self.outputs.values()])
@@ -57,8 +70,8 @@ class Trial:
         for tensor in self.outputs.values():
             tensor.restore()
 
-    def judge(self, inputs_at: Callable[..., Sequence[Shape]] | None = None) -> Worst | None:
-        """Raises ValidationError, or returns the element that came nearest to its limit."""
+    def judge(self, inputs_at: Callable[..., Sequence[Shape]] | None = None) -> Evidence:
+        """Raises ValidationError if anything is wrong."""
         problems, worst = [], []
         self.results = [each.get() for each in self.outputs.values()]
         for (name, output), result in zip(self.outputs.items(), self.results, strict=True):
@@ -72,4 +85,6 @@ class Trial:
             problems += tensor.damage(name)
         if problems:
             raise ValidationError("\n".join(problems), worst=max(worst, default=None))
-        return max(worst, default=None)
+        filled = [each for each in self.expected.values() if each.values.size]
+        has_compared = bool(filled) and all(map(asks_for_a_number, filled))
+        return Evidence(max(worst, default=None), self._launches, has_compared)

@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 
 import gpuops
-from gpuops.devices.cpu import OutOfBudget, sampling_blocks
+from gpuops.emulator.options import OutOfBudget, Sample, launching
 from tests.emulator.sanitized import finding, run
 from tests.helpers import kernel, on_device
 
 VAST = 2**32 + 2**20
 WRAPPING_BLOCK = 2**32 // 256
+
+
+def sampling_blocks(choose, max_steps):
+    return launching(sample=Sample(choose, max_steps), sanitize=True)
 
 
 def ends_and_wrap(count):

@@ -6,8 +6,8 @@ import gpuops
 from gpuops.core.engine import bind_copy
 from gpuops.core.kernel import recording
 from gpuops.devices.discovery import get_device
+from gpuops.emulator.options import launching
 from gpuops.suite.selection import select_cases
-from gpuops.validation.builds import building_for_a_gpu
 from gpuops.validation.runner import run_case
 from tests.helpers import builds_for_sm_90
 
@@ -15,7 +15,7 @@ from tests.helpers import builds_for_sm_90
 @pytest.mark.parametrize("name", gpuops.operators())
 def test_every_operator_builds_in_its_widest_dtype(name):
     case = max(select_cases([name], "quick", []), key=lambda each: each.dtype.itemsize)
-    with recording() as kernels, building_for_a_gpu():
+    with recording() as kernels, launching(assemble=True):
         run_case(case, get_device("cpu"), seed=0)
     assert builds_for_sm_90(kernels[0].module.program.source)
 
@@ -27,7 +27,7 @@ def test_the_copies_that_plans_add_build_too(layout, dtype, make_tensor):
     assert builds_for_sm_90(bind_copy(source, target).module.program.source)
 
 
-def test_the_full_tier_fails_a_kernel_that_only_the_assembler_rejects(python, tmp_path):
+def test_each_tier_fails_a_users_kernel_that_only_the_assembler_rejects(python, tmp_path):
     (tmp_path / "mine.py").write_text(
         """import gpuops
 gpuops.register(gpuops.Elementwise("mine", "f(x)", inputs=["x"], dtypes=["int32"], shapes=[[(9,)]],
@@ -35,7 +35,7 @@ gpuops.register(gpuops.Elementwise("mine", "f(x)", inputs=["x"], dtypes=["int32"
     reference=lambda x: x, tolerance=gpuops.Tolerance()))"""
     )
     command = ["-m", "gpuops", "validate", "mine", "--load", "mine.py", "--device", "cpu"]
-    assert python(*command).returncode == 0
-    result = python(*command, "--tier", "full")
-    assert result.returncode == 1
-    assert "ptxas" in result.stdout
+    for tier in ("quick", "full"):
+        result = python(*command, "--tier", tier)
+        assert result.returncode == 1
+        assert "ptxas" in result.stdout

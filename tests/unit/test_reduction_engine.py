@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from gpuops.emulator.modes import sanitizing
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +16,6 @@ from gpuops.core.kernel import recording
 from gpuops.core.reduction import stages_for
 from gpuops.core.summation import bind_sum_of_rows
 from gpuops.core.walk import Operand
-from gpuops.emulator.modes import sanitizing
 from gpuops.validation.guarded import GuardedTensor
 from gpuops.validation.layouts import LAYOUTS, as_stored
 from tests.helpers import on_device

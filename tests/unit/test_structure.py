@@ -18,7 +18,7 @@ LAYERS = [
     {"compiler"},
     {"documents"},
     {"files"},
-    {"errors"},
+    {"errors", "ambient"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -58,6 +58,9 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Run only these saved inputs.")
     ] = None,
     tier: Annotated[str, typer.Option(help="full adds huge sizes on a GPU.")] = "quick",
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Stop and fail after this long. 0 means never.")
+    ] = 0,
     device: DeviceName = None,
     seed: Seed = "0",
 ) -> None:
@@ -66,7 +69,7 @@ def check(
 
     options = [*(f"-D{each}" for each in define or []), *(option or [])]
     status = check_file(
-        *(file, reference, kernel, options, dtype or [], threads, domain, device, seed),
+        *(file, reference, kernel, options, dtype or [], threads, domain, device, seed, timeout),
         layouts="aligned" if aligned else "offset",
         inplace=inplace,
         output_init=output_init,

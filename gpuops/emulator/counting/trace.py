@@ -10,7 +10,7 @@ from gpuops.emulator.counting.requests import ENTRY, SITE_SHIFT, Tally
 from gpuops.emulator.instructions.table import lowers
 from gpuops.emulator.ir import U64
 from gpuops.emulator.launch import Execution
-from gpuops.emulator.modes import Listener
+from gpuops.emulator.options import Listener
 from gpuops.emulator.records import Launch, Record, Rights, words
 from gpuops.emulator.sites import Site
 from gpuops.emulator.step import Step

@@ -6,7 +6,7 @@ way the inputs are zeros but for a few windows, and only those are judged.
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -16,11 +16,13 @@ from gpuops.core.engine import bind_zeros
 from gpuops.core.kernel import recording
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
-from gpuops.devices.cpu import OutOfBudget, sampling_blocks
-from gpuops.errors import DeviceError, KernelFault
+from gpuops.emulator.options import OutOfBudget, Sample
+from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory
 from gpuops.numerics.dtypes import Array, bits, convert, is_float
 from gpuops.validation.checking import verdict
+from gpuops.validation.checking.contract import Contract
 from gpuops.validation.checking.launcher import Launcher, describe_exception
+from gpuops.validation.checking.ledger import LeftOut
 from gpuops.validation.checking.scenario import Scenario, Symptom
 from gpuops.validation.checking.scenarios import modest_shapes
 from gpuops.validation.checking.scratch import lending
@@ -45,15 +47,6 @@ class Probe(NamedTuple):
 
 def probes(launcher: Launcher) -> list[Probe]:
     contract = launcher.contract
-    for position, dtype in enumerate(contract.dtypes):
-        # An integer may be an index, and then 0 must be a valid one.
-        is_bounded = isinstance(contract.domains[position], tuple)
-        if (
-            not is_float(dtype)
-            and is_bounded
-            and not contract.allows(position, np.zeros(1, dtype))[0]
-        ):
-            return []
     shapes: list[Shape] = []
     if contract.shapes == "rows":
         shapes = [(70_001, 3), *((edge // 1024 + 4099, 1024) for edge in _EDGES)]
@@ -64,49 +57,57 @@ def probes(launcher: Launcher) -> list[Probe]:
     return [Probe(each) for each in shapes if math.prod(each) <= contract.max_elements]
 
 
+def _allows_zeros(contract: Contract) -> bool:
+    """An integer may be an index, and then 0 must be a valid one."""
+    return all(
+        is_float(dtype) or not isinstance(domain, tuple) or domain[0] <= 0 <= domain[1]
+        for dtype, domain in zip(contract.dtypes, contract.domains, strict=True)
+    )
+
+
 def _most_threads(launcher: Launcher, shape: Shape) -> int | None:
     """Of a grid that is capped, if it is past the ordinary sizes but can still be run whole.
 
     Only a whole run can tell a loop over the rest from no loop.
     """
-    shapes = _output_shapes(launcher, shape)
-    if shapes is None or math.prod(shape) > launcher.contract.max_elements:
+    contract, shapes = launcher.contract, _output_shapes(launcher, shape)
+    if shapes is None or math.prod(shape) > contract.max_elements or not _allows_zeros(contract):
         return None
-    with suppress(Exception), recording() as kernels:  # the probe of this size will report it
-        with sampling_blocks(lambda _: [], _MAX_STEPS), lending(launcher.device):
-            launcher.call(*_allocate(launcher, shape, shapes, needs_zeros=False))
+    # The probe of this size will report whatever goes wrong.
+    with suppress(Exception, SystemExit), recording() as kernels, lending(launcher.device):
+        tensors = _allocate(launcher, shape, shapes, needs_zeros=False)
+        launcher.call(*tensors, sample=Sample(lambda _: [], _MAX_STEPS))
         threads = max(math.prod(each.grid + each.block) for each in kernels)
         return threads if 1 << 20 < threads < _MAX_WHOLE - 1031 else None
     return None
 
 
-def run_probe(launcher: Launcher, probe: Probe) -> Symptom | None:
-    """None also where the launcher refuses the size, or the device has no room or time for it."""
-    shapes = _output_shapes(launcher, probe.shape)
-    if shapes is None:
-        return None
+def run_probe(launcher: Launcher, probe: Probe) -> Symptom | LeftOut | None:
+    if not _allows_zeros(launcher.contract):
+        return LeftOut("a huge input is mostly zeros, and a domain has none", is_a_limit=True)
+    if (shapes := _output_shapes(launcher, probe.shape)) is None:
+        return LeftOut("the output's shape there cannot be told from small cases", is_a_limit=True)
     on_cpu = launcher.device.name == "cpu"
     is_sampled = on_cpu and (len(probe.shape) > 1 or probe.shape[0] > _MAX_WHOLE)
-    blocks = partial(_blocks, math.prod(probe.shape))
+    sample = Sample(partial(_blocks, math.prod(probe.shape)), _MAX_STEPS) if is_sampled else None
     try:
         inputs, outputs = _allocate(launcher, probe.shape, shapes, needs_zeros=not on_cpu)
         windows = [_Window(launcher, inputs, outputs, each) for each in _windows(launcher, probe)]
-        with (
-            sampling_blocks(blocks, _MAX_STEPS) if is_sampled else nullcontext(),
-            lending(launcher.device),
-            recording() as kernels,
-        ):
-            launcher.call(inputs, outputs, sanitize=is_sampled)
-    except (OverflowError, OutOfBudget, MemoryError):
-        return None
-    except DeviceError as error:
-        if isinstance(error.__cause__, MemoryError) or on_cpu:
-            return None
-        raise
+        with lending(launcher.device), recording() as kernels:
+            launcher.call(inputs, outputs, sanitize=is_sampled, sample=sample)
+    except (OverflowError, OutOfMemory, MemoryError) as error:
+        return LeftOut.by(error)
+    except OutOfBudget as error:
+        return LeftOut("a few blocks of it take too long on the CPU device", str(error))
+    except (CompileError, DeviceError) as error:
+        if isinstance(error, CompileError) or not on_cpu:
+            raise
+        return LeftOut("the CPU device cannot run it", str(error).partition("\n")[0])
     except KernelFault as fault:
-        is_telling = fault.kind in _TELLING or not is_sampled
-        return Symptom(fault.kind, str(fault), fault.cause) if is_telling else None
-    except Exception as error:
+        if fault.kind in _TELLING or not is_sampled:
+            return Symptom(fault.kind, str(fault), fault.cause)
+        return LeftOut("its blocks need those that the CPU device leaves out", fault.kind)
+    except (Exception, SystemExit) as error:
         return describe_exception(error)
 
     # One kernel's unrun blocks spoil the next one's input, and leave sums half made.

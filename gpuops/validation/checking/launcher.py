@@ -4,19 +4,20 @@ import inspect
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuops.core.reference import Expectation
 from gpuops.core.tensor import Tensor
-from gpuops.devices.cpu import OutOfBudget, sanitizing
 from gpuops.devices.protocol import Device
-from gpuops.errors import CompileError, DeviceError, GpuopsError, KernelFault, UsageError
+from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
+from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, UsageError
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, convert
 from gpuops.numerics.limits import BITWISE
 from gpuops.validation.checking.contract import Contract
+from gpuops.validation.checking.ledger import LeftOut
 from gpuops.validation.checking.oracle import Oracle
 from gpuops.validation.checking.scenario import Scenario, Symptom
 from gpuops.validation.checking.scratch import for_launcher, lending
@@ -24,12 +25,19 @@ from gpuops.validation.checking.verdict import Result, Verdict
 from gpuops.validation.compare import compare
 from gpuops.validation.guarded import GuardedTensor, poison
 from gpuops.validation.layouts import as_stored
+from gpuops.validation.watching import watched
 
 
 class Observation(NamedTuple):
     symptoms: list[Symptom]
     verdicts: Sequence[Verdict] = ()
-    exception: Exception | None = None  # the launcher's own
+    exception: BaseException | None = None  # that kept it from its end
+    left_out: LeftOut | None = None
+    launches: int = 0
+
+    @property
+    def has_run(self) -> bool:
+        return bool(self.symptoms or self.verdicts)
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Launcher:
     contract: Contract
     oracle: Oracle
     device: Device
+    assemble: bool = True  # for the CPU device's own target
+    printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
     _rng: np.random.Generator = field(default_factory=lambda: generator(0, "guards"))
 
     def observe(self, scenario: Scenario) -> Observation:
@@ -48,6 +58,12 @@ class Launcher:
 
     def run(self, scenario: Scenario) -> Observation:
         """As `observe`, but it leaves the verdicts unasked."""
+        try:
+            return self._run(scenario)
+        except (OutOfMemory, MemoryError) as error:
+            return Observation([], exception=error, left_out=LeftOut.by(error))
+
+    def _run(self, scenario: Scenario) -> Observation:
         inputs = tuple(as_stored(x, scenario.layout_at(i)) for i, x in enumerate(scenario.inputs))
         scenario = replace(scenario, inputs=inputs)
         is_empty = not all(each.size for each in inputs)
@@ -58,18 +74,18 @@ class Launcher:
         tensors, outputs = self._place(scenario, expected)
         try:
             with lending(self.device) as scratch:
-                self.call(list(tensors)[: len(inputs)], outputs)
+                log = self.call(list(tensors)[: len(inputs)], outputs)
             actual = [each.get() for each in outputs]
             symptoms = _damage(tensors | scratch)
             if scenario.repeats and not symptoms:
                 symptoms += self._repeat(list(tensors)[: len(inputs)], outputs, actual)
         except KernelFault as fault:
             return Observation([Symptom(fault.kind, str(fault), fault.cause)])
-        except (CompileError, DeviceError, OutOfBudget):
+        except (CompileError, DeviceError, OutOfBudget, MemoryError):
             raise
         except OverflowError as error:  # how a launcher declares its largest size
-            return Observation([], exception=error)
-        except Exception as error:
+            return Observation([], exception=error, left_out=LeftOut.by(error))
+        except (Exception, SystemExit) as error:
             return Observation([describe_exception(error)], exception=error)
 
         results = zip(self.output_names, range(len(outputs)), actual, expected, exact, strict=True)
@@ -77,7 +93,7 @@ class Launcher:
             Verdict(self.contract, self.oracle, scenario, Result(*fields, output.poison))
             for fields, output in zip(results, outputs, strict=True)
         ]
-        return Observation(symptoms, verdicts)
+        return Observation(symptoms, verdicts, launches=log.launches)
 
     @property
     def output_names(self) -> list[str]:
@@ -85,21 +101,19 @@ class Launcher:
         return [f"out{i}" for i in range(count)] if count > 1 else ["out"]
 
     def call(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], sanitize: bool = True
-    ) -> None:
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], **options: Any
+    ) -> LaunchLog:
         """An updated input is passed once, unless the launcher has a parameter for it again."""
         arguments = [*inputs, *outputs[len(self.contract.updates) :]]
         if self.contract.updates and not _takes(self.launch, len(arguments)):
             arguments = [*inputs, *outputs]
-        try:
-            with sanitizing(sanitize):
-                self.launch(*map(for_launcher, arguments))
-        except GpuopsError:
-            raise
-        except Exception:
-            self.device.synchronize()  # CuPy's own error may be a fault, which this then raises
-            raise
-        self.device.synchronize()
+        return watched(
+            lambda: self.launch(*map(for_launcher, arguments)),
+            self.device,
+            assemble=self.assemble,
+            printing=self.printing,
+            **options,
+        )
 
     def _place(
         self, scenario: Scenario, expected: Sequence[Array]
@@ -161,7 +175,7 @@ class Launcher:
         return symptoms
 
 
-def describe_exception(error: Exception) -> Symptom:
+def describe_exception(error: BaseException) -> Symptom:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [*traceback.format_list(frames[-2:]), *traceback.format_exception_only(error)]
     return Symptom("exception", "".join(lines).rstrip(), (type(error).__name__, frames[-1].lineno))

@@ -1,17 +1,13 @@
-"""Advice on limits: the one that would pass, and one that would pass anything."""
+"""Advice on the limit that would pass."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.core.reference import Expectation
 from gpuops.numerics.dtypes import Array, float_info, is_float, widen
-from gpuops.numerics.tolerance import Tolerance
 from gpuops.numerics.ulp import ulp_distance
-from gpuops.validation.compare import compare
 
 _MOST_ULPS = 10_000  # past this, a count of ULPs says less than a share and an amount
 _MODEST_ULPS = 256  # of 1, or of a larger result
@@ -61,11 +57,3 @@ def _rounded_up(value: float) -> str:
         return "inf"
     step = 10.0 ** (math.floor(math.log10(max(value, 1e-300))) - 1)
     return f"{(math.floor(value / step) + 1) * step:.2g}"
-
-
-def passes_zeros(limits: Tolerance, expected: Array) -> bool:
-    """Whether zeros would pass where at least a few results are not zero."""
-    if np.count_nonzero(widen(expected)) < min(expected.size, 16) or not expected.size:
-        return False
-    signless = replace(limits, signed_zero=False)
-    return compare(np.zeros_like(expected), Expectation(expected, signless)).ok

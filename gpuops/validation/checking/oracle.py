@@ -11,7 +11,7 @@ from gpuops.core.spec import Shape
 from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float, widen
-from gpuops.validation.checking.contract import Contract
+from gpuops.validation.checking.contract import MAX_CASE_ELEMENTS, Contract
 from gpuops.validation.shapes import Shapes
 
 
@@ -20,8 +20,20 @@ class Oracle:
 
     def __init__(self, reference: Callable[..., Any], contract: Contract, shapes: Shapes) -> None:
         self._reference, self._contract, self._shapes = reference, contract, shapes
+        for case in () if isinstance(contract.shapes, str) else contract.shapes:
+            self._refuse_a_vast_result(case)
         results = self.exact(self.samples(shapes))
         self.dtypes = self._output_dtypes(results)
+
+    def _refuse_a_vast_result(self, shapes: Shapes) -> None:
+        """Small inputs may broadcast to a vast result. A miniature of them shows if they do."""
+        if math.prod(whole := _broadcast(shapes) or ()) > MAX_CASE_ELEMENTS:
+            small = _miniature(shapes)
+            if any(e.shape == _broadcast(small) for e in self.attempt(self.samples(small)) or ()):
+                raise UsageError(
+                    f"a case holds at most {MAX_CASE_ELEMENTS:,} elements, but the shapes "
+                    f"{', '.join(map(str, shapes))} broadcast to a result of {whole}"
+                )
 
     def samples(self, shapes: Sequence[Shape], key: int = 0) -> list[Array]:
         contract = self._contract
@@ -35,7 +47,9 @@ class Oracle:
         try:
             with np.errstate(all="ignore"):
                 result = self._reference(*(widen(each, wide) for each in inputs))
-        except Exception as error:
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{each.dtype} {each.shape}" for each in inputs)
             raise UsageError(
                 f"the reference raised {type(error).__name__} for {shapes}: {error}. "
@@ -84,9 +98,9 @@ class Oracle:
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether mixing two sets of inputs, element by element, mixes their results alike."""
-        try:
-            shape = np.broadcast_shapes(*self._shapes)
-        except ValueError:
+        shape = _broadcast(self._shapes)
+        results = self.exact(self.samples(self._shapes))
+        if shape is None or any(each.shape != shape for each in results):
             return False
         return all(self._mixes_alike(shape, key) for key in range(1, 7, 2))
 
@@ -130,9 +144,22 @@ class Oracle:
                 self._reference(
                     *(widen(each).view(_Watched) for each in self.samples(self._shapes))
                 )
-        except Exception:  # it may insist on plain arrays, and then shows nothing
+        except (Exception, SystemExit):  # it may insist on plain arrays, and then shows nothing
             return False
         return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
+
+
+def _broadcast(shapes: Shapes) -> Shape | None:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        return None
+
+
+def _miniature(shapes: Shapes) -> Shapes:
+    """Extents that were equal stay so, and so do those that were not."""
+    extents = sorted({0, 1, *(each for shape in shapes for each in shape)})
+    return tuple(tuple(map(extents.index, shape)) for shape in shapes)
 
 
 def is_selected(exact: Array, inputs: Sequence[Array]) -> Array:

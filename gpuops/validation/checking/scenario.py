@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from gpuops.core.spec import Shape
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.checking.contract import Contract
@@ -18,6 +19,11 @@ class Scenario:
     laid_out: int | None = None  # a position among the inputs and then the outputs; None for all
     in_place: int | None = None  # the input that is the first output too
     repeats: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        """Of its largest input."""
+        return max(self.inputs, key=lambda each: each.size).shape
 
     @property
     def is_extreme(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
+from gpuops.ambient import Ambient
 from gpuops.core.engine import bind_zeros
 from gpuops.core.spec import as_shape
 from gpuops.core.tensor import Tensor
@@ -16,9 +16,7 @@ from gpuops.validation.guarded import GuardedTensor, poison
 
 _MAX_GUARDED = 1 << 22  # elements; guards need a copy on the host
 
-_lender: ContextVar[tuple[Device, dict[GuardedTensor, str]] | None] = ContextVar(
-    "lender", default=None
-)
+_lender = Ambient[tuple[Device, dict[GuardedTensor, str]] | None]("lender", None)
 
 
 def empty(shape: Iterable[int] | int, dtype: object) -> Any:
@@ -45,11 +43,8 @@ def for_launcher(tensor: Tensor) -> Any:
 def lending(device: Device) -> Iterator[dict[GuardedTensor, str]]:
     """Inside, scratch space is on that device and has guards. Gives it all, with names."""
     lent: dict[GuardedTensor, str] = {}
-    token = _lender.set((device, lent))
-    try:
+    with _lender.set((device, lent)):
         yield lent
-    finally:
-        _lender.reset(token)
 
 
 def _allocate(shape: Iterable[int] | int, dtype: object) -> Tensor:

@@ -16,7 +16,8 @@ from gpuops.validation.checking.diagnosis import (
 )
 from gpuops.validation.checking.findings import ADVICE
 from gpuops.validation.checking.huge import Probe, run_probe
-from gpuops.validation.checking.launcher import Launcher
+from gpuops.validation.checking.launcher import Launcher, Observation
+from gpuops.validation.checking.ledger import Ledger, LeftOut
 from gpuops.validation.checking.limits import NeededLimit
 from gpuops.validation.checking.scenario import Scenario, Symptom, admit
 from gpuops.validation.checking.shrinking import Shrinker
@@ -46,23 +47,26 @@ class Search:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = self._as_asked = launcher
         self.found: list[Found] = []
-        self.cases, self._is_over = 0, False
+        self.ledger, self._is_over = Ledger(), False
         self._muted: set[Hashable] = set()
 
-    def begin(self, scenario: Scenario, symptoms: list[Symptom]) -> None:
+    def begin(self, scenario: Scenario, symptoms: list[Symptom], ftz: bool) -> None:
         """Takes over a launch that has been made already, in case it is the last."""
+        contract = replace(self._launcher.contract, ftz=ftz)
+        self._launcher = self._as_asked = replace(self._launcher, contract=contract)
         if self._notice_the_end(symptoms):
-            self.cases += 1
+            self.ledger.note_run(scenario.shape)
             self._follow(scenario, symptoms[0], shrink=False)
 
     def run(self, scenarios: Iterable[Scenario], shrink: bool = True) -> None:
         for scenario in scenarios:
             if self._is_over:
                 return
-            self.cases += trait_of(scenario) not in self._muted
+            is_counted = False
             while trait_of(scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._launcher.contract, scenario)
-                new = [each for each in self._observe(admitted) if not self._is_muted(each)]
+                symptoms, is_counted = self._observe(admitted, counts=not is_counted), True
+                new = [each for each in symptoms if not self._is_muted(each)]
                 if trait_of(admitted) and any(each.kind in OF_VALUES for each in new):
                     # In place nothing is ever unwritten, so that old bug shows as a wrong value.
                     plain = self._observe(replace(admitted, layout="contiguous", in_place=None))
@@ -77,8 +81,11 @@ class Search:
         for probe in probes:
             if self._is_over or any(each.is_fault and not each.is_warning for each in self.found):
                 return
-            self.cases += 1
             symptom = run_probe(self._launcher, probe)
+            if isinstance(symptom, LeftOut):
+                self.ledger.left_out.append((probe.shape, symptom))
+                continue
+            self.ledger.note_run(probe.shape)
             if symptom and not self._is_muted(symptom):
                 kind = symptom.kind if symptom.kind in ("launch", "exception") else "index-overflow"
                 message = explain_probe(probe.shape, symptom)
@@ -109,12 +116,26 @@ class Search:
         kinds = {each.kind for each in self.found}
         return [e for e in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(e.kind, ()))]
 
-    def _observe(self, scenario: Scenario) -> list[Symptom]:
+    def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:
+        """A try while shrinking or diagnosing counts as no case."""
         if self._is_over:
             return []
-        symptoms = self._launcher.observe(scenario).symptoms
-        self._notice_the_end(symptoms)
-        return symptoms
+        observation = self._launcher.observe(scenario)
+        if counts:
+            self._count(scenario, observation)
+        self._notice_the_end(observation.symptoms)
+        return observation.symptoms
+
+    def _count(self, scenario: Scenario, observation: Observation) -> None:
+        ledger = self.ledger
+        if observation.left_out:
+            ledger.left_out.append((scenario.shape, observation.left_out))
+        elif observation.has_run:
+            ledger.note_run(scenario.shape)
+        ledger.launches += observation.launches
+        for each in observation.verdicts:
+            if each.name not in ledger.compared and each.asks_for_a_number:
+                ledger.compared.add(each.name)
 
     def _notice_the_end(self, symptoms: list[Symptom]) -> bool:
         on_gpu = self._launcher.device.name != "cpu"

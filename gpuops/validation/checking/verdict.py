@@ -15,6 +15,7 @@ from gpuops.validation.checking.contract import Contract
 from gpuops.validation.checking.oracle import Oracle, is_selected
 from gpuops.validation.checking.scenario import Scenario, Symptom
 from gpuops.validation.compare import compare, past_limit
+from gpuops.validation.evidence import asks_for_a_number
 
 # The kinds of symptom that wrong values give.
 WRONG_VALUE, NOT_FINITE, ZERO_SIGN = "wrong-value", "not-finite", "zero-sign"
@@ -60,6 +61,15 @@ class Verdict:
             quota = math.ceil(contract.limits.mismatches * result.actual.size)
             if sum(each.sum() for each in found.values()) > quota:
                 yield from (self._symptom(*each) for each in found.items() if each[1].any())
+
+    @property
+    def name(self) -> str:
+        return self._result.name
+
+    @property
+    def asks_for_a_number(self) -> bool:
+        is_waived = self._waived() if is_float(self._result.actual.dtype) else None
+        return asks_for_a_number(self._expectation._replace(is_open=is_waived))
 
     @property
     def _exactly(self) -> Expectation:

@@ -74,7 +74,7 @@ class CpuRun:
 
     def _run(self, trial: Trial) -> Results:
         with recording() as kernels:
-            trial.configure().run()
+            trial.run(sanitize=False)
         outputs = [each.get() for each in trial.outputs.values()]
         tensors = trial.inputs | trial.outputs
         damage = [line for name, each in tensors.items() for line in each.damage(name)]

@@ -1,0 +1,88 @@
+"""What the caller asks of the launches inside a `with` block, and what it learns of them."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from gpuops.ambient import Ambient
+from gpuops.compiler.program import Source
+from gpuops.errors import GpuopsError
+
+Listener = Callable[[Source, str, list[Any]], None]  # takes a kernel and its accesses
+
+
+class OutOfBudget(GpuopsError, RuntimeError):
+    """A sampled launch was stopped for its cost. It says nothing about the kernel."""
+
+
+class Sample(NamedTuple):
+    """Only the blocks whose linear numbers `choose(block_count)` gives run, in rising order.
+
+    Races are checked, and undefined values are not, since the other blocks wrote nothing.
+    A launch raises OutOfBudget after `max_steps` loop iterations, or about 400 MB of pages.
+    """
+
+    choose: Callable[[int], Iterable[int]]
+    max_steps: int
+
+
+@dataclass
+class LaunchLog:
+    """What the device remembers, whatever the caller does with its exceptions."""
+
+    launches: int = 0  # on the CPU device; CuPy code launches on a GPU unseen
+    # The first that stopped a running kernel. A refused launch ran nothing, and leaves none.
+    error: GpuopsError | None = None
+
+    def note(self, error: GpuopsError) -> None:
+        self.error = self.error or error
+
+
+@dataclass
+class PrintBudget:
+    """What `printf` may still write. By default, as much as CUDA's buffer holds."""
+
+    characters: int = 1 << 20
+    lines: float = math.inf
+
+    @classmethod
+    def screenful(cls) -> "PrintBudget":
+        return cls(characters=4000, lines=30)
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """A GPU heeds only the log."""
+
+    sanitize: bool = False  # look for races and undefined values too
+    assemble: bool = False  # refuse what ptxas would, and a block with too many registers
+    sample: Sample | None = None
+    listener: Listener | None = None  # hears what each launch asked of memory; none is sanitized
+    printing: PrintBudget | None = None  # for all launches together, or else each has its own
+    log: LaunchLog | None = None
+
+
+_options = Ambient("launch options", LaunchOptions())
+current_options = _options.get
+
+
+def launching(**changes: Any) -> AbstractContextManager[None]:
+    """Takes fields of `LaunchOptions`. The others stay as they are outside."""
+    return _options.set(replace(_options.get(), **changes))
+
+
+def sanitizing(enabled: bool = True) -> AbstractContextManager[None]:
+    return launching(sanitize=enabled)
+
+
+def is_sanitizer_off() -> bool:
+    return os.environ.get("GPUOPS_SANITIZER") == "0"
+
+
+def sanitizer_warnings(device: str) -> list[str]:
+    if device == "cpu" and is_sanitizer_off():
+        return ["GPUOPS_SANITIZER=0 turned the sanitizer off: races and uninitialised reads pass"]
+    return []
