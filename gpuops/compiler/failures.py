@@ -11,6 +11,7 @@ _NO_FILE = re.compile(r'(?:cannot|could not) open source file "([^"]+)"')
 _CCCL = re.compile(r"(?:cub|cuda|thrust|nv)/")
 _NESTED_LAUNCH = re.compile(r"device-side kernel launch|kernel launch from __device__")
 _HOST_CODE = re.compile(r'__host__ function|"(?:cuda[A-Z]\w+|cout|cerr|vector|string)"|"main"')
+_NEWER_TARGET = re.compile(r"(?:Instruction|Feature) '([^']+)' not supported on \.target 'sm_90'")
 _MMA = re.compile(r"\s*#\s*include\s*.mma\.h")
 _HOST_ADVICE = (
     "NVRTC compiles only device code, so put host code in another file, "
@@ -32,6 +33,8 @@ def explained(error: CompileError, name: str, text: str) -> GpuopsError:
             return DeviceError(
                 f"dynamic parallelism (a kernel's own launch) is not supported{place}"
             )
+    if newer := _NEWER_TARGET.search(message):
+        return DeviceError(f"{name} uses {newer[1]}, which needs a target past plain sm_90")
     missing = _NO_FILE.search(message)
     if missing and missing[1].startswith("crt/mma."):
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if _MMA.match(line)]
