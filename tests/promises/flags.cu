@@ -1,5 +1,5 @@
 // Kernels whose verdict hangs on one flag of `gpuops check`.
-#define INDEX                                                      \
+#define INDEX                                                        \
     const long long i = blockIdx.x * 1LL * blockDim.x + threadIdx.x; \
     if (i >= n) return
 

@@ -19,13 +19,12 @@ NEAR_1000 = f"flags.cu is_100_ulp_high {SMALL} --domain=1000,1001"  # where 100 
 def check(monkeypatch, capsys, tmp_path):
     """Takes a file, a kernel that should copy its input, and flags. Gives status and output."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GPUOPS_DEVICE", "cpu")
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def check(words):
         file, kernel, *flags = words.split()
         command = ["check", str(HERE / file), "--kernel", kernel, "--reference=numpy:positive"]
-        monkeypatch.setattr(sys, "argv", ["gpuops", *command, *flags])
+        monkeypatch.setattr(sys, "argv", ["gpuops", *command, "--device=cpu", *flags])
         with pytest.raises(SystemExit) as stop:
             pkgutil.resolve_name(SCRIPT)()
         return stop.value.code, "".join(capsys.readouterr())

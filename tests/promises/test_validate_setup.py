@@ -4,7 +4,7 @@ import os
 
 from tests.promises.running import HERE, PYTEST, run, validate
 
-OPERATORS = HERE / "environment_operators.py"
+OPERATORS = HERE / "setup_operators.py"
 LOAD = f"--load={OPERATORS}"
 SLOW, CHATTY = (f"{name}/float32/5x35/contiguous/uniform_1_1.9" for name in ("slow", "chatty"))
 
@@ -64,7 +64,16 @@ def test_flags_beat_the_file_but_skips_add_up_and_an_operator_sets_aside_its_cas
     assert len(outcome.report["results"]) == len(cases) + 1  # the gate runs whatever the dtype
 
 
-def test_an_installed_pytest_plugin_cannot_turn_validate_green_or_red(tmp_path):
+def test_neither_a_choice_of_dtype_nor_an_excuse_gets_past_the_coverage_gate(tmp_path):
+    excuses = "--skip=coverage: later", "--xfail=cov*: known"
+    outcome = validate(tmp_path, "uncovered", "--dtype=float32", *excuses, LOAD, "-n0")
+    (gate,) = outcome.failures("").values()
+    assert (outcome.status, gate["verdict"], gate["cause"]) == (1, "failed", "coverage")
+    assert "uncovered has no case for int8" in gate["message"]
+    assert not outcome.failures("uncovered")
+
+
+def test_validate_loads_no_installed_pytest_plugin(tmp_path):
     metadata = tmp_path / "meddler-1.0.dist-info"  # `python -m` puts this folder on the path
     metadata.mkdir()
     (metadata / "METADATA").write_text("Name: meddler\nVersion: 1.0\n")

@@ -119,7 +119,8 @@ def test_the_suite_under_pytest_gives_the_same_results(outcome, tmp_path):
 
 def test_the_summary_explains_ten_failures_names_forty_and_counts_the_rest(outcome):
     counts = Counter(each["verdict"] for each in outcome.report["results"])
-    explained = re.findall(r"^FAILED (\w+/\w+)/", outcome.stdout, re.MULTILINE)
+    kinds = {e["id"]: (e["operator"], e["dtype"], e["cause"]) for e in outcome.report["results"]}
+    explained = [kinds[e] for e in re.findall(r"^FAILED (\S+)", outcome.stdout, re.MULTILINE)]
     assert len(explained) == len(set(explained)) == 10
     assert outcome.stdout.count("\nalso failed (") == 40
     assert f"and {counts['failed'] - 50:,} more cases" in outcome.stdout

@@ -1,4 +1,4 @@
-"""For `--load`. Right operators, whose runs show how the command was set up."""
+"""For `--load`. Operators with right results, whose runs show how the command was set up."""
 
 import os
 from pathlib import Path
@@ -13,4 +13,11 @@ def copy_aloud(x, out):
 
 
 declare("chatty", copy_aloud, dtypes=["float32", "int32"], **ONE_TO_TWO)
+declare(
+    "uncovered",
+    copy_aloud,
+    dtypes=["float32", "int8"],
+    examples=lambda dtype: [{}] * (dtype != "int8"),
+    **ONE_TO_TWO,
+)
 declare("slow", kernel("counts_to_a_million"), **ONE_TO_TWO)
