@@ -13,10 +13,10 @@ def caveats(results: Sequence[CaseResult]) -> list[str]:
         if result.verdict == "passed":
             passed[row_name(result), result.dtype].append(result)
 
-    def where_all(is_vacuous: Callable[[CaseResult], bool]) -> Iterator[str]:
+    def where_none(evidence: Callable[[CaseResult], int | None]) -> Iterator[str]:
         dtypes = defaultdict(list)
         for (name, dtype), cases in passed.items():
-            if all(map(is_vacuous, cases)):
+            if set(map(evidence, cases)) - {None} == {0}:
                 dtypes[name].append(dtype)
         return (f"{name} in {', '.join(sorted(each))}" for name, each in sorted(dtypes.items()))
 
@@ -24,10 +24,10 @@ def caveats(results: Sequence[CaseResult]) -> list[str]:
         *dict.fromkeys(text for result in results for text in result.warnings),
         *(
             f"nothing was compared for {each}: in each case an output is empty, all NaN or exempt"
-            for each in where_all(lambda result: result.has_compared is False)
+            for each in where_none(lambda result: result.has_compared)
         ),
         *(
-            f"nothing was compared for {each} that a kernel made: no case launched one"
-            for each in where_all(lambda result: result.launches == 0)
+            f"no kernel was launched for {each}: only what the host computed was compared"
+            for each in where_none(lambda result: result.launches)
         ),
     ]

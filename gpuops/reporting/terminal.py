@@ -85,9 +85,9 @@ class TerminalReport(ProgressBar):
         facts = [
             "the last failures, with their seeds" if "last-failed" in run.selection else seeds,
             "" if run.selection.keys() & {"case", "last-failed"} else f"{run.tier} tier",
-            "sanitized" if run.is_sanitized else "not sanitized",
             "shard {}/{}".format(*run.shard) if run.shard else "",
             f"{run.expected} case{'s' * (run.expected != 1)}",
+            "sanitized" if run.is_sanitized else "not sanitized",
         ]
         self._console.print(
             f"gpuops {versions['gpuops']} on {describe_devices(run)}, NVRTC {versions['nvrtc']}\n"

@@ -33,7 +33,7 @@ def judge_case(
     try:
         _require_room(case)
         with launching(assemble=assemble, printing=printing):
-            _note_pass(result, run_case(case, device, result.seed), device)
+            _note_pass(result, case, run_case(case, device, result.seed), device)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a user's code may raise anything, even pytest's skip
@@ -46,10 +46,12 @@ def judge_case(
         _note_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
 
 
-def _note_pass(result: CaseResult, evidence: Evidence, device: Device) -> None:
+def _note_pass(result: CaseResult, case: Case, evidence: Evidence, device: Device) -> None:
     _note_error(result, evidence.worst)
     result.has_compared = evidence.has_compared
-    result.launches = evidence.launches if device.name == "cpu" else None
+    # In other cases the plan's own copies launch too.
+    if device.name == "cpu" and case.layout == "contiguous" and not case.in_place:
+        result.launches = evidence.launches
     if evidence.zeros_would_pass:
         result.warnings.append(
             f"the tolerance of {result.operator} in {result.dtype} is so loose that an output of "

@@ -59,6 +59,7 @@ class GuardedTensor(Tensor):
         self._host: Array | None = None if is_poison else self._seen
         self.poison: Array | None = bits(self._seen) if is_poison else None
         self._may_change = self._starts_unwritten = is_poison
+        self._is_read_only = False
         self.restore()
         self._memory.confine(*self._span)
 
@@ -74,7 +75,7 @@ class GuardedTensor(Tensor):
 
     def get(self) -> Array:
         values = super().get()
-        if not self._may_change:
+        if not (self._may_change or self._is_read_only):
             self._seen = values.copy()  # a change that the test has looked at is its to judge
         return values
 
@@ -90,7 +91,11 @@ class GuardedTensor(Tensor):
             self._memory.forget(*self._span)
 
     def note_written(self) -> None:
-        self._may_change = True
+        self._may_change = not self._is_read_only
+
+    def forbid_changes(self) -> None:
+        """For a launcher's input. A test may excuse a change to its tensor; a launcher may not."""
+        self._is_read_only = True
 
     def damage(self, name: str) -> list[str]:
         """A sentence for stray writes, and one for a change that nobody asked for or read."""

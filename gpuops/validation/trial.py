@@ -39,6 +39,8 @@ class Trial:
             )
             for name, values in hosts.items()
         }
+        for name in self.inputs.keys() - {case.in_place}:
+            self.inputs[name].forbid_changes()
         self.outputs = {}
         for position, (name, (values, *_)) in enumerate(expected.items()):
             if case.in_place and position == 0:

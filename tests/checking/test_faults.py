@@ -277,7 +277,7 @@ def test_a_reduction_of_bools_that_stops_early(body, reference):
     report = check(
         lambda x, out: reduce((1,), (1,), (x, out, np.int32(x.size))), reference, ["bool"]
     )
-    assert kinds(report) == ["wrong-value"]
+    assert kinds(report) == ["wrong-value", "not-run?"]
 
 
 def test_a_row_number_that_wraps_where_it_is_read():

@@ -29,7 +29,7 @@ def test_saxpy_with_an_int_n(a, check_kernel):
         over(x.size, "saxpy", np.int32(x.size), np.float32(a), x, y)
 
     report = check_kernel(launch, lambda x, y: a * x + y, TWO, updates=[1])
-    assert kinds(report) == ["cancellation?"] * (a == 0.1)  # which float32 does not hold
+    assert kinds(report) == [*["cancellation?"] * (a == 0.1), "not-run?"]  # float32 has no 0.1
 
 
 def test_an_atomic_sum(check_kernel):
@@ -46,7 +46,8 @@ def test_a_histogram(check_kernel):
     def count(x):
         return np.bincount(x, minlength=256)
 
-    assert not kinds(check_kernel(launch, count, ["uint8"], output="int32", output_init=0))
+    report = check_kernel(launch, count, ["uint8"], output="int32", output_init=0)
+    assert kinds(report) == ["not-run?"]  # an int cannot count the huge sizes
 
 
 def test_a_dot_product(check_kernel):
@@ -93,7 +94,7 @@ def test_several_outputs(check_kernel):
     def launch(x, sine, is_negative):
         over(x.size, "sine_and_sign", x, sine, is_negative, np.int32(x.size))
 
-    assert not kinds(check_kernel(launch, lambda x: (np.sin(x), x < 0), ["float16"]))
+    assert kinds(check_kernel(launch, lambda x: (np.sin(x), x < 0), ["float16"])) == ["not-run?"]
 
 
 def test_indices_keep_to_their_domain(check_kernel):

@@ -5,7 +5,7 @@ import pytest
 
 import gpuops
 from gpuops.devices.cpu import CpuBuffer, CpuDevice
-from gpuops.validation.checking import check as module
+from gpuops.validation.checking.search import Search
 from tests.checking.harness import flat, kinds
 
 SMALL = {"shapes": [[(3,)], [(300,)]]}
@@ -50,7 +50,7 @@ def test_a_kernel_that_faults_under_the_sanitizer_is_never_launched(gpu):
 
 def test_values_are_judged_on_the_gpu_and_huge_sizes_only_in_the_full_tier(gpu, monkeypatch):
     probed = []
-    monkeypatch.setattr(module, "probes", lambda launcher: probed.append(launcher.device) or [])
+    monkeypatch.setattr(Search, "probe", lambda search, _: probed.append(search._launcher.device))
     for tier in ("quick", "full"):
         report = gpuops.check(
             flat("fmaxf(x, 0)"), lambda x: x.clip(0), device=gpu, tier=tier, **SMALL
@@ -69,7 +69,7 @@ def test_a_launcher_that_needs_cupy_gets_it_and_stops_at_the_first_fault(gpu):
         flat("xs[i + (n == 3)]")(x, out)
 
     report = gpuops.check(launch, np.positive, device=gpu, **SMALL)
-    assert (kinds(report), launches) == (["out-of-bounds"], [300, 3])
+    assert (kinds(report), launches) == (["out-of-bounds", "not-sanitized?"], [300, 3])
 
 
 def test_what_the_cpu_device_cannot_run_goes_ahead_with_a_warning(gpu):

@@ -42,6 +42,10 @@ def test_skips_and_expected_failures_show_with_their_reasons(monkeypatch):
     assert outcome.report["warnings"] == [
         "the skip entry 'coverage' matches no case",
         "the xfail entry 'my_bad/int64/*' matches no case",
+        *(
+            f"no kernel was launched for {each}: only what the host computed was compared"
+            for each in ("my_bad in int32", "my_good in float32, int32")
+        ),
     ]
     assert all(f"warning: {each}" in outcome.stdout for each in outcome.report["warnings"])
 

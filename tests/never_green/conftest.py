@@ -23,7 +23,9 @@ def command(tmp_path):
                 resource.setrlimit(getattr(resource, name), (size, size))
 
         words = [sys.executable, "-m", module, *map(str, arguments)]
-        result = subprocess.run(words, capture_output=True, text=True, preexec_fn=limit, timeout=600)
+        result = subprocess.run(
+            words, capture_output=True, text=True, preexec_fn=limit, timeout=600
+        )
         print(result.stdout, result.stderr)
         report = tmp_path / "run.json"
         result.report = report.is_file() and json.loads(report.read_text() or "null")

@@ -35,7 +35,7 @@ def test_validate_finds_what_only_the_sanitizer_can(command, workers):
     result = command("validate", "my_*", "--load", LOADED, "-n", workers, "--json", "run.json")
     assert (result.returncode, faults(result.report)) == (1, FAULTS)
     assert (result.report["is_sanitized"], result.report["warnings"]) == (True, [])
-    assert "quick tier, sanitized, " in result.stdout
+    assert " cases, sanitized\n" in result.stdout
 
 
 def test_so_does_the_suite_under_pytest(command):
@@ -62,7 +62,7 @@ def test_a_pass_that_shows_nothing_gets_a_warning_in_one_run_and_in_merged_shard
         "the tolerance of vain_loose in float32 is so loose that an output of zeros would pass",
         "nothing was compared for vain_exempt in float32",
         "nothing was compared for vain_nan in float32",
-        "nothing was compared for vain_hosted in float32 that a kernel made",
+        "no kernel was launched for vain_hosted in float32",
     ]
     assert all(f"warning: {each}" in whole.stdout for each in whole.report["warnings"])
     for shard in "12":

@@ -20,6 +20,20 @@ declare("bad_ignores_strides", kernel("right"), strided=True)
 declare("bad_in_place", kernel("writes_before_it_reads"), in_place=True)
 declare("good_never_in_place", kernel("writes_before_it_reads"))
 
+
+def doubles_then_halves(x, out):
+    gpuops.ops.add(x, x, out=x)
+    gpuops.ops.multiply(x, 0.5, out=out)
+
+
+def clears_then_reads(x, out):
+    kernel("clears_its_input")(x, out)
+    x.get()
+
+
+declare("bad_uses_its_input_as_scratch", doubles_then_halves, **ONE_TO_TWO)
+declare("bad_reads_its_changed_input", clears_then_reads, **ONE_TO_TWO)
+
 # Data
 declare("bad_at_nan", wrong_where(np.isnan))
 declare("bad_at_infinity", on_host(lambda x: np.clip(x, -FLOAT32.max, FLOAT32.max)))

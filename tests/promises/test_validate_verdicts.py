@@ -19,6 +19,8 @@ FAULTS = {
     "writes_past_the_end": ("contiguous/typical", "fault", "out-of-bounds write"),
     "reads_before_the_start": ("contiguous/typical", "fault", "out-of-bounds read"),
     "clears_its_input": ("contiguous/typical", "mismatch", "the input x was changed"),
+    "uses_its_input_as_scratch": ("contiguous/uniform_1_1.9", "mismatch", "x was changed"),
+    "reads_its_changed_input": ("contiguous/uniform_1_1.9", "mismatch", "x was changed"),
     "skips_nans": ("/special", "mismatch", "never written"),
     "skips_zeros": ("/special", "mismatch", "never written"),
     "assumes_alignment": ("x=offset/typical", "fault", "misaligned"),

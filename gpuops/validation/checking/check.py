@@ -155,7 +155,8 @@ def _search(
             scenarios = Scenarios(launcher.contract, launcher.oracle, seed)
             search.run(scenarios)
             search.add_advice(scenarios)
-            search.probe(probes(launcher) if probes_too else [])
+            if probes_too:
+                search.probe(probes(launcher))
     except TimeLimit as limit:
         search.found.append(Found("timeout", str(limit), False, None, is_fault=True))
     return search

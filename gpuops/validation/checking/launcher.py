@@ -151,6 +151,8 @@ class Launcher:
             else:
                 start = convert(contract.output_init, values.dtype)
                 outputs.append(add(name, np.broadcast_to(start, values.shape)))
+        for tensor in set(inputs) - set(outputs):
+            tensor.forbid_changes()
         for output in outputs:
             output.note_written()
         return tensors, outputs
