@@ -1,8 +1,10 @@
 """A job's plugin in the main process when there are workers: their GPUs, and their deaths."""
 
+import inspect
 import shutil
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import pytest
 
 from gpuops.errors import DeviceError
 from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.suite import blas_threads
 from gpuops.suite.deaths import Worker, explain, how_it_ended
 from gpuops.suite.excuses import conclude
 from gpuops.suite.gpus import Gateway, GpuPool
@@ -27,10 +30,16 @@ class Controller:
         self._gpus = GpuPool(self._settings.device or "auto")
         self._workers: dict[Node, Worker] = {}
         self._scheduler: Scheduler | None = None
+        self._worker_count = 1
         self._folder = Path(tempfile.mkdtemp(prefix="gpuops-"))
         config.add_cleanup(partial(shutil.rmtree, self._folder, ignore_errors=True))
 
+    def pytest_xdist_setupnodes(self, specs: Sequence[object]) -> None:
+        self._worker_count = len(specs)
+
     def pytest_xdist_newgateway(self, gateway: Gateway) -> None:
+        limit = f"os.environ.update(blas_thread_limits({self._worker_count}))"
+        gateway.remote_exec(inspect.getsource(blas_threads) + limit).waitclose()
         self._gpus.assign(gateway)
 
     def pytest_configure_node(self, node: Node) -> None:
