@@ -1,22 +1,22 @@
 """`gpuops crosscheck`."""
 
-import multiprocessing
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gpuops import __version__
 from gpuops.catalog import REGISTRY
+from gpuops.cli.case_workers import Job, run_in_workers
 from gpuops.cli.catalog import load_users_modules
 from gpuops.cli.heading import describe_run
 from gpuops.cli.status import Status
 from gpuops.compiler.driver import driver_version
 from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
-from gpuops.errors import DeviceError, UsageError
+from gpuops.errors import DeviceError, KernelFault, UsageError
 from gpuops.files import check_writable
 from gpuops.reporting.crosscheck import show_outcomes
 from gpuops.reporting.phrases import counted, printable
@@ -29,8 +29,7 @@ from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, c
 from gpuops.validation.crosscheck.record import FORMAT, Entry, Record
 from gpuops.validation.shapes import TIERS
 
-Item = TypeVar("Item")
-Group = tuple[str, str]  # an operator and a dtype, whose cases share their kernels
+Item = TypeVar("Item", str, Entry)  # a case's id, or what a record has of the case
 
 
 class Choice(NamedTuple):
@@ -44,41 +43,56 @@ class Choice(NamedTuple):
         return [each.id for each in (select_dtypes(cases, self.dtypes) if self.dtypes else cases)]
 
 
+class Workers(NamedTuple):
+    processes: int
+    timeout: int  # seconds for each case, or 0
+
+
 def against_a_gpu(
-    choice: Choice, device_name: str, seed_text: str, save: Path | None, workers: int
+    choice: Choice, device_name: str, seed_text: str, save: Path | None, workers: Workers
 ) -> Status:
     if device_name in ("cpu", "auto"):
         raise UsageError("crosscheck needs cuda or cuda:N; without a GPU, --replay a record")
     seed = parse_seed(seed_text)
     check_writable([save])
     load_users_modules(choice.modules)
-    gpu = get_device(device_name)
-    groups = _grouped({each: each for each in choice.ids_in("quick")})
+    gpu, ids = get_device(device_name), choice.ids_in("quick")
+    versions = {"gpuops": __version__, "nvrtc": toolchain().version}
+    if driver := driver_version():
+        versions["driver"] = "{}.{}".format(*driver)
+    found: dict[str, Outcome] = {}
 
-    heading = f"{describe_run(gpu)}\nagainst the CPU device, seed {seed}"
-    outcomes: list[Outcome] = []
+    def write_record() -> int:
+        entries = [outcome.entry for outcome in _in_order(found, ids) if outcome.entry]
+        if save and entries:
+            FORMAT.write(save, Record(gpu.description, versions, seed, entries))
+        return len(entries)
 
     def finish() -> Status:
-        status = _conclude(outcomes, choice, ["--device", gpu.name, "--seed", str(seed)])
-        if save and (entries := [each.entry for each in outcomes if each.entry]):
-            versions = {"gpuops": __version__, "nvrtc": toolchain().version}
-            if driver := driver_version():
-                versions["driver"] = "{}.{}".format(*driver)
-            FORMAT.write(save, Record(gpu.description, versions, seed, entries))
-            print(f"saved {counted(len(entries), 'case')} in {save}")
+        flags = ["--device", gpu.name, "--seed", str(seed)]
+        status = _conclude(_in_order(found, ids), choice, flags)
+        if save and (count := write_record()):
+            print(f"saved {counted(count, 'case')} in {save}")
         return status
 
+    heading = f"{describe_run(gpu)}\nagainst the CPU device, seed {seed}"
+    job = _job(choice, partial(_live, gpu.name, seed), gpu.name)
     try:
-        outcomes.extend(_run(heading, partial(_live, gpu.name, seed), groups, choice, workers))
+        with closing(_run(heading, job, ids, workers)) as batches:
+            for outcomes in batches:
+                found |= {outcome.id: outcome for outcome in outcomes}
+                if any(outcome.entry for outcome in outcomes):
+                    with suppress(UsageError):  # the last write reports it, after the findings
+                        write_record()
     except (KeyboardInterrupt, DeviceError):  # time on a GPU is too dear to lose
-        if outcomes:
+        if found:
             finish()
             print("the run stopped early, and the other cases were not compared", flush=True)
         raise
     return finish()
 
 
-def against_a_record(choice: Choice, path: Path, workers: int) -> Status:
+def against_a_record(choice: Choice, path: Path, workers: Workers) -> Status:
     record = FORMAT.read(path, Record)
     load_users_modules(choice.modules)
     entries = {each.id: each for each in record.entries}
@@ -89,31 +103,67 @@ def against_a_record(choice: Choice, path: Path, workers: int) -> Status:
         f"{describe_run(get_device('cpu'))}\n"
         f"against a record of {record.device}{versions}, seed {record.seed}"
     )
-    outcomes = _run(heading, partial(_replay, record.seed), _grouped(entries), choice, workers)
-    return _conclude(list(outcomes), choice, ["--replay", str(path)])
+    job = _job(choice, partial(_replay, record.seed), "cpu")
+    batches = _run(heading, job, list(entries.values()), workers)
+    found = {outcome.id: outcome for outcomes in batches for outcome in outcomes}
+    return _conclude(_in_order(found, entries), choice, ["--replay", str(path)])
 
 
-def _grouped(by_id: dict[str, Item]) -> dict[Group, list[Item]]:
-    groups = defaultdict(list)
-    for id, item in by_id.items():
-        operator, _, rest = id.partition("/")
-        groups[operator, rest.partition("/")[0]].append(item)
-    return groups
+def _in_order(found: dict[str, Outcome], ids: Iterable[str]) -> list[Outcome]:
+    return [found[id] for id in ids if id in found]
 
 
-def _live(device_name: str, seed: int, group: Group, ids: list[str]) -> list[Outcome]:
-    cases = map(_cases_of(group[0]).__getitem__, ids)
-    return list(compare_with_gpu(cases, get_device(device_name), seed))
+def _id_of(item: str | Entry) -> str:
+    return item if isinstance(item, str) else item.id
 
 
-def _replay(seed: int, group: Group, entries: list[Entry]) -> list[Outcome]:
-    cases = _cases_of(group[0])
-    return [
-        compare_with_entry(cases[each.id], each, seed)
-        if each.id in cases
-        else Outcome(each.id, "stale", "the case is gone, or its operator is not loaded")
-        for each in entries
-    ]
+def _group_of(id: str) -> str:
+    """An operator and a dtype, whose cases share their kernels."""
+    return " ".join(id.split("/")[:2])
+
+
+def _job(
+    choice: Choice,
+    compare: Callable[[Sequence[Item]], Iterator[Outcome | None]],
+    device_name: str,
+) -> Job[Item, Outcome | None]:
+    return Job(
+        prepare=partial(_prepare, choice.modules, device_name),
+        run=compare,
+        is_usable=partial(_is_usable, device_name),
+        lost=_lost,
+    )
+
+
+def _prepare(modules: Sequence[str], device_name: str) -> None:
+    load_users_modules(modules)
+    get_device(device_name)
+
+
+def _is_usable(device_name: str) -> bool:
+    """A fault on a GPU ends CUDA for its process."""
+    try:
+        get_device(device_name).synchronize()
+    except (DeviceError, KernelFault):
+        return False
+    return True
+
+
+def _lost(item: str | Entry, reason: str) -> Outcome:
+    return Outcome(_id_of(item), "blocked", reason)
+
+
+def _live(device_name: str, seed: int, ids: Sequence[str]) -> Iterator[Outcome | None]:
+    cases = (_cases_of(id.partition("/")[0])[id] for id in ids)
+    return compare_with_gpu(cases, get_device(device_name), seed)
+
+
+def _replay(seed: int, entries: Sequence[Entry]) -> Iterator[Outcome]:
+    for entry in entries:
+        if case := _cases_of(entry.id.partition("/")[0]).get(entry.id):
+            yield compare_with_entry(case, entry, seed)
+        else:
+            yield Outcome(entry.id, "stale", "the case is gone, or its operator is not loaded")
 
 
 @lru_cache(maxsize=1)
@@ -125,32 +175,25 @@ def _cases_of(name: str) -> dict[str, Case]:
 
 
 def _run(
-    heading: str,
-    compare: Callable[[Group, list[Item]], list[Outcome]],
-    groups: dict[Group, list[Item]],
-    choice: Choice,
-    workers: int,
-) -> Iterator[Outcome]:
-    def results() -> Iterator[list[Outcome]]:
-        if workers == 1:
-            yield from map(compare, groups, groups.values())
-            return
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        pool = ProcessPoolExecutor(workers, context, load_users_modules, (choice.modules,))
-        try:
-            yield from pool.map(compare, groups, groups.values())
-        except BrokenExecutor:
-            raise DeviceError("a worker died; gpuops validate can name the case") from None
-        pool.shutdown()  # not after an interruption, as it waits for the cases under way
-
+    heading: str, job: Job[Item, Outcome | None], items: Sequence[Item], workers: Workers
+) -> Generator[list[Outcome], None, None]:
+    """Yields outcomes as they come."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[_group_of(_id_of(item))].append(item)
     console = plain_console()
     console.print(printable(heading), style="bold")
-    with ProgressBar(console, in_logs=len(groups) > 10) as bar:
-        bar.start(len(groups))
-        for found, group in zip(results(), groups, strict=True):
-            yield from found
-            bar.label = printable(" ".join(group))
-            bar.advance()
+    with (
+        ProgressBar(console, in_logs=len(groups) > 10) as bar,
+        closing(run_in_workers(job, groups.values(), *workers)) as batches,
+    ):
+        bar.start(len(items))
+        for batch in batches:
+            yield list(filter(None, batch))
+            for outcome in batch:
+                if outcome:
+                    bar.label = printable(_group_of(outcome.id))
+                bar.advance()
 
 
 def _conclude(outcomes: Sequence[Outcome], choice: Choice, flags: list[str]) -> Status:

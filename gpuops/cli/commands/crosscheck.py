@@ -30,14 +30,18 @@ def crosscheck(
     workers: Annotated[
         int, typer.Option("--workers", "-n", min=1, max=256, help="Processes to run in.")
     ] = 1,
+    timeout: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, max=999_999, help="For each case; 0 for none.")
+    ] = 60,
     load: Load = None,
 ) -> None:
     """Run the same kernels on a GPU and on the CPU device, and list what differs."""
-    from gpuops.cli.crosscheck import Choice, against_a_gpu, against_a_record
+    from gpuops.cli.crosscheck import Choice, Workers, against_a_gpu, against_a_record
 
     choice = Choice(operators or [], dtype or [], case or [], load or [])
+    pool = Workers(workers, timeout)
     if not replay:
-        raise typer.Exit(against_a_gpu(choice, device or "cuda", seed or "0", save, workers))
+        raise typer.Exit(against_a_gpu(choice, device or "cuda", seed or "0", save, pool))
     if device or seed or save:
         raise typer.BadParameter("it takes no --device, --seed or --save", param_hint="--replay")
-    raise typer.Exit(against_a_record(choice, replay, workers))
+    raise typer.Exit(against_a_record(choice, replay, pool))

@@ -20,8 +20,8 @@ class Outcome(NamedTuple):
     entry: Entry | None = None  # if it belongs in a record
 
 
-def compare_with_gpu(cases: Iterable[Case], gpu: Device, seed: int) -> Iterator[Outcome]:
-    """Cases that launch nothing give no outcome."""
+def compare_with_gpu(cases: Iterable[Case], gpu: Device, seed: int) -> Iterator[Outcome | None]:
+    """One for each case, which is None if it launches nothing."""
     recorded = set()
     for case in cases:
         try:
@@ -30,6 +30,7 @@ def compare_with_gpu(cases: Iterable[Case], gpu: Device, seed: int) -> Iterator[
             yield _blocked(case, "the CPU device", error)
             continue
         if not run.results.kernels:
+            yield None
             continue
         outcome = _on_gpu(run, gpu)
         # Other shapes and layouts of the same code and data would add only size to a record.
