@@ -67,7 +67,7 @@ def _outcomes(benchmark: Benchmark) -> Iterator[Outcome]:
             e.name: speed.is_met(e.times) if e.times else None for e in having(speed.families)
         }
         yield _sorted(speed.text, verdicts)
-    if has_host_targets([each.name for each in benchmark.cases if each.family]):
+    if benchmark.host or has_host_targets([each.name for each in benchmark.cases if each.family]):
         for text, (own, other, most) in _HOST.items():
             ours, theirs = benchmark.host.get(own), benchmark.host.get(other)
             is_met = ours.microseconds <= most * theirs.microseconds if ours and theirs else None

@@ -1,8 +1,11 @@
 """`gpuops bench`."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,22 +17,25 @@ from gpuops.bench.chart import MAX_CASES, write_chart
 from gpuops.bench.counts import ARCHITECTURE
 from gpuops.bench.measuring import count_case, time_case, time_host
 from gpuops.bench.regressions import caveats, read_baseline, regressions
-from gpuops.bench.results import FORMAT, Benchmark
-from gpuops.bench.targets import has_host_targets, outcomes
+from gpuops.bench.results import FORMAT, Benchmark, Measurement
+from gpuops.bench.targets import HOST_OPERATOR, has_host_targets, outcomes
 from gpuops.bench.timing import Gpu
 from gpuops.cli.bench_subjects import KernelFlags, choose_workloads
 from gpuops.cli.catalog import load_users_modules
 from gpuops.cli.heading import describe_run
 from gpuops.cli.kernel_file import report_uncompiled
 from gpuops.cli.status import Status
+from gpuops.cli.time_limit import time_limit
 from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
-from gpuops.errors import CompileError, DeviceError, UsageError
+from gpuops.errors import CompileError, DeviceError, GpuopsError, TimeLimit, UsageError
 from gpuops.files import check_writable
 from gpuops.reporting.plot import check_picture
 from gpuops.reporting.terminal import ProgressBar, plain_console
 from gpuops.suite.settings import parse_seed
+
+_HOST_CASE = f"{HOST_OPERATOR}/float32/host"
 
 
 class Files(NamedTuple):
@@ -48,6 +54,7 @@ def bench(
     device_name: str | None,
     seed_text: str,
     modules: Sequence[str],
+    timeout: int,
 ) -> Status:
     seed, device = parse_seed(seed_text), get_device(device_name)
     load_users_modules(modules)
@@ -76,33 +83,29 @@ def bench(
         console.print(
             f"These are counts, not times: from the {ARCHITECTURE} build and the CPU device."
         )
+    measuring = partial(_measuring, run, files.json, timeout)
     try:
+        if gpu and has_host_targets([each.name for each in workloads if each.family]):
+            with measuring(_HOST_CASE):
+                _time_host(run, device, gpu)
         with ProgressBar(console) as bar:
             bar.start(len(workloads))
             for workload in workloads:
                 bar.label = workload.name
-                if gpu:
-                    run.cases.append(time_case(workload, device, seed, gpu))
-                else:
-                    case, counts = count_case(workload, device, seed)
-                    run.cases.append(case)
-                    if (by_line or flags.reference) and case.counts:
-                        details += [f"\n{case.name}", *counts.by_line()]
+                with measuring(workload.name):
+                    if gpu:
+                        run.cases.append(time_case(workload, device, seed, gpu))
+                    else:
+                        case, counts = count_case(workload, device, seed)
+                        run.cases.append(case)
+                        if (by_line or flags.reference) and case.counts:
+                            details += [f"\n{case.name}", *counts.by_line()]
                 bar.advance()
-        if gpu and has_host_targets(
-            [each.name for each in run.cases if each.family and each.times]
-        ):
-            try:
-                run.host = time_host(device, gpu)
-            except DeviceError:  # a case that left the GPU unusable has the verdict
-                if all(each.verdict == "passed" for each in run.cases):
-                    raise
         run.is_complete = True
     finally:  # an interrupted run keeps what it has measured
-        run.targets = outcomes(run)
-        if files.json and run.cases:
-            FORMAT.write(files.json, run)
-        if run.cases:
+        try:
+            _save(run, files.json)
+        finally:
             _show(console, run, details)
     if files.plot:
         write_chart(files.plot, run)
@@ -117,6 +120,35 @@ def open_gpu(device: Device) -> Gpu | None:
 
     assert isinstance(device, CudaDevice)
     return CudaGpu(device)
+
+
+@contextmanager
+def _measuring(run: Benchmark, path: Path | None, timeout: int, name: str) -> Iterator[None]:
+    """Saves first, and names the case, since a kernel that hangs takes the process with it."""
+    under_way = Measurement(name, verdict="blocked", message="the run ended during this case")
+    with suppress(UsageError):  # the last write reports it, after the findings
+        _save(replace(run, cases=[*run.cases, under_way]), path)
+    try:
+        with time_limit(timeout):
+            yield
+    except TimeLimit:
+        message = f"it ran past the time limit of {timeout} s"
+        run.cases.append(Measurement(name, verdict="failed", message=message))
+
+
+def _time_host(run: Benchmark, device: Device, gpu: Gpu) -> None:
+    try:
+        run.host = time_host(device, gpu)
+    except GpuopsError as error:
+        case = Measurement(_HOST_CASE, message=str(error))
+        case.verdict = "blocked" if isinstance(error, DeviceError) else "failed"
+        run.cases.append(case)
+
+
+def _save(run: Benchmark, path: Path | None) -> None:
+    run.targets = outcomes(run)
+    if path and (run.cases or run.host):
+        FORMAT.write(path, run)
 
 
 def _check_files(files: Files, cases: int) -> None:

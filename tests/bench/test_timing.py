@@ -1,6 +1,8 @@
 """The path that a GPU takes, with the CPU device, a stand-in clock and stand-in peers."""
 
 import itertools
+import json
+import shutil
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
@@ -17,7 +19,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.core.kernel import source_of
 from gpuops.devices.discovery import get_device
 from gpuops.emulator.module import Module
-from gpuops.errors import DeviceError, KernelFault
+from gpuops.errors import DeviceError, KernelFault, TimeLimit
 from tests.helpers import builds_for_sm_90
 
 NEGATIVE = ["negative", "--dtype", "float32"]
@@ -163,6 +165,42 @@ def test_an_interrupted_run_keeps_its_cases(gpu, bench):
     gpu.clocks = clocks()
     ran = bench(*NEGATIVE, "--dtype", "float64")
     assert (ran.status, ran.saved["is_complete"], len(ran.saved["cases"])) == (130, False, 1)
+
+
+def test_host_times_are_saved_first_and_then_each_case_as_it_ends(gpu, bench, tmp_path):
+    on_disk = []
+
+    def read_the_file():
+        saved = json.loads((tmp_path / "out.json").read_text())
+        verdicts = [case["verdict"] for case in saved["cases"]]
+        on_disk.append((len(saved["host"]), len(verdicts), verdicts[-1], saved["is_complete"]))
+
+    gpu.release = read_the_file  # as each case starts
+    ran = bench("add", "--dtype", "float32")
+    assert (ran.status, ran.saved["is_complete"]) == (0, True)
+    assert on_disk == [(5, done + 1, "blocked", False) for done in range(8)]
+
+
+@pytest.mark.parametrize(("error", "status"), [(KernelFault, 1), (DeviceError, 3), (TimeLimit, 1)])
+def test_trouble_with_host_times_fails_the_run_and_spares_the_cases(error, status, gpu, bench):
+    def bare(launch):
+        raise error("trouble")
+
+    gpu.bare = bare
+    ran = bench("add", "--dtype", "float32")
+    assert (ran.status, "add/float32/host\n  " in ran.text) == (status, True)
+    assert [case["verdict"] for case in ran.saved["cases"][1:]] == ["passed"] * 8
+
+
+def test_a_file_that_cannot_be_written_costs_no_table(gpu, bench, tmp_path):
+    def put_a_file_in_the_folders_place():
+        shutil.rmtree(tmp_path / "folder", ignore_errors=True)
+        (tmp_path / "folder").touch()
+
+    gpu.release = put_a_file_in_the_folders_place
+    ran = bench(*NEGATIVE, "--dtype", "float64", save="folder/out.json")
+    assert (ran.status, "cannot write" in ran.text) == (2, True)
+    assert ran.row("negative/float64/contiguous")[0] == "100.0"
 
 
 def test_a_fault_that_cupy_meets_first_fails_its_own_case_only(gpu, bench, monkeypatch):

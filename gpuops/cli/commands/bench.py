@@ -47,6 +47,9 @@ def bench(
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fail if worse than these saved results.")
     ] = None,
+    timeout: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, max=999_999, help="For each case; 0 for none.")
+    ] = 0,
     device: DeviceName = None,
     seed: Seed = "0",
     load: Load = None,
@@ -71,6 +74,7 @@ def bench(
     options = (*(f"-D{each}" for each in define or []), *(option or []))
     flags = KernelFlags(reference, kernel, options, threads, output_init, domain, ulp, rtol, atol)
     files = Files(json, plot, baseline)
-    raise typer.Exit(
-        bench(subjects or [], dtype or [], shape, flags, files, lines, device, seed, load or [])
+    status = bench(
+        subjects or [], dtype or [], shape, flags, files, lines, device, seed, load or [], timeout
     )
+    raise typer.Exit(status)
