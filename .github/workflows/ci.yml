@@ -73,6 +73,35 @@ jobs:
           path: reports/
           overwrite: true
 
+  gpu-tests:
+    name: GPU, tests and crosscheck
+    if: vars.GPU_RUNNER != '' && github.event_name != 'pull_request'
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ env.PYTHON_VERSION }}
+      - name: Install
+        run: |
+          python -m venv --clear "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --constraint .ci/constraints.txt ".[cuda13,test]"
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+      - name: Test
+        env:
+          DEADLINE: 1800
+          CROSSCHECK_LIMIT: 900
+        run: exec .ci/gpu gpu-results doctor cupy instructions everyday crosscheck compute-sanitizer
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: gpu-tests
+          path: gpu-results/
+          overwrite: true
+
   report:
     name: GPU, all shards
     needs: gpu

@@ -10,6 +10,12 @@ from tests.helpers import kernel
 """
 
 
+@pytest.fixture(autouse=True)
+def _no_other_plugins(monkeypatch):
+    """Those that happen to be installed may import NumPy, print or warn."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
 @pytest.fixture
 def run(pytester, monkeypatch):
     monkeypatch.setenv("GPUOPS_DEVICE", "cpu")
@@ -93,7 +99,7 @@ def test_data_follows_the_seed_and_not_the_order_the_selection_or_the_worker(run
         (pytester.path / "drawn").unlink()
         return lines, re.search(r"ran on cpu .* seed (\d+)", result.stdout.str())[1]
 
-    parallel, seed = drawn("-n2", "--gpuops-seed=random")
+    parallel, seed = drawn("-p", "xdist", "-n2", "--gpuops-seed=random")
     assert len({line[2:] for line in parallel}) == 4
     assert drawn("-k", "2 or 3", "-o", f"gpuops_seed={seed}")[0] < parallel
     assert drawn()[0].isdisjoint(parallel)
