@@ -1,4 +1,4 @@
-"""What only a real GPU can show. With `--gpuops-device=cuda` none of these skips."""
+"""What the CPU device cannot show. On a GPU none of these skips, and on the stand-in two do."""
 
 import cupy
 import numpy as np
@@ -6,9 +6,17 @@ import pytest
 
 import gpuops
 from gpuops import ops
+from tests import cuda_stand_in
 from tests.helpers import kernel
 
 HOST = np.arange(1, 49, dtype=np.float32).reshape(6, 8)
+COPY = cupy.RawKernel(
+    """extern "C" __global__ void copy(const char* x, char* out, long long n) {
+        const long long i = blockIdx.x * 256LL + threadIdx.x;
+        if (i < n) out[i] = x[i & 0x7fffffff];
+    }""",
+    "copy",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +25,12 @@ def _on_the_gpu(gpuops_device):
         pytest.skip("needs a GPU")
     with cupy.cuda.Device(gpuops_device.index):
         yield
+
+
+@pytest.fixture
+def _real_gpu(gpuops_device):
+    if cuda_stand_in.NAME in gpuops_device.description:
+        pytest.skip("the stand-in runs neither CuPy's own kernels nor huge sizes")
 
 
 def test_cupy_in_and_cupy_out_through_views():
@@ -56,6 +70,13 @@ def test_guards_are_checked_after_a_launch_on_another_stream(make_tensor):
     out._memory.write(0, out._image)  # or the fixture would fail this test for it
 
 
+def test_more_than_48_kb_of_shared_memory_is_asked_for():
+    x = cupy.asarray(HOST)
+    body = "extern __shared__ float s[]; s[25000] = x[1]; __syncthreads(); x[0] = s[25000];"
+    kernel("float* x", body)((1,), (1,), (x,), shared_mem=100 << 10)
+    assert x.get()[0, 0] == HOST[0, 1]
+
+
 def test_too_much_shared_memory_is_a_fault():
     with pytest.raises(gpuops.KernelFault, match="bytes of shared memory"):
         kernel("", "")((1,), (1,), (), shared_mem=1 << 20)
@@ -75,6 +96,7 @@ for _ in range(2):
     assert (result.stdout.split(), result.stderr) == (["KernelFault", "DeviceError"], "")
 
 
+@pytest.mark.usefixtures("_real_gpu")
 def test_check_gives_any_cupy_code_real_arrays(check_kernel):
     def launch(x, out):
         out[...] = cupy.add(x, gpuops.zeros(x.shape, x.dtype)) * 2
@@ -82,18 +104,16 @@ def test_check_gives_any_cupy_code_real_arrays(check_kernel):
     check_kernel(launch, lambda x: (x + 0) * 2, layouts="strided")
 
 
+def copy_with_31_bit_index(x, out):
+    COPY((-(-x.size // 256),), (256,), (x, out, np.int64(x.size)))
+
+
+def test_check_takes_a_launcher_that_calls_a_raw_kernel():
+    assert gpuops.check(copy_with_31_bit_index, np.positive, ["int8"]).ok
+    assert not gpuops.check(copy_with_31_bit_index, np.invert, ["int8"]).ok
+
+
+@pytest.mark.usefixtures("_real_gpu")
 def test_check_runs_huge_sizes_in_the_full_tier():
-    copy = cupy.RawKernel(
-        """extern "C" __global__ void copy(const char* x, char* out, long long n) {
-            const long long i = blockIdx.x * 256LL + threadIdx.x;
-            if (i < n) out[i] = x[i & 0x7fffffff];
-        }""",
-        "copy",
-    )
-
-    def launch(x, out):
-        copy((-(-x.size // 256),), (256,), (x, out, np.int64(x.size)))
-
-    assert gpuops.check(launch, np.positive, ["int8"]).ok
-    (failure,) = gpuops.check(launch, np.positive, ["int8"], tier="full").failures
+    (failure,) = gpuops.check(copy_with_31_bit_index, np.positive, ["int8"], tier="full").failures
     assert failure.kind == "index-overflow"

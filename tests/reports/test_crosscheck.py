@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -13,10 +12,11 @@ from gpuops import Tolerance
 from gpuops.compiler.toolchain import toolchain
 from gpuops.suite.selection import select_cases
 from gpuops.validation.cases import cases_for
-from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, compare_with_gpu
-from gpuops.validation.crosscheck.record import FORMAT, Entry, Record
+from gpuops.validation.crosscheck.outcomes import compare_with_entry, compare_with_gpu
+from gpuops.validation.crosscheck.record import FORMAT, Record
 from gpuops.validation.crosscheck.runs import CpuRun
 from gpuops.validation.shapes import TIERS
+from tests import cuda_stand_in
 from tests.conftest import ROOT
 from tests.reports import stand_in
 from tests.reports.stand_in import StandIn, declare
@@ -182,18 +182,14 @@ def test_the_command_saves_a_record_that_replays_without_a_gpu(command, in_proce
         assert (status, words in out + errors) == (wanted, True)
 
 
-def test_an_interrupted_command_saves_what_it_has_compared(in_process, monkeypatch, tmp_path):
-    def live(device_name, seed, group, ids):
-        if group[0] == "log":
-            raise KeyboardInterrupt
-        return [Outcome(ids[0], "identical", entry=Entry(ids[0], "key", []))]
-
-    module = import_module("gpuops.cli.crosscheck")
-    monkeypatch.setattr(module, "get_device", lambda name: StandIn())
-    monkeypatch.setattr(module, "_live", live)
-    status, out, _ = in_process("crosscheck", "exp", "log", "--dtype=float32", "--save=record")
-    assert (status, "stopped early" in out) == (130, True)
-    assert len(FORMAT.read(tmp_path / "record", Record).entries) == 1
+def test_a_record_that_cannot_be_written_costs_no_findings(command, tmp_path):
+    (tmp_path / "spoil.py").write_text(
+        "import multiprocessing, os\nif multiprocessing.parent_process(): os.mkdir('record')"
+    )
+    words = "add", "--dtype=float32", "--save=record", "--load=spoil.py", *LOAD
+    result = command("crosscheck", *words, STAND_IN="rounds sums down")
+    assert (result.returncode, "UNEXPLAINED add/" in result.stdout) == (2, True)
+    assert "cannot write record" in result.stderr
 
 
 def test_the_command_lists_each_unexplained_case_with_a_rerun(command):
@@ -227,9 +223,15 @@ def test_version_1_still_opens():
 )
 def test_the_cpu_device_agrees_with_each_record_of_a_gpu(path, command):
     record = FORMAT.read(path, Record)
-    assert re.search(r", sm_\d+$", record.device), "commit a record only from a real GPU"
+    is_real = re.search(r", sm_\d+$", record.device) and "stand-in" not in record.device
+    assert is_real, "commit a record only from a real GPU"
     result = command("crosscheck", "--replay", path)
     recorded = record.versions["nvrtc"]
     if result.stdout.endswith(" stale: nothing was compared\n") and recorded != toolchain().version:
         pytest.skip(f"all of it is stale, and it needs NVRTC {recorded}")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_no_result_of_a_stand_in_is_published():
+    files = [path for path in ROOT.glob("docs/results/**/*") if path.is_file()]
+    assert [path for path in files if cuda_stand_in.NAME.encode() in path.read_bytes()] == []

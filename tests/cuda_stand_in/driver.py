@@ -1,0 +1,43 @@
+"""Answers the three calls with which gpuops looks for GPUs. STAND_IN_STATUS makes cuInit fail."""
+
+import ctypes
+import functools
+import os
+
+
+class Driver:
+    def __init__(self, uuids):
+        self._uuids = uuids
+
+    @functools.cached_property
+    def visible(self):
+        """Like CUDA, it reads the variable once, and stops at an entry that is no GPU."""
+        found = []
+        for entry in os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(self._uuids)).split(","):
+            matches = [uuid for i, uuid in enumerate(self._uuids) if entry in (str(i), uuid)]
+            if not matches:
+                break
+            found += matches
+        return found
+
+    def cuDriverGetVersion(self, version):
+        version._obj.value = 13000
+        return 0
+
+    def cuInit(self, flags):
+        return int(os.environ.get("STAND_IN_STATUS", 0 if self.visible else 100))
+
+    def cuDeviceGetCount(self, count):
+        count._obj.value = len(self.visible)
+        return 0
+
+
+def install(uuids):
+    driver = Driver(uuids)
+
+    class Library(ctypes.CDLL):
+        def __new__(cls, name, *arguments, **keywords):
+            return driver if name == "libcuda.so.1" else super().__new__(cls)
+
+    ctypes.CDLL = Library
+    return driver
