@@ -10,6 +10,7 @@ from cupy._core._scalar import CScalar
 import gpuops
 from gpuops import ops
 from gpuops.devices import cuda
+from gpuops.errors import OutOfMemory
 from gpuops.numerics.dtypes import ALL_DTYPES
 from tests.helpers import kernel, launch_of
 
@@ -119,15 +120,20 @@ def test_an_operator_on_cupy_views_binds_their_addresses_and_a_whole_cubin(name)
 
 
 @pytest.mark.parametrize(
-    "error", [cupy.cuda.runtime.CUDARuntimeError(35), cupy.cuda.memory.OutOfMemoryError(1 << 40, 0)]
+    ("error", "kind"),
+    [
+        (cupy.cuda.runtime.CUDARuntimeError(35), gpuops.DeviceError),
+        (cupy.cuda.runtime.CUDARuntimeError(2), OutOfMemory),
+        (cupy.cuda.memory.OutOfMemoryError(1 << 40, 0), OutOfMemory),
+    ],
 )
-def test_errors_of_the_environment_do_not_blame_the_kernel(error):
+def test_errors_of_the_environment_do_not_blame_the_kernel(error, kind):
     translated = cuda.cuda_device(0).translate(error)
-    assert type(translated) is gpuops.DeviceError
+    assert type(translated) is kind
     assert str(error) in str(translated)
 
 
-@pytest.mark.parametrize("status", [700, 710, 716])
+@pytest.mark.parametrize("status", [226, 700, 702, 710, 716, 721, 810, 911])
 def test_an_illegal_access_is_a_fault_and_later_calls_say_why_they_fail(status, monkeypatch):
     monkeypatch.setattr(cuda.CudaDevice, "_fatal_error", None)
     device, error = cuda.cuda_device(0), cupy.cuda.runtime.CUDARuntimeError(status)
