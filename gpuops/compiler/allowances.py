@@ -8,9 +8,8 @@ import re
 from pathlib import Path
 
 from gpuops.compiler.host_code import device_code
-from gpuops.compiler.includes import in_memory
+from gpuops.compiler.includes import in_memory, is_saved_as
 from gpuops.compiler.shims import shims_wanted
-from gpuops.compiler.text import decode, has_byte_order_mark
 
 _DEFINE = re.compile(r"\s*(?:-D=?|--define-macro=)\s*(\w+)(?:=(.*))?")
 _IN_BUILT_IN_HEADER = re.compile(r"^__nv_nvrtc_builtin_header\.h\(\d+\): error", re.MULTILINE)
@@ -24,11 +23,11 @@ class Attempt:
         name: str,
         options: tuple[str, ...],
         expressions: tuple[str, ...],
-        headers: dict[Path, bytes],
+        headers: dict[Path, str],
     ) -> None:
         self._name, self._options, self._expressions = name, options, expressions
-        self._paths, self._texts = list(headers), [text, *map(decode, headers.values())]
-        self._files_will_do = not any(map(has_byte_order_mark, headers.values()))
+        self._paths, self._texts = list(headers), [text, *headers.values()]
+        self._files_will_do = all(map(is_saved_as, headers, headers.values()))
         self._implicit: list[str] = []
         self._macros = ""
 

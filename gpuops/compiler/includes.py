@@ -18,19 +18,23 @@ _COMPUTED = re.compile(r"^[ \t]*#[ \t]*include(?:_next)?[ \t]+[\w/]", re.MULTILI
 _DIRECTIVE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
 
 
-def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, bytes] | None:
-    """Each reachable header's contents, or None if a macro names one and hides it from us."""
+def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str] | None:
+    """Each reachable header's text, or None if a macro names one and hides it from us."""
+    headers = named_headers(text, name, options)
+    return None if any(map(_has_computed_include, (text, *headers.values()))) else headers
+
+
+def named_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str]:
+    """The text of each header that is reached without expanding a macro."""
     folders = _folders(options)
     forced = "".join(
         f'#include "{each}"\n' for each in _values(options, "-include", "--pre-include")
     )
-    headers: dict[Path, bytes] = {}
+    headers: dict[Path, str] = {}
     home, seen = Path(name).parent, set[str]()
     pending = [(Path(), _names(forced)), (home, _names(text))]
     while pending:
         beside, names = pending.pop()
-        if names is None:
-            return None
         # Strings, since nearly every guess misses, and making a Path costs more than the miss.
         for header, folder in itertools.product(names, (beside, home, *folders)):
             guess = header if header.startswith("/") else f"{folder}/{header}"
@@ -42,18 +46,31 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
 
 
 @lru_cache(maxsize=256)
-def _names(contents: str | bytes) -> list[str] | None:
-    text = contents if isinstance(contents, str) else decode(contents)
-    return None if _COMPUTED.search(text) else _NAMED.findall(text)
+def _names(text: str) -> list[str]:
+    return _NAMED.findall(text)
 
 
-def _read(path: str) -> tuple[Path, bytes] | None:
-    """The real path, and the contents."""
+@lru_cache(maxsize=256)
+def _has_computed_include(text: str) -> bool:
+    return bool(_COMPUTED.search(text))
+
+
+def _read(path: str) -> tuple[Path, str] | None:
+    """The real path, and the text."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return Path(os.path.realpath(path)), file.read()
+            real, data = Path(os.path.realpath(path)), file.read()
     except (OSError, ValueError):
         return None
+    return real, decode(data, real)
+
+
+def is_saved_as(path: Path, text: str) -> bool:
+    """Whether NVRTC, which takes a file for UTF-8, would find this text in it."""
+    try:
+        return path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
+    except OSError:
+        return False
 
 
 def in_memory(

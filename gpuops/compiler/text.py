@@ -1,15 +1,14 @@
 """Source files as editors save them, turned into the plain text that NVRTC reads."""
 
 import codecs
+import logging
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # begins with UTF-16's mark
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# GB 18030 also fits GBK and Big5, and Latin-1 fits any bytes. None can hide a line's end.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "gb18030", "latin_1"]
 _NOT_CODE = re.compile(
     r"""//(?:\\\n|[^\n])* | /\*.*?\*/ | R"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*"
         | (?<![0-9a-fA-F])'(?:\\.|[^'\\\n])*'""",
@@ -17,22 +16,44 @@ _NOT_CODE = re.compile(
 )
 
 
-def has_byte_order_mark(data: bytes) -> bool:
-    return data.startswith((codecs.BOM_UTF8, *_WIDE_MARKS))
+@lru_cache(maxsize=256)
+def decode(data: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes  # slow to load, and some runs read no source
+
+    # With no chunk to score, the best reading is the valid one with the fewest characters.
+    # Scores are meant for prose: on code they take UTF-8 and Shift-JIS for Latin-1.
+    readings = from_bytes(
+        data.removeprefix(codecs.BOM_UTF8),
+        cp_isolation=_ENCODINGS,
+        chunk_size=0,
+        preemptive_behaviour=False,
+    )
+    _warn_if_the_code_differs(path, ((each.encoding, plain(str(each))) for each in readings))
+    return plain(str(readings.best()))
 
 
-def decode(data: bytes) -> str:
-    for mark, encoding in _WIDE_MARKS.items():
-        if data.startswith(mark):
-            return plain(data.decode(encoding, errors="replace"))
-    try:
-        return plain(data.decode())
-    except UnicodeDecodeError:
-        return plain(data.removeprefix(codecs.BOM_UTF8).decode("latin-1"))
+def _warn_if_the_code_differs(path: Path, readings: Iterable[tuple[str, str]]) -> None:
+    """The first is a guess. What is a backslash in one encoding is half a character in another."""
+    (guess, text), *others = readings
+    for encoding, other in others:
+        pairs = zip(_lines_of_code(text), _lines_of_code(other), strict=False)
+        if line := next((n for n, (a, b) in enumerate(pairs, start=1) if a != b), None):
+            logging.getLogger("gpuops").warning(
+                f"warning: {path} is read as {guess}, which is a guess. As {encoding}, line {line} "
+                "would hold other code. Save the file as UTF-8 to be sure."
+            )
+            return
+
+
+def _lines_of_code(text: str) -> list[str]:
+    def without_comment(match: re.Match[str]) -> str:
+        return "\n" * match[0].count("\n") if match[0].startswith("/") else match[0]
+
+    return [line.strip() for line in _NOT_CODE.sub(without_comment, text).split("\n")]
 
 
 def read_source(path: Path) -> str:
-    return decode(path.read_bytes())
+    return decode(path.read_bytes(), path)
 
 
 def plain(text: str) -> str:
