@@ -1,5 +1,6 @@
 """Turns one PTX kernel into LLVM IR, with every call inlined so that callees can wait too."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 
 from gpuops.compiler.names import demangle
@@ -7,6 +8,7 @@ from gpuops.emulator.instructions import lowering_for
 from gpuops.emulator.instructions.control import block_of, branch_forward
 from gpuops.emulator.ir import BOOL, module_text
 from gpuops.emulator.layout import Layout
+from gpuops.emulator.ptx.call_graph import callee_position, check_calls
 from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
 from gpuops.emulator.ptx.syntax import (
     Instruction,
@@ -25,8 +27,15 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
     if function.in_clusters:
         lines = (each.location for each in function.body if isinstance(each, Instruction))
         raise UnsupportedPtx(f"{CLUSTERS} are not supported", next(filter(None, lines), ()))
+    check_calls(module, function)
     target = ThreadFunction(function.parameters)
-    _inline(module, target, Frame(function, exit=target.code.new_block()))
+    # A stack of our own, so that how deep calls may nest does not depend on Python's.
+    stack = [_inline(module, target, Frame(function, exit=target.code.new_block()))]
+    while stack:
+        if callee := next(stack[-1], None):
+            stack.append(_inline(module, target, callee))
+        else:
+            stack.pop()
     target.code.give(State.DONE)
     _include_pointees(module, target)
     saved_bytes = target.finish()
@@ -34,39 +43,38 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
     return module_text([target.code]), layout
 
 
-def _inline(module: Module, target: ThreadFunction, frame: Frame) -> None:
+def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Frame]:
+    """Pauses at each call, and gives the frame that must be inlined before it goes on."""
     for statement in frame.function.body:
         if isinstance(statement, Label):
             target.code.enter(block_of(target.code, frame, statement))
             frame.passed[statement] = target.polls
         elif statement.guard or not lower_by_recipe(target, frame, statement):
-            _lower(module, Step(target, frame, statement), statement)
+            yield from _lower(module, Step(target, frame, statement), statement)
     target.code.enter(frame.exit)
 
 
-def _lower(module: Module, step: Step, instruction: Instruction) -> None:
+def _lower(module: Module, step: Step, instruction: Instruction) -> Iterator[Frame]:
     try:
         condition = step.read(instruction.guard, BOOL) if instruction.guard else None
         if condition is None or not branch_forward(step, condition):
             with nullcontext() if condition is None else step.code.when(condition):
                 if step.opcode == "call":
-                    _call(module, step)
+                    yield from _call(module, step)
                 else:
                     lowering_for(step)(step)
         if step.modifiers:
             raise UnsupportedPtx(f"the modifier .{step.modifiers[0]} is not supported")
     except UnsupportedPtx as error:
-        if error.location is not None:  # already placed, inside a callee
-            raise
         feature = unsupported_feature(instruction)
         reason = f"{feature} are not supported" if feature else f"`{instruction.mnemonic}`: {error}"
         raise UnsupportedPtx(reason, step.location) from None
 
 
-def _call(module: Module, step: Step) -> None:
+def _call(module: Module, step: Step) -> Iterator[Frame]:
     """`call [(results),] name [, (arguments)]`. A callee works on its caller's variables."""
     step.ignore("uni")
-    position = 1 if step.operands[0].startswith("(") else 0
+    position = callee_position(step.operands)
     name = step.operands[position]
     if name == "__assertfail":
         step.target.fail("failed assertion", step.location, "assertion")
@@ -74,12 +82,6 @@ def _call(module: Module, step: Step) -> None:
     if name not in module.functions:
         raise UnsupportedPtx(f"calls to {demangle(name)} are not supported")
     function = module.functions[name]
-    caller: Frame | None = step.frame
-    while caller:
-        if caller.function is function:
-            raise UnsupportedPtx(f"{demangle(name)} is recursive, which is not supported")
-        caller = caller.caller
-
     frame = Frame(function, step.code.new_block(), step.frame, step.location)
     names = [each for i in range(len(step.operands)) if i != position for each in step.parts(i)]
     actuals = [variable for each in names if (variable := step.variable(each))]
@@ -87,7 +89,7 @@ def _call(module: Module, step: Step) -> None:
     if not len(names) == len(actuals) == len(formals):
         raise UnsupportedPtx("only arguments in .param variables are supported")
     frame.arguments.update(zip(formals, actuals, strict=True))
-    _inline(module, step.target, frame)
+    yield frame
 
 
 def _include_pointees(module: Module, target: ThreadFunction) -> None:

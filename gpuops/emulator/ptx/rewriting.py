@@ -4,6 +4,7 @@ Names that start with `%%` are the rewriter's, and cannot clash with the compile
 """
 
 from gpuops.emulator.ptx.async_copies import EMPTY_QUEUE, QUEUE, expand_copy
+from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
 from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
@@ -46,7 +47,7 @@ def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | No
     if mnemonic in ("mov.u64", "mov.b64") and operands[1] in pointers.addresses:
         return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
     if mnemonic in ("call", "call.uni"):
-        position = 1 if operands[0].startswith("(") else 0
+        position = callee_position(operands)
         if operands[position] == "vprintf":
             return _print(operands[0].strip("()") if position else None, operands[-1])
         if instruction.scope.find_register(operands[position]):

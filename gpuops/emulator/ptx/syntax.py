@@ -47,24 +47,29 @@ class Scope:
     jump_tables: dict[str, list[str]] = field(default_factory=dict)
 
     def find_register(self, name: str) -> tuple[Scope, int] | None:
-        bits = self.registers.get(name)
-        if bits is None and name[-1].isdigit():
-            bits = self.register_families.get(name.rstrip("0123456789"))
-        if bits is not None:
-            return self, bits
-        return self.parent.find_register(name) if self.parent else None
+        scope: Scope | None = self
+        while scope:
+            bits = scope.registers.get(name)
+            if bits is None and name[-1].isdigit():
+                bits = scope.register_families.get(name.rstrip("0123456789"))
+            if bits is not None:
+                return scope, bits
+            scope = scope.parent
+        return None
 
     def find_variable(self, name: str) -> Variable | None:
-        if name in self.variables or self.parent is None:
-            return self.variables.get(name)
-        return self.parent.find_variable(name)
+        scope = self
+        while name not in scope.variables and scope.parent:
+            scope = scope.parent
+        return scope.variables.get(name)
 
     def find_label(self, name: str) -> Scope:
-        if name in self.labels:
-            return self
-        if self.parent is None:
-            raise UnsupportedPtx(f"the label {name} is not defined")
-        return self.parent.find_label(name)
+        scope = self
+        while name not in scope.labels:
+            if scope.parent is None:
+                raise UnsupportedPtx(f"the label {name} is not defined")
+            scope = scope.parent
+        return scope
 
 
 class Label(NamedTuple):
