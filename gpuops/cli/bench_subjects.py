@@ -41,7 +41,7 @@ def choose_workloads(
     device: Device,
 ) -> list[Workload]:
     shape = None if shape_text is None else _parse_shape(shape_text)
-    if flags != KernelFlags() or any(each.endswith(".cu") for each in subjects):
+    if flags != KernelFlags() or any(each.lower().endswith(".cu") for each in subjects):
         return [_of_file(subjects, dtype_names, shape, flags, device)]
     operators = select_operators(subjects) if subjects else list(map(REGISTRY.find, WITH_TARGETS))
     dtypes = list(dict.fromkeys(map(as_dtype, dtype_names)))

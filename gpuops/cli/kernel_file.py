@@ -2,16 +2,15 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from gpuops.cli.status import Status
 from gpuops.core.kernel import Kernel
-from gpuops.core.parameters import declared_parameters
+from gpuops.core.parameters import Declared, declared_parameters
 from gpuops.errors import CompileError, UsageError, suggestion
-from gpuops.numerics.dtypes import DType, as_dtype
-from gpuops.suite.selection import import_file
+from gpuops.numerics.dtypes import DType, as_dtype, is_float
+from gpuops.suite.selection import import_target
 
 _SIGNATURES = "kernel(inputs..., out, n) or kernel(inputs..., out, rows, cols)"
 
@@ -52,10 +51,7 @@ def find_reference(name: str) -> Callable[..., Any]:
     if not (place and attribute):
         raise UsageError(f"the reference is MODULE:FUNCTION, such as numpy:add, not {name!r}")
     sys.path.append(str(Path.cwd()))  # as `python -m gpuops` has it, and the script does not
-    try:
-        found: Any = import_file(Path(place)) if place.endswith(".py") else import_module(place)
-    except Exception as error:
-        raise UsageError(f"cannot load {place}: {type(error).__name__}: {error}") from error
+    found: Any = import_target(place)
     for part in attribute.split("."):
         if not hasattr(found, part):
             known = [each for each in dir(found) if not each.startswith("_")]
@@ -90,4 +86,22 @@ def _read_signature(
     known = [each for each in dtypes if each is not None]
     if len(known) < count:
         raise UsageError(f"the types of {kernel.name}'s pointers name no dtype; give --dtype")
+    for position, (pointer, dtype) in enumerate(zip(pointers, known, strict=True)):
+        if pointer.dtype and pointer.dtype != dtype and is_float(pointer.dtype) and is_float(dtype):
+            name = dtype_names[position % len(dtype_names)]
+            raise UsageError(_float_mismatch(kernel, position, pointers, name))
     return known[:split], known[split:], extents
+
+
+def _float_mismatch(kernel: Kernel, position: int, pointers: Sequence[Declared], name: str) -> str:
+    """Only a pointer to a vector, to an integer or to void can hold floats of another type."""
+    dtype = as_dtype(name)
+    meaning = "" if name == dtype.name else f", which is NumPy's name for {dtype},"
+    flags = [f"--dtype {each.dtype or 'NAME'}" for each in pointers]
+    remedy = "give " + (flags[0] if len(set(flags)) == 1 else " ".join(flags))
+    if all(each.dtype for each in pointers):
+        remedy += ", or leave --dtype out"
+    return (
+        f"--dtype {name}{meaning} does not fit parameter {position + 1} of {kernel.name}, "
+        f"a pointer to {pointers[position].dtype}; {remedy}"
+    )

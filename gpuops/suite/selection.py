@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ from gpuops.core.operator import Operator
 from gpuops.errors import UsageError, suggestion
 from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, INTEGERS
 from gpuops.suite import ENTRY_POINTS
+from gpuops.suite.settings import is_python_file
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.shapes import TIERS, Tier
@@ -32,11 +34,15 @@ def load_operators(targets: Sequence[str], project: str) -> None:
     if targets:  # `python -m gpuops` looks in the current folder, and the script does not
         sys.path += [str(Path(each).resolve()) for each in (".", project)]
     for target in targets:
-        with _loading(target):
-            if target.endswith(".py"):
-                import_file(Path(target))
-            else:
-                importlib.import_module(target)
+        import_target(target)
+
+
+def import_target(target: str) -> ModuleType:
+    """A user's module, by its name or by its `.py` file."""
+    with _loading(target):
+        if is_python_file(target):
+            return import_file(Path(target))
+        return importlib.import_module(target)
 
 
 @contextmanager
@@ -63,13 +69,14 @@ def import_file(given: Path) -> ModuleType:
         if getattr(module, "__file__", None) == str(path):
             return module
     name = f"gpuops_loaded_{len(sys.modules)}" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
+    loader = SourceFileLoader(name, str(path))  # Python itself knows only a lower-case suffix
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    if spec is None:
         raise ImportError("it is not a Python module")
     sys.path.append(str(path.parent))  # for the modules beside it
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        loader.exec_module(module)
     except BaseException:
         del sys.modules[name]
         raise

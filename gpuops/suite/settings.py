@@ -61,6 +61,11 @@ def parse_seed(text: str) -> int:
     return int(text)
 
 
+def is_python_file(target: str) -> bool:
+    """As against the name of a module."""
+    return target.lower().endswith(".py")
+
+
 def _require(pattern: str, text: str, rule: str) -> str:
     if not re.fullmatch(pattern, text, re.DOTALL):
         raise UsageError(f"{rule}, not {text!r}")
@@ -242,7 +247,7 @@ def _texts(key: str, value: object) -> Sequence[str]:
 
 
 def _placed(key: str, text: str, file: Path | None) -> str:
-    is_path = OPTIONS[key].parse is _path or (key == "load" and text.endswith(".py"))
+    is_path = OPTIONS[key].parse is _path or (key == "load" and is_python_file(text))
     if file and is_path and text and not Path(text).is_absolute():
         return os.path.relpath(file.parent / text)
     return text
