@@ -11,6 +11,13 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from gpuops.errors import DTypeError, InvalidAttributeError, UsageError, brief, suggestion
+from gpuops.numerics.arguments import (
+    as_tuple,
+    not_none,
+    require_functions,
+    require_numbers,
+    require_text,
+)
 from gpuops.numerics.dtypes import as_dtype
 
 _REQUIRED: Any = object()
@@ -45,6 +52,10 @@ class Attr:
         examples: Iterable[Any] = (),
         doc: str = "",
     ) -> None:
+        require_numbers(**not_none(minimum=minimum, maximum=maximum, above=above, below=below))
+        require_functions(**not_none(check=check))
+        require_text(**not_none(rule=rule, doc=doc))
+        choices, examples = as_tuple("choices", choices), as_tuple("examples", examples)
         self.type, self.type_name, self.doc = type, _type_name(type), doc
         self.required = default is _REQUIRED
         self._whole_rules = [(check, rule)] if check else []

@@ -18,6 +18,7 @@ from gpuops.core.summation import summed_into
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
 from gpuops.errors import DTypeError, InvalidAttributeError
+from gpuops.numerics.arguments import require_flags, require_type
 from gpuops.numerics.dtypes import DType, as_dtype, as_scalar, convert
 
 _CONSTANT_DTYPES = {bool: "bool", int: "int64", float: "float32"}
@@ -42,6 +43,8 @@ class Elementwise(Operator):
         raw_bits: bool = False,
         **rest: Any,
     ) -> None:
+        require_type(str | Path, "CUDA text or the Path of a header", preamble=preamble)
+        require_flags(raw_bits=raw_bits)
         self._preamble, self._raw_bits = preamble, raw_bits
         defaults: dict[str, Any] = {"shapes": "broadcast", "strided": True, "in_place": True}
         super().__init__(name, None, self._shape_rule, prepare=self._prepare, **defaults | rest)

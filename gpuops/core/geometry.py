@@ -36,8 +36,10 @@ def checked_geometry(
     if threads > limit:
         reason = f"the block has {threads} threads, and the limit is {limit}"
         raise invalid(reason + " by __launch_bounds__" * bool(max_threads), "block", "too large")
-    if not hasattr(shared, "__index__"):
-        raise UsageError(f"shared_mem is a whole number of bytes, not {shared!r}")
+    try:
+        shared = operator.index(shared)
+    except TypeError:
+        raise UsageError(f"shared_mem is a whole number of bytes, not {shared!r}") from None
     if shared < 0:
         raise invalid(f"shared_mem is {shared}", "shared memory", "negative")
     return geometry["grid"], geometry["block"]

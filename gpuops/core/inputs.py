@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 from gpuops.errors import UsageError, suggestion
+from gpuops.numerics.arguments import require_type
 from gpuops.numerics.distributions import Distribution
 from gpuops.numerics.dtypes import DType, as_dtype
 
@@ -28,8 +29,11 @@ class Input:
         kind: Kind = "tensor",
     ) -> None:
         self.name, self.dtypes, self.domain = as_name(name), as_dtypes(dtypes), domain
-        if kind not in get_args(Kind):
+        if not isinstance(kind, str) or kind not in get_args(Kind):
             raise UsageError(f"{name} has the kind {kind!r}; {suggestion(kind, get_args(Kind))}")
+        require_type(
+            Distribution | None, "a distribution, such as gpuops.uniform(1, 5)", domain=domain
+        )
         self.kind = kind
 
     @property

@@ -6,11 +6,19 @@ from functools import partial
 from numbers import Real
 from typing import Any, Literal, get_args
 
-from gpuops.core.attributes import Attr
+from gpuops.core.attributes import Attr, is_list
 from gpuops.core.gradient import Gradient, NoGradient
 from gpuops.core.inputs import Input, Setup, as_dtypes, as_name
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.errors import DTypeError, InvalidAttributeError, ShapeError, UsageError, suggestion
+from gpuops.numerics.arguments import (
+    as_dict,
+    as_tuple,
+    not_none,
+    require_flags,
+    require_functions,
+    require_text,
+)
 from gpuops.numerics.distributions import Distribution, Joint
 from gpuops.numerics.dtypes import DType, as_dtype, is_float
 from gpuops.numerics.tolerance import Tolerance
@@ -56,22 +64,43 @@ class Operator:
     ) -> None:
         self.name, self.doc = as_name(name), doc
         self._require((launch is None) != (prepare is None), "give either launch or prepare")
-        self._require(callable(launch or prepare), "the launcher must be a function")
+        self._require(
+            callable(prepare if launch is None else launch), "the launcher must be a function"
+        )
         self._require(callable(reference), "the reference must be a function")
         if not callable(shape_rule):
             raise UsageError(f"{name}: the shape rule must be a function")
         self._require(not isinstance(inputs, str), "inputs must be a list of names")
+        inputs, kinks = as_tuple("inputs", inputs), as_tuple("kinks", kinks)
+        require_text(**not_none(doc=doc), reference_in=reference_in)
+        require_flags(domain_only=domain_only, strided=strided, in_place=in_place)
+        require_flags(
+            commutative=commutative, deterministic=deterministic, many_outputs=many_outputs
+        )
+        require_functions(**not_none(inputs_at=inputs_at))
+        if not callable(examples):
+            examples = () if examples is None else as_tuple("examples", examples)
+            self._require(
+                all(isinstance(each, Mapping) for each in examples),
+                "examples must be a list of dicts, each with values for attributes",
+            )
+        if not (callable(shapes) or isinstance(shapes, str)):
+            shapes = as_tuple("shapes", shapes)
+            self._require(
+                all(isinstance(each, Setup) or is_list(each) for each in shapes),
+                "each of the shapes must be a Setup, or a list with a shape for each input",
+            )
         self.shape_rule = shape_rule
         self.prepare = prepare or _deferred(launch)
         self.inputs = tuple(each if isinstance(each, Input) else Input(each) for each in inputs)
         self.input_names = tuple(each.name for each in self.inputs)
         self.is_flat = all(each.kind == "tensor" for each in self.inputs)  # see flattening.py
-        self.attrs, self.many_outputs = dict(attrs or {}), many_outputs
+        self.attrs, self.many_outputs = as_dict("attrs", attrs), many_outputs
         self.dtypes = as_dtypes(dtypes)
         self.reference, self.reference_in = reference, reference_in
         self.tolerances = self._tolerances(tolerance)
         self.domains = tuple(domain) if isinstance(domain, Sequence) else (domain,)
-        self.domain_only, self.kinks, self.shapes = domain_only, tuple(kinks), shapes
+        self.domain_only, self.kinks, self.shapes = domain_only, kinks, shapes
         self.examples, self.commutative, self.deterministic = examples, commutative, deterministic
         self.strided, self.in_place, self.inputs_at = strided, in_place, inputs_at
         self._check()

@@ -27,7 +27,7 @@ class Registry:
         return sorted(self._operators)
 
     def find(self, name: str) -> Operator:
-        if name not in self._operators:
+        if not isinstance(name, str) or name not in self._operators:
             raise UnknownOperatorError(
                 f"unknown operator {name!r}; {suggestion(name, self.names())}"
             )

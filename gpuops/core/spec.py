@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from gpuops.errors import ShapeError, suggestion
+from gpuops.numerics.arguments import require_text
 from gpuops.numerics.dtypes import DType, as_dtype, convert
 
 Shape = tuple[int, ...]
@@ -72,7 +73,7 @@ class TensorSpec:
         known_dtype = as_dtype(dtype)
         extents = _extents(shape) if isinstance(shape, _ITERABLE) else shape
         known = None if extents is None or extents == _UNKNOWN_RANK else as_shape(extents, UNKNOWN)
-        if format not in _FORMATS:
+        if not isinstance(format, str) or format not in _FORMATS:
             raise ShapeError(f"unknown format {format!r}; {suggestion(format, _FORMATS)}")
         if format != "ND" and known is not None and len(known) != 4:
             raise ShapeError(f"the format {format} needs rank 4, and the shape is {known}")
@@ -89,6 +90,7 @@ class TensorSpec:
 
         A format may follow, as in `int8:1,3,8,8:NHWC`.
         """
+        require_text(text=text)
         dtype, colon, rest = text.partition(":")
         extents, has_format, format = rest.partition(":")
         format = format if has_format else "ND"

@@ -2,13 +2,23 @@
 
 import hashlib
 import math
+import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 
-from gpuops.errors import UsageError
+from gpuops.errors import UsageError, brief
+from gpuops.numerics.arguments import (
+    as_tuple,
+    not_none,
+    require_flags,
+    require_functions,
+    require_numbers,
+    require_text,
+)
 from gpuops.numerics.dtypes import (
     Array,
     DType,
@@ -35,13 +45,17 @@ class Distribution:
     name: str
     draw: Callable[[Generator, Shape, DType], Array]
 
+    def __post_init__(self) -> None:
+        require_text(name=self.name)
+        require_functions(draw=self.draw)
+
     def __repr__(self) -> str:
         return self.name
 
     def sample(self, shape: Shape, dtype: object, seed: int | Generator = 0) -> Array:
-        known = as_dtype(dtype)
-        values = convert(self.draw(np.random.default_rng(seed), shape, known), known)
-        if values.shape != tuple(shape):
+        shape, known = _as_shape(shape), as_dtype(dtype)
+        values = convert(self.draw(_as_generator(seed), shape, known), known)
+        if values.shape != shape:
             raise UsageError(f"{self.name} drew the shape {values.shape}, not {shape}")
         return values
 
@@ -53,17 +67,36 @@ class Joint:
     name: str
     draw: Callable[[Generator, Sequence[Shape], Sequence[DType]], Sequence[Array]]
 
+    def __post_init__(self) -> None:
+        require_text(name=self.name)
+        require_functions(draw=self.draw)
+
     def __repr__(self) -> str:
         return self.name
 
     def sample(
         self, shapes: Sequence[Shape], dtypes: Sequence[object], seed: int | Generator = 0
     ) -> list[Array]:
-        known = [as_dtype(each) for each in dtypes]
-        drawn = list(map(np.asarray, self.draw(np.random.default_rng(seed), shapes, known)))
+        shapes = tuple(map(_as_shape, as_tuple("shapes", shapes)))
+        known = [as_dtype(each) for each in as_tuple("dtypes", dtypes)]
+        drawn = list(map(np.asarray, self.draw(_as_generator(seed), shapes, known)))
         if (found := [each.shape for each in drawn]) != list(shapes):
             raise UsageError(f"{self.name} drew the shapes {found}, not {list(shapes)}")
         return list(map(convert, drawn, known))
+
+
+def _as_shape(shape: Shape) -> Shape:
+    with suppress(TypeError):
+        if min(extents := tuple(map(operator.index, shape)), default=0) >= 0:
+            return extents
+    raise UsageError(f"a shape is a tuple of whole numbers, not {brief(shape)}")
+
+
+def _as_generator(seed: int | Generator) -> Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise UsageError(f"a seed is a whole number or a Generator, not {brief(seed)}") from None
 
 
 def generator(seed: int, *keys: str | int) -> Generator:
@@ -74,6 +107,7 @@ def generator(seed: int, *keys: str | int) -> Generator:
 
 def uniform(low: float, high: float) -> Distribution:
     """Between the bounds, both included, as far as the dtype reaches."""
+    require_numbers(low=low, high=high)
     name = f"uniform({low:g}, {high:g})"
     if not -math.inf < low <= high < math.inf:
         raise UsageError(f"{name} needs finite bounds, the lower one first")
@@ -93,6 +127,7 @@ def uniform(low: float, high: float) -> Distribution:
 
 def normal(mean: float = 0, std: float = 1) -> Distribution:
     """Clipped to the dtype's finite range, and rounded to whole numbers for integers."""
+    require_numbers(mean=mean, std=std)
     name = f"normal({mean:g}, {std:g})"
     if not (math.isfinite(mean) and 0 <= std < math.inf):
         raise UsageError(f"{name} needs a finite mean, and a finite spread of at least 0")
@@ -107,6 +142,8 @@ def log_uniform(
     Without bounds it spans the dtype, subnormals and negative values included. With a bound it is
     positive, unless `signed`.
     """
+    require_numbers(**not_none(low=low, high=high))
+    require_flags(signed=signed)
     if signed is None:
         signed = low is None and high is None
     bounds = "" if low is None and high is None else f"({low}, {high})"
@@ -141,6 +178,7 @@ def integers() -> Distribution:
 
 def booleans(probability: float = 0.5) -> Distribution:
     """1 with that probability, else 0."""
+    require_numbers(probability=probability)
     if not 0 <= probability <= 1:
         raise UsageError(f"a probability lies between 0 and 1, and {probability} does not")
     name = "booleans" if probability == 0.5 else f"booleans({probability:g})"

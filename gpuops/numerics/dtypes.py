@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpuops.errors import DTypeError, suggestion
+from gpuops.errors import DTypeError, UsageError, brief, suggestion
 
 DType = np.dtype[Any]
 Array = NDArray[Any]
@@ -36,7 +36,7 @@ def as_dtype(value: object) -> DType:
     try:
         if value is not None:  # which NumPy reads as float64
             return _KNOWN[np.dtype(value)]  # type: ignore[call-overload]
-    except (KeyError, TypeError, ValueError, SyntaxError):
+    except (KeyError, TypeError, ValueError, SyntaxError, DeprecationWarning):
         pass
     name = str(value) if isinstance(value, np.dtype) else value
     raise DTypeError(f"unsupported dtype {name!r}; {suggestion(name, map(str, ALL_DTYPES))}")
@@ -107,7 +107,10 @@ def widen(values: Array, to: type[np.floating[Any]] = np.float64) -> Array:
 
 def convert(values: ArrayLike, dtype: DType) -> Array:
     """Rounds once to a float dtype. Any other dtype must hold the values exactly."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError) as error:  # ragged lists, or an array on a GPU
+        raise UsageError(f"{brief(values)} cannot be read as an array: {error}") from None
     if array.dtype == dtype:
         return array
     if array.dtype.kind not in "biu" and not is_float(array.dtype):

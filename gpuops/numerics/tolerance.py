@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuops.errors import UsageError
-from gpuops.numerics.dtypes import Array, DType, bits, is_float, widen
+from gpuops.numerics.arguments import (
+    not_none,
+    require_flags,
+    require_functions,
+    require_text,
+    require_type,
+)
+from gpuops.numerics.dtypes import Array, DType, as_dtype, bits, is_float, widen
 from gpuops.numerics.ulp import ulp_distance, ulp_size
 
 
@@ -47,6 +54,9 @@ class Tolerance:
             value, top = getattr(self, name), 1 if name == "mismatches" else math.inf
             if not (isinstance(value, Real) and 0 <= float(value) < top):
                 raise UsageError(f"{name} must be at least 0 and below {top}, not {value!r}")
+        require_functions(**not_none(bound=self.bound, exempt=self.exempt))
+        require_flags(signed_zero=self.signed_zero, bitwise=self.bitwise)
+        require_text(**not_none(reason=self.reason))
         if self.bitwise and (self.ulp or self.rtol or self.atol or self.bound):
             raise UsageError("a bitwise tolerance allows no error, so it takes no limit")
 
@@ -54,7 +64,7 @@ class Tolerance:
         if self.bitwise:
             return "bit for bit"
         terms = [f"{self.atol:g}"] if self.atol else []
-        if is_float(dtype):
+        if is_float(as_dtype(dtype)):
             relative = [f"{self.rtol:g} * |expected|"] if self.rtol else []
             bound = ["a bound for each element"] if self.bound else []
             terms = [f"{self.ulp:g} ULP", *relative, *terms, *bound]
@@ -63,6 +73,13 @@ class Tolerance:
 
     def measure(self, actual: Array, expected: Array, bound: Array | None = None) -> Errors:
         """Takes flat arrays of one dtype, and the values that `self.bound` gave for them."""
+        require_type(
+            np.ndarray | np.generic,
+            "a NumPy array",
+            actual=actual,
+            expected=expected,
+            **not_none(bound=bound),
+        )
         if is_float(actual.dtype):
             with np.errstate(all="ignore"):
                 return self._measure_floats(actual, expected, bound)

@@ -6,7 +6,8 @@ from typing import Any
 
 from gpuops.catalog import create
 from gpuops.core.spec import TensorSpec
-from gpuops.errors import GpuopsError, UsageError, ValidationError
+from gpuops.errors import GpuopsError, UsageError, ValidationError, brief
+from gpuops.numerics.arguments import as_tuple, not_none, require_text, require_type
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class InferenceCase:
     reason: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
+        require_type(Sequence, "a list of specs", inputs=self.inputs, **not_none(gives=self.gives))
+        require_type(Mapping, "a dict", attrs=self.attrs)
+        require_text(**not_none(reason=self.reason))
+        if not all(isinstance(name, str) for name in self.attrs):
+            raise UsageError(f"the keys of attrs must be names, not {brief(list(self.attrs))}")
+        is_error = isinstance(self.raises, type) and issubclass(self.raises, BaseException)
+        if not (self.raises is None or is_error):
+            raise UsageError(f"raises must be a class of error, not {brief(self.raises)}")
         if bool(self.gives) == bool(self.raises) or bool(self.raises) != bool(self.reason):
             raise UsageError("an InferenceCase needs either gives=, or both raises= and reason=")
         if isinstance(self.inputs, str) or isinstance(self.gives, str):
@@ -33,7 +42,10 @@ class InferenceCase:
 def check_inference(operator: str, table: Iterable[InferenceCase]) -> None:
     """Raises one ValidationError that lists every row that does not hold."""
     __tracebackhide__ = True
-    rows = list(table)
+    require_text(operator=operator)
+    rows = as_tuple("table", table)
+    for row in rows:
+        require_type(InferenceCase, "an InferenceCase", **{"each row of the table": row})
     if not rows:
         raise UsageError(f"the inference table for {operator} is empty")
     problems = [
