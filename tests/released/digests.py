@@ -1,0 +1,56 @@
+"""Digests of each operator's case ids, and of the data that the quick tier draws."""
+
+import hashlib
+from operator import attrgetter
+
+import numpy as np
+
+from tests.released import internals
+
+SEED = 0
+
+
+def _digest(parts):
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]
+
+
+def _sorted_cases(operator, tier):
+    return sorted(internals.cases_of(operator, tier), key=attrgetter("id"))
+
+
+def _contents(arrays):
+    for name, array in arrays.items():
+        yield f"{name} {array.dtype} {array.shape}".encode()
+        yield array.tobytes()
+
+
+def ids_digest(operator, tier):
+    ids = [f"{case.id}\n".encode() for case in _sorted_cases(operator, tier)]
+    return f"{len(ids)} {_digest(ids)}"
+
+
+def draws_digest(operator, device):
+    """Of every case's inputs. A dout costs a Jacobian, so only the first one is taken."""
+    cases = _sorted_cases(operator, "quick")
+
+    def parts():
+        for case in cases:
+            for arrays in internals.inputs_of(case, SEED):
+                yield from _contents(arrays)
+        if case := next((each for each in cases if "/grad:" in each.id), None):
+            yield from _contents(internals.douts_of(case, SEED, device))
+
+    return _digest(parts())
+
+
+def numpy_digest():
+    """Of what the draws take from NumPy, which may differ by its version and by the processor."""
+    rng, size = np.random.default_rng(2**255 + 1), 10_000
+    reals = rng.uniform(-1000, 1000, size)
+    arrays = [rng.random(size), rng.normal(size=size), rng.permutation(size)]
+    arrays += [rng.choice(reals, size), np.exp2(reals)]
+    arrays += [rng.integers(0, 100, size, f"u{width}", endpoint=True) for width in (1, 2, 4, 8)]
+    return _digest(each.tobytes() for each in arrays)[:8]
