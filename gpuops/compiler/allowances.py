@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from gpuops.compiler.host_code import device_code
-from gpuops.compiler.includes import in_memory, is_saved_as
+from gpuops.compiler.includes import forcing_copies, in_memory, is_saved_as
 from gpuops.compiler.shims import shims_wanted
 
 _DEFINE = re.compile(r"\s*(?:-D=?|--define-macro=)\s*(\w+)(?:=(.*))?")
@@ -34,13 +34,15 @@ class Attempt:
     def arguments(self) -> tuple[str, str, tuple[str, ...], tuple[str, ...], dict[str, str]]:
         """For `run_nvrtc`."""
         text, copies, first = self._texts[0], dict[str, str](), list(self._implicit)
+        options = self._options
         if not self._files_will_do:
             headers = dict(zip(self._paths, self._texts[1:], strict=True))
-            text, copies = in_memory(text, self._name, self._options, headers)
+            text, copies = in_memory(text, self._name, options, headers)
+            options = forcing_copies(self._name, options, headers)
         if self._macros:
             copies[_MACROS] = self._macros
             first.append(_MACROS)
-        options = (*(f"--pre-include={each}" for each in first), *self._options)
+        options = (*(f"--pre-include={each}" for each in first), *options)
         return text, self._name, options, self._expressions, copies
 
     def allow_for(self, log: str) -> bool:

@@ -7,7 +7,7 @@ along the search path.
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from gpuops.compiler.text import decode
 _NAMED = re.compile(r'include(?:_next)?[\s(\\]*["<]([^">\n]+)[">]')  # __has_include too
 _COMPUTED = re.compile(r"^[ \t]*#[ \t]*include(?:_next)?[ \t]+[\w/]", re.MULTILINE)
 _DIRECTIVE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
+_FORCING = ("-include", "--pre-include")
 
 
 def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str] | None:
@@ -27,9 +28,7 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
 def named_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str]:
     """The text of each header that is reached without expanding a macro."""
     folders = _folders(options)
-    forced = "".join(
-        f'#include "{each}"\n' for each in _values(options, "-include", "--pre-include")
-    )
+    forced = "".join(f'#include "{each}"\n' for each in _values(options, *_FORCING))
     headers: dict[Path, str] = {}
     home, seen = Path(name).parent, set[str]()
     pending = [(Path(), _names(forced)), (home, _names(text))]
@@ -93,6 +92,18 @@ def in_memory(
 
     copies = {str(at): with_whole_paths(header, at.parent) for at, header in headers.items()}
     return with_whole_paths(text, Path(name).parent), copies
+
+
+def forcing_copies(name: str, options: Sequence[str], headers: Container[Path]) -> tuple[str, ...]:
+    """The options, with each pre-included header spelt as `in_memory` spells its copy."""
+    folders, spelt = (Path(), Path(name).parent, *_folders(options)), list(options)
+    for value in _values(options, *_FORCING):
+        paths = (Path(os.path.realpath(folder / value)) for folder in folders)
+        if path := next((each for each in paths if each in headers), None):
+            for position, option in enumerate(options):
+                if option == value or _values([option], *_FORCING) == [value]:
+                    spelt[position] = option.removesuffix(value) + str(path)
+    return tuple(spelt)
 
 
 def _folders(options: Sequence[str]) -> list[Path]:

@@ -11,13 +11,19 @@ KERNEL = "__global__ void k(float* x) {{\n    *x = 1; // {}\n    *x *= 2;\n    *
 LONG = "each thread takes one element of the row, " * 80
 
 
-@pytest.fixture(params=["main", "header"])
+@pytest.fixture(params=["main", "header", "pre-included"])
 def load(request, tmp_path):
     def load(data):
         (tmp_path / "k.cu").write_bytes(data)
-        (tmp_path / "main.cu").write_text('#include "k.cu"\n')
-        name = "k.cu" if request.param == "main" else "main.cu"
-        return gpuops.Kernel.from_file(tmp_path / name)
+        text, options = {
+            "main": (None, []),
+            "header": ('#include "k.cu"\n', []),
+            "pre-included": ("", [f"-I{tmp_path}", "--pre-include=k.cu"]),
+        }[request.param]
+        if text is None:
+            return gpuops.Kernel.from_file(tmp_path / "k.cu")
+        (tmp_path / "main.cu").write_text(text)
+        return gpuops.Kernel.from_file(tmp_path / "main.cu", None, options)
 
     return load
 
