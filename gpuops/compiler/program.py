@@ -11,7 +11,7 @@ from gpuops.compiler.allowances import Attempt
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.failures import explained, name_error
-from gpuops.compiler.includes import included_headers
+from gpuops.compiler.includes import included_headers, named_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
@@ -123,7 +123,8 @@ def compile_source(source: Source, architecture: str) -> Program:
     def build() -> bytes:
         try:
             flags = (*options, *_target_options(architecture))
-            attempt = Attempt(source.text, source.name, flags, source.expressions, headers or {})
+            known = headers or named_headers(source.text, source.name, source.options)
+            attempt = Attempt(source.text, source.name, flags, source.expressions, known)
             return b"\0".join(_compile(tools.library, attempt))
         except CompileError as error:
             if reason := name_error(error):

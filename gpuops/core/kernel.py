@@ -22,6 +22,7 @@ from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device, Extents, Launcher, Module
 from gpuops.errors import DTypeError, UsageError
+from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
 
 # For questions about a source that come before any device. The CPU device shares these compiles.
@@ -58,12 +59,14 @@ class Kernel:
     ) -> None:
         if not isinstance(source, str):
             raise UsageError(f"a kernel's source is CUDA text, not {type(source).__name__}")
-        if isinstance(options, str) or not all(isinstance(each, str) for each in options):
+        given = options if isinstance(options, str) else as_tuple("options", options)
+        if isinstance(given, str) or not all(isinstance(each, str) for each in given):
             raise UsageError(f"a kernel's options are a sequence of strings, not {options!r}")
         if not isinstance(name, str):
             raise UsageError(f"a kernel's name is a string, not {name!r}")
+        require_text(filename=filename)
         self.name = name
-        self._source = Source(plain(source), tuple(options), filename, name_expressions(name))
+        self._source = Source(plain(source), given, filename, name_expressions(name))
         self._modules: dict[Device, Module] = {}
         _kernels.add(self)
 
@@ -126,7 +129,7 @@ class Kernel:
         shared_mem: int = 0,
     ) -> "BoundKernel":
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
-        arguments = [self._argument(position, each) for position, each in enumerate(args)]
+        arguments = [self._argument(*each) for each in enumerate(as_tuple("args", args))]
         device = common_device(each for each in arguments if isinstance(each, Tensor))
         if device not in self._modules:
             self._modules[device] = device.load(self._source)

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from gpuops.core.spec import Shape, TensorSpec, as_shape
 from gpuops.core.strides import contiguous_strides, span
-from gpuops.devices.discovery import get_device, view_of_cupy_array
+from gpuops.devices.discovery import get_device, is_cupy_array, view_of_cupy_array
 from gpuops.devices.protocol import Buffer, Bytes, Device
-from gpuops.errors import DeviceError, ShapeError, StateError
+from gpuops.errors import DeviceError, ShapeError, StateError, UsageError
 from gpuops.numerics.dtypes import Array, DType, as_dtype, convert
 
 
@@ -32,6 +32,8 @@ class Tensor:
     @classmethod
     def from_cupy(cls, array: Any) -> Tensor:
         """A tensor that shares the array's memory, whatever its strides."""
+        if not is_cupy_array(array):
+            raise UsageError(f"from_cupy takes a cupy.ndarray, not {type(array).__name__}")
         view = view_of_cupy_array(array)
         tensor = Tensor(view.shape, view.dtype, device=view.device)
         tensor._place(view.buffer, 0, view.strides)

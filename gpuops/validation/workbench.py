@@ -12,6 +12,7 @@ from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device
 from gpuops.errors import DTypeError, ShapeError, UsageError, ValidationError
+from gpuops.numerics.arguments import require_text
 from gpuops.numerics.distributions import Distribution, generator
 from gpuops.numerics.dtypes import as_dtype, convert
 from gpuops.numerics.tolerance import Tolerance
@@ -34,6 +35,7 @@ class Workbench:
     ) -> GuardedTensor:
         """An allocated, guarded tensor. `fill` is a distribution, an array or a scalar; without
         one the tensor is an output, and is poisoned."""
+        require_text(layout=layout)
         extents, known, position = as_shape(shape), as_dtype(dtype), len(self._tensors)
         rng = generator(self._seed, self._test_id, position)
         if fill is None:

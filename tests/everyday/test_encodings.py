@@ -11,13 +11,14 @@ KERNEL = "__global__ void k(float* x) {{\n    *x = 1; // {}\n    *x *= 2;\n    *
 LONG = "each thread takes one element of the row, " * 80
 
 
-@pytest.fixture(params=["main", "header", "pre-included"])
+@pytest.fixture(params=["main", "header", "pre-included", "beside a macro"])
 def load(request, tmp_path):
     def load(data):
         (tmp_path / "k.cu").write_bytes(data)
         text, options = {
             "main": (None, []),
             "header": ('#include "k.cu"\n', []),
+            "beside a macro": ('#define H <cmath>\n#include H\n#include "k.cu"\n', []),
             "pre-included": ("", [f"-I{tmp_path}", "--pre-include=k.cu"]),
         }[request.param]
         if text is None:
