@@ -18,7 +18,7 @@ from gpuops.errors import GpuopsError
 from gpuops.suite.selection import select_operators
 from gpuops.validation.cases import cases_for
 from gpuops.validation.runner import run_case
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 
 def sample() -> list[Operator]:

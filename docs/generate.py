@@ -18,7 +18,7 @@ from gpuops.devices.discovery import get_device
 from gpuops.numerics.dtypes import FLOATS, group_names, is_float
 from gpuops.numerics.limits import ROUNDED_TWICE
 from gpuops.reporting.declarations import describe_attribute, describe_gradients, group_limits
-from gpuops.validation.accuracy import Accuracy, Survey
+from gpuops.validation.accuracy import Accuracy, AccuracySweep
 
 DOCS = Path(__file__).parent
 MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
@@ -75,7 +75,8 @@ def accuracy() -> Iterator[str]:
 def _measure(name: str) -> dict[str, str]:
     operator = REGISTRY.find(name)
     return {
-        str(each): _cell(Survey(operator, each).run(get_device(), 0)) for each in operator.dtypes
+        str(each): _cell(AccuracySweep(operator, each).run(get_device(), 0))
+        for each in operator.dtypes
     }
 
 

@@ -45,8 +45,8 @@ _EXPORTS = {
         "uniform",
     ],
     "numerics.tolerance": ["Tolerance"],
-    "validation.checking.check": ["check"],
-    "validation.checking.scratch": ["empty", "zeros"],
+    "checker.check": ["check"],
+    "harness.scratch": ["empty", "zeros"],
     "validation.gradients": ["check_gradient"],
     "validation.inference": ["InferenceCase", "check_inference"],
 }
@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from gpuops.catalog import create as create
     from gpuops.catalog import operators as operators
     from gpuops.catalog import register as register
+    from gpuops.checker.check import check as check
     from gpuops.core.attributes import Attr as Attr
     from gpuops.core.elementwise import Elementwise as Elementwise
     from gpuops.core.gradient import NoGradient as NoGradient
@@ -78,6 +79,8 @@ if TYPE_CHECKING:
     from gpuops.errors import UnknownOperatorError as UnknownOperatorError
     from gpuops.errors import UsageError as UsageError
     from gpuops.errors import ValidationError as ValidationError
+    from gpuops.harness.scratch import empty as empty
+    from gpuops.harness.scratch import zeros as zeros
     from gpuops.numerics.distributions import Distribution as Distribution
     from gpuops.numerics.distributions import Joint as Joint
     from gpuops.numerics.distributions import booleans as booleans
@@ -88,9 +91,6 @@ if TYPE_CHECKING:
     from gpuops.numerics.distributions import special_values as special_values
     from gpuops.numerics.distributions import uniform as uniform
     from gpuops.numerics.tolerance import Tolerance as Tolerance
-    from gpuops.validation.checking.check import check as check
-    from gpuops.validation.checking.scratch import empty as empty
-    from gpuops.validation.checking.scratch import zeros as zeros
     from gpuops.validation.gradients import check_gradient as check_gradient
     from gpuops.validation.inference import InferenceCase as InferenceCase
     from gpuops.validation.inference import check_inference as check_inference

@@ -42,6 +42,10 @@ class CompileError(GpuopsError, RuntimeError):
     """NVRTC rejected a kernel."""
 
 
+class NoSuchKernel(CompileError):
+    """The source compiles, but that name picks none of its kernels, or several."""
+
+
 class DeviceError(GpuopsError, RuntimeError):
     """The environment cannot run this. It says nothing about the kernel."""
 
@@ -60,6 +64,8 @@ class KernelFault(GpuopsError, RuntimeError):
     `kind` names the rule that it broke. `cause` is equal for faults that one change would mend,
     whatever the thread, the offset or the size.
     """
+
+    _tensor: str | None = None  # the label of the memory that it concerns, where that is known
 
     def __init__(self, message: str = "", *, kind: str = "fault", cause: Hashable = None) -> None:
         super().__init__(message)

@@ -18,17 +18,17 @@ import numpy as np
 from benchmarks.suite.rows import MB, Row, best_seconds
 from gpuops import ops
 from gpuops.catalog import REGISTRY
-from gpuops.core.reference import Expectation
 from gpuops.devices.cpu import sanitizing
 from gpuops.devices.discovery import get_device
 from gpuops.emulator.module import Module
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, bits
+from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
-from gpuops.validation.compare import compare
 from gpuops.validation.runner import run_case
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 _LARGE, _SIMULATED, _COMPARED = 1 << 22, 1 << 12, 16_000_000
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Protocol
 
+from gpuops.checker.judging import CANCELLATION, UNDERFLOW, Judge
+from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.subject import Subject
 from gpuops.core.reference import expectations
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
 from gpuops.errors import ValidationError
+from gpuops.harness.compare import compare
+from gpuops.harness.scratch import for_launcher
 from gpuops.numerics.dtypes import Array
 from gpuops.validation.case import Case
-from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.scenario import Scenario, Symptom
-from gpuops.validation.checking.scratch import for_launcher
-from gpuops.validation.checking.verdict import CANCELLATION, UNDERFLOW, Result, Verdict
-from gpuops.validation.compare import compare
 from gpuops.validation.runner import set_up
 
 Run = Callable[[], object]
@@ -68,9 +68,8 @@ class OperatorProblem:
         return list(self.case.draw(seed).values())
 
     def validate(self, hosts: Sequence[Array], device: Device, seed: int) -> None:
-        trial = set_up(self.case, dict(zip(self.layouts, hosts, strict=True)), device, seed)
-        trial.run()
-        trial.judge(self.case.operator.inputs_at)
+        run = set_up(self.case, dict(zip(self.layouts, hosts, strict=True)), device, seed)
+        run.judge(run.launch(run.run_plan), self.case.operator.inputs_at)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
         operator, named = self.case.operator, dict(zip(self.layouts, hosts, strict=True))
@@ -87,12 +86,12 @@ class OperatorProblem:
 class KernelProblem:
     """It is judged as `gpuops.check` would judge it, on ordinary values."""
 
-    launcher: Launcher
+    subject: Subject
     shape: Shape  # of every input
 
     @property
     def layouts(self) -> Mapping[str, str]:
-        return dict.fromkeys(self.launcher.contract.names, "contiguous")
+        return dict.fromkeys(self.subject.options.names, "contiguous")
 
     @property
     def shapes(self) -> Sequence[Shape]:
@@ -101,44 +100,41 @@ class KernelProblem:
     @cached_property
     def output_specs(self) -> Sequence[TensorSpec]:
         """Extrapolated from two short inputs, since the reference is slow on a long one."""
-        oracle, (height, *rest) = self.launcher.oracle, self.shape
+        reference, (height, *rest) = self.subject.reference, self.shape
         two, three = (
-            oracle.exact(oracle.samples([(each, *rest)] * len(self.layouts))) for each in (2, 3)
+            reference.exact(reference.samples([(each, *rest)] * len(self.layouts)))
+            for each in (2, 3)
         )
         return [
             TensorSpec(
                 tuple(m + (n - m) * (height - 2) for m, n in zip(a.shape, b.shape, strict=True)),
                 dtype,
             )
-            for a, b, dtype in zip(two, three, oracle.dtypes, strict=True)
+            for a, b, dtype in zip(two, three, reference.dtypes, strict=True)
         ]
 
     @property
     def output_init(self) -> float | None:
-        return self.launcher.contract.output_init
+        return self.subject.options.output_init
 
     def draw(self, seed: int) -> list[Array]:
-        return self.launcher.oracle.samples(self.shapes, seed)
+        return self.subject.reference.samples(self.shapes, seed)
 
     def validate(self, hosts: Sequence[Array], device: Device, seed: int) -> None:
-        observation = self.launcher.observe(Scenario(tuple(hosts)))
+        observation = self.subject.observe(Scenario(tuple(hosts)))
         if observation.exception:
             raise observation.exception
         _refuse(observation.symptoms)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
-        launcher, oracle = self.launcher, self.launcher.oracle
-        exact = oracle.exact(hosts)
-        outputs = zip(launcher.output_names, results, oracle.rounded(exact), exact, strict=True)
-        for position, (name, actual, expected, unrounded) in enumerate(outputs):
-            result = Result(name, position, actual, expected, unrounded, None)
-            _refuse(
-                [*Verdict(launcher.contract, oracle, Scenario(tuple(hosts)), result).symptoms()]
-            )
+        options, reference = self.subject.options, self.subject.reference
+        exact, scenario = reference.exact(hosts), Scenario(tuple(hosts))
+        for i, values in enumerate(zip(results, exact, reference.rounded(exact), strict=True)):
+            _refuse([*Judge(options, reference, scenario, i, *values).symptoms()])
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Run:
         arguments: list[Any] = list(map(for_launcher, (*inputs, *outputs)))
-        return partial(self.launcher.launch, *arguments)
+        return partial(self.subject.launcher, *arguments)
 
 
 def _refuse(symptoms: Sequence[Symptom]) -> None:

@@ -6,19 +6,18 @@ first axis, and an output that repeats the sample's right answer needs no more o
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpuops.bench.problems import Problem
 from gpuops.bench.workloads import Workload
 from gpuops.core.spec import Shape
-from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
 from gpuops.errors import ValidationError
-from gpuops.numerics.dtypes import Array, bits, convert
-from gpuops.validation.guarded import poison
-from gpuops.validation.layouts import place
+from gpuops.harness.large import Enlarged, repeated
+from gpuops.harness.run import GuardedRun
+from gpuops.numerics.dtypes import Array, bits
 
 _SAMPLE_ELEMENTS = 7 << 17  # no power of two, at which a wrong index could wrap unseen
 
@@ -35,19 +34,19 @@ class Staged:
     """Given inputs that are smaller than the problem's, it repeats them."""
 
     def __init__(self, problem: Problem, hosts: Sequence[Array], device: Device) -> None:
-        self.problem, self._hosts = problem, hosts
-        self.inputs = [
-            _LaidOut(host, shape, layout, device)
-            for host, shape, layout in zip(
-                hosts, problem.shapes, problem.layouts.values(), strict=True
+        self.problem, self._hosts, self._guarded = problem, hosts, GuardedRun(device)
+        inputs = zip(problem.layouts.items(), hosts, problem.shapes, strict=True)
+        for (name, layout), values, shape in inputs:
+            self._guarded.add_input(name, values, layout, Enlarged(shape))
+        for position, spec in enumerate(problem.output_specs):
+            large, start = Enlarged(spec.shape or ()), problem.output_init
+            self._guarded.add_output(
+                f"out{position}", large.shape, spec.dtype, large=large, start=start
             )
-        ]
-        self.outputs = []
-        for spec in problem.output_specs:
-            start = problem.output_init
-            fill = poison((), spec.dtype) if start is None else convert(start, spec.dtype)
-            shape = spec.shape or ()
-            self.outputs.append(_LaidOut(np.broadcast_to(fill, shape), shape, "contiguous", device))
+        self.inputs, self.outputs = (
+            [*self._guarded.inputs.values()],
+            [*self._guarded.outputs.values()],
+        )
         self.run = problem.bind(self.inputs, self.outputs)
 
     @property
@@ -57,46 +56,14 @@ class Staged:
 
     def verify(self, sample: Problem) -> None:
         """Runs once, and raises ValidationError if any element is wrong."""
-        self.run()
-        results = [each.get() for each in self.outputs]
+        outputs = self._guarded.launch(self.run, sanitize=False).outputs
+        results = [output.values for output in outputs.values()]
         with contextlib.suppress(ValidationError):  # the output need not repeat
             if periods := _periods(results, [each.shape or () for each in sample.output_specs]):
                 for period in periods:
                     sample.judge(self._hosts, period)
                 return
-        self.problem.judge(list(map(_repeated, self._hosts, self.problem.shapes)), results)
-
-
-class _LaidOut(Tensor):
-    """In a dense layout, and filled with `host` over and over."""
-
-    def __init__(self, host: Array, shape: Shape, layout: str, device: Device) -> None:
-        super().__init__(shape, host.dtype, device=device)
-        strides, shift = place(layout, shape, host.itemsize)
-        position = shift * host.itemsize
-        memory = device.allocate(position + self.nbytes)
-        self._place(memory, position, tuple(each * host.itemsize for each in strides))
-        if layout == "transposed":
-            host, shape = host.T, shape[::-1]
-        for slab in _slabs(np.atleast_1d(host), shape or (1,)) if self.size else ():
-            memory.write(position, np.ascontiguousarray(slab).reshape(-1).view(np.uint8))
-            position += slab.nbytes
-
-
-def _slabs(values: Array, shape: Shape) -> Iterator[Array]:
-    """`_repeated(values, shape)` in parts, which stay in the host's cache."""
-    done, most = 0, max(_SAMPLE_ELEMENTS // math.prod(shape[1:]), 1)
-    while done < shape[0]:
-        rows = values[done % len(values) :][: min(most, shape[0] - done)]
-        yield _repeated(rows, (len(rows), *shape[1:]))
-        done += len(rows)
-
-
-def _repeated(values: Array, shape: Shape) -> Array:
-    if values.shape == shape:
-        return values
-    times = [-(-wanted // given) for wanted, given in zip(shape, values.shape, strict=True)]
-    return np.tile(values, times)[tuple(map(slice, shape))]
+        self.problem.judge(list(map(repeated, self._hosts, self.problem.shapes)), results)
 
 
 def _periods(results: Sequence[Array], shapes: Sequence[Shape]) -> list[list[Array]]:

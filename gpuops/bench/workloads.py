@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from gpuops.bench.problems import KernelProblem, OperatorProblem, Problem
 from gpuops.bench.results import Kind
+from gpuops.checker.subject import Subject
 from gpuops.core.inputs import Setup
 from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape
@@ -15,9 +16,8 @@ from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import DType, as_dtype
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import attribute_sets, dtype_sets
-from gpuops.validation.checking.launcher import Launcher
 from gpuops.validation.data import datasets
-from gpuops.validation.shapes import TIERS, as_patterns, patterns_from
+from gpuops.validation.tiers import TIERS, as_patterns, patterns_from
 
 Family = Literal["light", "broadcast", "transposed", "rows", "fused", "matmul", ""]
 
@@ -130,18 +130,18 @@ def operator_workloads(
             )
 
 
-def kernel_workload(name: str, launcher: Launcher, shape: Shape | None) -> Workload:
-    contract = launcher.contract
-    row = () if contract.shapes == "flat" else (1024,)
+def kernel_workload(name: str, subject: Subject, shape: Shape | None) -> Workload:
+    options = subject.options
+    row = (1024,) * (len(options.modest_shapes[0]) - 1)
     if shape is not None and len(shape) != 1 + len(row):
         raise UsageError(
             f"{name} takes a shape such as {_label((4096, *row))}, not {_label(shape)}"
         )
-    dtype = max(contract.dtypes, key=lambda each: each.itemsize)
+    dtype = max(options.dtypes, key=lambda each: each.itemsize)
     return Workload(
-        f"{name}/{dtype}/{_label(shape) if shape else contract.shapes}",
+        f"{name}/{dtype}/{_label(shape) if shape else options.space.name}",
         "",
-        partial(KernelProblem, launcher),
+        partial(KernelProblem, subject),
         *((shape, shape) if shape else _sizes(row, dtype)),
     )
 

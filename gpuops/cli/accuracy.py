@@ -16,7 +16,7 @@ from gpuops.reporting.plot import check_plot, write_plot
 from gpuops.reporting.terminal import ProgressBar, plain_console
 from gpuops.suite.selection import select_operators
 from gpuops.suite.settings import parse_seed
-from gpuops.validation.accuracy import Survey
+from gpuops.validation.accuracy import AccuracySweep
 
 
 def accuracy(
@@ -58,13 +58,15 @@ def accuracy(
     return Status.WRONG if any(failures.values()) else Status.PASSED
 
 
-def _surveys(patterns: Sequence[str], dtype_names: Sequence[str], exhaustive: bool) -> list[Survey]:
+def _surveys(
+    patterns: Sequence[str], dtype_names: Sequence[str], exhaustive: bool
+) -> list[AccuracySweep]:
     operators, wanted = select_operators(patterns), list(map(as_dtype, dtype_names))
     for dtype in wanted:
         if not any(dtype in each.dtypes for each in operators):
             raise UsageError(f"none of these operators takes {dtype}")
     surveys = [
-        Survey(operator, dtype, exhaustive)
+        AccuracySweep(operator, dtype, exhaustive)
         for operator in operators
         for dtype in operator.dtypes
         if not wanted or dtype in wanted

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from gpuops.bench.workloads import WITH_TARGETS, Workload, kernel_workload, operator_workloads
 from gpuops.catalog import REGISTRY
+from gpuops.checker.options import read_options
+from gpuops.checker.reference import Reference
+from gpuops.checker.subject import Subject
 from gpuops.cli.kernel_file import PlainLauncher, find_reference, parse_domain
 from gpuops.core.kernel import Kernel, source_of
 from gpuops.core.options import flushes_subnormals
@@ -15,10 +17,6 @@ from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import as_dtype
 from gpuops.suite.selection import select_operators
-from gpuops.validation.checking.contract import read_contract
-from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.oracle import Oracle
-from gpuops.validation.checking.scenarios import modest_shapes
 
 
 class KernelFlags(NamedTuple):
@@ -72,7 +70,7 @@ def _of_file(
     reference = find_reference(flags.reference)
     kernel = Kernel.from_file(subjects[0], flags.name, flags.options)
     launch = PlainLauncher(kernel, dtype_names, flags.threads)
-    contract = read_contract(
+    options = read_options(
         dtypes=launch.inputs,
         shapes=launch.shapes,
         output=launch.outputs,
@@ -85,10 +83,11 @@ def _of_file(
         domain=flags.domain and parse_domain(flags.domain),
         waive=(),
         mismatches=0,
+        ftz=flushes_subnormals(source_of(kernel).options),
         ulp=flags.ulp,
         rtol=flags.rtol,
         atol=flags.atol,
     )
-    contract = replace(contract, ftz=flushes_subnormals(source_of(kernel).options))
-    oracle = Oracle(reference, contract, modest_shapes(contract))
-    return kernel_workload(kernel.name, Launcher(launch, contract, oracle, device), shape)
+    return kernel_workload(
+        kernel.name, Subject(launch, options, Reference(reference, options), device), shape
+    )

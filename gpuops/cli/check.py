@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gpuops.checker.check import check
 from gpuops.cli.heading import describe_run
 from gpuops.cli.kernel_file import PlainLauncher, find_reference, parse_domain, report_uncompiled
 from gpuops.cli.status import Status
@@ -13,7 +14,6 @@ from gpuops.devices.discovery import get_device
 from gpuops.errors import CompileError
 from gpuops.reporting.terminal import plain_console
 from gpuops.suite.settings import parse_seed
-from gpuops.validation.checking.check import check
 
 
 def check_file(

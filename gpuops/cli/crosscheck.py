@@ -27,7 +27,7 @@ from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, compare_with_gpu
 from gpuops.validation.crosscheck.record import FORMAT, Entry, Record
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 Item = TypeVar("Item", str, Entry)  # a case's id, or what a record has of the case
 

@@ -101,7 +101,9 @@ def _hazard(kernel: str, source: Source, execution: Execution, watch: Watch) -> 
     if watch.hazard == Hazard.UNWRITTEN:
         detail = f"nothing has written {where}, and the results depend on it"
         what = f"read of uninitialised memory in kernel {kernel!r}"
-        return _fault("uninitialised", what, actor, [detail], source)
+        fault = _fault("uninitialised", what, actor, [detail], source)
+        fault._tensor = buffers.LABELS.get(watch.address >> BUFFER_SHIFT)
+        return fault
 
     sides = _stamped(execution, watch.other, watch.other_block), actor
     verbs = [_verb(each.site) for each in sides]
@@ -114,7 +116,7 @@ def _hazard(kernel: str, source: Source, execution: Execution, watch: Watch) -> 
         [each.site for each in sides],
         threads=(sides[0].thread, actor.thread),
         is_one_block=sides[0].block == actor.block,
-        is_aliased=" and " in name,
+        is_aliased=len(_names(execution, watch.address >> BUFFER_SHIFT)) > 1,
         is_sampled=bool(watch.is_sampled),
     )
     cause = ("race", *sorted(each.site.location for each in sides))
@@ -170,17 +172,17 @@ def _find_region(execution: Execution, address: int) -> tuple[Region, str]:
         return execution.variables[slot], _variable_name(variables[slot - 1])
 
     slot = address >> BUFFER_SHIFT
-    names = [
-        f"argument {position}"
-        for position, argument in enumerate(execution.arguments)
-        if int.from_bytes(argument, "little") >> BUFFER_SHIFT == slot
-    ] + [
-        _variable_name(variable)
-        for variable, region in zip(variables, execution.variables[1:], strict=True)
-        if region.address >> BUFFER_SHIFT == slot
-    ]
-    name, label = " and ".join(names) or "a buffer", buffers.LABELS.get(slot)
+    name, label = " and ".join(_names(execution, slot)) or "a buffer", buffers.LABELS.get(slot)
     return buffers.TABLE[slot if slot < BUFFER_SLOTS else 0], f"{name} ({label})" if label else name
+
+
+def _names(execution: Execution, slot: int) -> list[str]:
+    """Of the arguments and variables that point into a buffer. Slot 0 is none."""
+    pointers = [int.from_bytes(argument, "little") for argument in execution.arguments]
+    pointers += [region.address for region in execution.variables[1:]]
+    names = [f"argument {position}" for position in range(len(execution.arguments))]
+    names += map(_variable_name, execution.kernel.layout.variables)
+    return [n for n, at in zip(names, pointers, strict=True) if 0 < at >> BUFFER_SHIFT == slot]
 
 
 def _variable_name(variable: Variable) -> str:

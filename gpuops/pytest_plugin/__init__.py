@@ -2,7 +2,7 @@
 
 from gpuops.pytest_plugin.device import pytest_runtest_protocol, pytest_runtest_teardown
 from gpuops.pytest_plugin.fixtures import (
-    _gpuops_workbench,
+    _gpuops_state,
     assert_matches,
     check_kernel,
     gpuops_device,
@@ -18,7 +18,7 @@ from gpuops.pytest_plugin.settings import (
 from gpuops.pytest_plugin.summary import pytest_terminal_summary
 
 __all__ = [
-    "_gpuops_workbench",
+    "_gpuops_state",
     "assert_matches",
     "check_kernel",
     "gpuops_device",

@@ -15,12 +15,12 @@ from gpuops.pytest_plugin.settings import SETTINGS
 from gpuops.pytest_plugin.summary import note_device, note_warning
 
 if TYPE_CHECKING:
+    from gpuops.checker.findings import Report
     from gpuops.devices.protocol import Device
-    from gpuops.validation.checking.findings import Report
-    from gpuops.validation.guarded import GuardedTensor
-    from gpuops.validation.workbench import Workbench
+    from gpuops.harness.fixture_state import FixtureState
+    from gpuops.harness.guarded import GuardedTensor
 
-_WORKBENCH = pytest.StashKey["Workbench"]()
+_STATE = pytest.StashKey["FixtureState"]()
 
 
 @pytest.fixture(scope="session")
@@ -34,32 +34,32 @@ def gpuops_device(pytestconfig: pytest.Config) -> Device:
 
 
 @pytest.fixture
-def _gpuops_workbench(request: pytest.FixtureRequest, gpuops_device: Device) -> Iterator[Workbench]:
-    from gpuops.validation.workbench import Workbench
+def _gpuops_state(request: pytest.FixtureRequest, gpuops_device: Device) -> Iterator[FixtureState]:
+    from gpuops.harness.fixture_state import FixtureState
 
     item = request.node
-    workbench = Workbench(gpuops_device, request.config.stash[SETTINGS].seed, item.nodeid)
-    item.stash[_WORKBENCH] = workbench
-    yield workbench
-    del item.stash[_WORKBENCH]  # pytest keeps items to the end, and with them device memory
+    state = FixtureState(gpuops_device, request.config.stash[SETTINGS].seed, item.nodeid)
+    item.stash[_STATE] = state
+    yield state
+    del item.stash[_STATE]  # pytest keeps items to the end, and with them device memory
 
 
 @pytest.fixture
-def make_tensor(_gpuops_workbench: Workbench) -> Callable[..., GuardedTensor]:
+def make_tensor(_gpuops_state: FixtureState) -> Callable[..., GuardedTensor]:
     """make_tensor(shape, dtype, fill=None, layout="contiguous"): an allocated, guarded tensor."""
-    return _gpuops_workbench.make_tensor
+    return _gpuops_state.make_tensor
 
 
 @pytest.fixture
-def assert_matches(_gpuops_workbench: Workbench) -> Callable[..., None]:
+def assert_matches(_gpuops_state: FixtureState) -> Callable[..., None]:
     """assert_matches(actual, expected, ulp=0, rtol=0, atol=0): compares on the host."""
-    return _gpuops_workbench.assert_matches
+    return _gpuops_state.assert_matches
 
 
 @pytest.fixture
 def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Callable[..., Report]:
     """check_kernel(launch, reference, ...): `gpuops.check`, failing the test on a failure."""
-    from gpuops.validation.checking.check import check
+    from gpuops.checker.check import check
 
     settings = request.config.stash[SETTINGS]
     defaults: dict[str, Any] = {
@@ -97,8 +97,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         with sanitizing(), shared_with_other_threads():
             yield
         device.synchronize()
-        if _WORKBENCH in item.stash:
-            item.stash[_WORKBENCH].verify()
+        if _STATE in item.stash:
+            item.stash[_STATE].verify()
     except (ValidationError, KernelFault) as error:
         test = f"{os.path.relpath(item.path)}::{item.nodeid.partition('::')[2]}"
         seed = item.config.stash[SETTINGS].seed

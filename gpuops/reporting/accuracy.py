@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
+from gpuops.harness.formatting import show_digits, show_error
 from gpuops.numerics.dtypes import is_float
 from gpuops.reporting.terminal import plain_table
 from gpuops.validation.accuracy import Accuracy
-from gpuops.validation.wording import show_digits, show_error
 
 
 def accuracy_table(results: Sequence[Accuracy]) -> Table:

@@ -10,7 +10,7 @@ from gpuops.numerics.distributions import typical
 from gpuops.numerics.dtypes import DType, is_float
 from gpuops.validation.cases import cases_for
 from gpuops.validation.data import describe_domain
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 
 def describe_attribute(attr: Attr) -> str:

@@ -12,7 +12,7 @@ from gpuops.core.elementwise import Elementwise
 from gpuops.errors import DeviceError, UsageError
 from gpuops.files import save_file
 from gpuops.numerics.dtypes import is_float, widen
-from gpuops.validation.accuracy import Accuracy, Survey, bin_values
+from gpuops.validation.accuracy import Accuracy, AccuracySweep, bin_values
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MAX_PANELS, _COLUMNS = 48, 4
@@ -36,7 +36,7 @@ def save_picture(path: Path, figure: Any) -> None:
     save_file(path, image.getvalue())
 
 
-def check_plot(path: Path, surveys: Sequence[Survey]) -> None:
+def check_plot(path: Path, surveys: Sequence[AccuracySweep]) -> None:
     check_picture(path)
     if len(surveys) > _MAX_PANELS:
         raise UsageError(

@@ -4,14 +4,6 @@ import contextlib
 import re
 from pathlib import Path
 
-from gpuops.errors import DeviceError
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA, CuPy and the CPU device all use these words."""
-    is_worded_so = isinstance(error, DeviceError) and "out of memory" in str(error).lower()
-    return is_worded_so or isinstance(error, MemoryError)
-
 
 def require_memory(size: int) -> None:
     """Linux promises more than it has, and kills the process minutes later when that shows."""

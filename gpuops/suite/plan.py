@@ -20,7 +20,7 @@ from gpuops.suite.selection import (
 from gpuops.suite.settings import Settings
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 _MAX_TESTS = 500_000  # each worker holds them all, at about 1.5 kB each
 

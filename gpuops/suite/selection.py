@@ -21,7 +21,7 @@ from gpuops.suite import ENTRY_POINTS
 from gpuops.suite.settings import is_python_file
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
-from gpuops.validation.shapes import TIERS, Tier
+from gpuops.validation.tiers import TIERS, Tier
 
 _WILDCARD = re.compile(r"[*?[]")
 

@@ -10,17 +10,17 @@ from gpuops.core.operator import Operator
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import PrintBudget, launching
 from gpuops.errors import GpuopsError, ValidationError
+from gpuops.harness.compare import Worst
 from gpuops.numerics.dtypes import is_float
 from gpuops.reporting.results import CaseResult
 from gpuops.suite import PACKAGE
 from gpuops.suite.causes import blame
 from gpuops.suite.memory import require_memory
 from gpuops.validation.case import Case
-from gpuops.validation.compare import Worst
+from gpuops.validation.case_run import Evidence
 from gpuops.validation.coverage import missing_cases, missing_gradients
-from gpuops.validation.evidence import Evidence
 from gpuops.validation.runner import run_case
-from gpuops.validation.shapes import Tier
+from gpuops.validation.tiers import Tier
 
 _SURELY_FITS = 1 << 26  # elements
 
@@ -40,7 +40,7 @@ def judge_case(
         blame(result, error)
         is_a_surprise = result.cause == "exception" and not isinstance(error, GpuopsError)
         result.message = _traceback(error) if is_a_surprise else str(error)
-        if result.cause == "memory" and "out of memory" not in result.message.lower():
+        if isinstance(error, MemoryError):
             result.message = f"out of memory: {result.message}".removesuffix(": ")
         worst = error._worst if isinstance(error, ValidationError) else None
         _note_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is

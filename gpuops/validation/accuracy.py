@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuops.core.calling import upload
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.operator import Operator
-from gpuops.core.reference import Expectation, expectations
+from gpuops.core.reference import expectations
 from gpuops.devices.protocol import Device
-from gpuops.errors import UsageError
+from gpuops.errors import UsageError, ValidationError
+from gpuops.harness.compare import compare
+from gpuops.harness.data import Data
+from gpuops.harness.run import GuardedRun, Output, RunResult, output_names
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, DType, bits
+from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import CaseSpace
-from gpuops.validation.compare import compare
-from gpuops.validation.data import Data, datasets, every_value
-from gpuops.validation.guarded import poison
-from gpuops.validation.shapes import TIERS
-from gpuops.validation.watching import watched
+from gpuops.validation.data import datasets, every_value
+from gpuops.validation.tiers import TIERS
 
 BIN_BITS = 12  # errors are binned by this many leading bits of the first input
 
@@ -43,11 +43,6 @@ class Peak(NamedTuple):
     dtype: DType  # of the result
     inputs: Mapping[str, Array]
     attrs: Mapping[str, Any]
-
-
-class _Output(NamedTuple):
-    values: Array
-    poison: Array  # the bits that it started with
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ class Accuracy:
         )
 
 
-class Survey:
+class AccuracySweep:
     """The batches of inputs for one operator and dtype."""
 
     def __init__(self, operator: Operator, dtype: DType, exhaustive: bool = False) -> None:
@@ -130,13 +125,16 @@ class Survey:
 
         return reduce(Accuracy.merged, judged())
 
-    def _judge(self, case: Case, hosts: Mapping[str, Array], outputs: list[_Output]) -> Accuracy:
+    def _judge(self, case: Case, hosts: Mapping[str, Array], result: RunResult) -> Accuracy:
+        if result.damage:
+            raise ValidationError(result.damage[0].message)
+        outputs = result.outputs.values()
         expected = expectations(case.operator, case.op.attrs, list(hosts.values()))
         pairs = [each for each in zip(outputs, expected, strict=True) if each[0].values.size]
         return reduce(Accuracy.merged, (self._judge_output(case, hosts, *each) for each in pairs))
 
     def _judge_output(
-        self, case: Case, hosts: Mapping[str, Array], output: _Output, expected: Expectation
+        self, case: Case, hosts: Mapping[str, Array], output: Output, expected: Expectation
     ) -> Accuracy:
         actual = output.values
         comparison = compare(actual, expected, output.poison)
@@ -161,18 +159,15 @@ class Survey:
         )
 
 
-def _run(case: Case, hosts: Mapping[str, Array], device: Device) -> list[_Output]:
-    outputs, starts = [], []
-    for spec in case.output_specs:
-        start = bits(poison(spec.shape or (), spec.dtype))
-        for each in hosts.values():  # a sweep holds the poison too, and a kernel may pass it on
-            if (each.shape, each.dtype) == (start.shape, spec.dtype):
-                start[bits(each) << 1 == start << 1] ^= 2
-        starts.append(start)
-        outputs.append(upload(start.view(spec.dtype), device))
-    inputs = [upload(each, device) for each in hosts.values()]
-    watched(lambda: case.op.configure(*inputs, out=outputs).run(), device, sanitize=False)
-    return [_Output(each.get(), start) for each, start in zip(outputs, starts, strict=True)]
+def _run(case: Case, hosts: Mapping[str, Array], device: Device) -> RunResult:
+    """Unsanitized, since `validate` runs the same kernels so, and a sweep is long."""
+    run = GuardedRun(device)
+    for name, values in hosts.items():
+        run.add_input(name, values)
+    for name, spec in zip(output_names(len(case.output_specs)), case.output_specs, strict=True):
+        run.add_output(name, spec.shape or (), spec.dtype, unlike=hosts.values())
+    tensors = [*run.inputs.values()], [*run.outputs.values()]
+    return run.launch(lambda: case.configure(*tensors).run(), sanitize=False)
 
 
 def bin_of(values: Array) -> Array:

@@ -1,7 +1,6 @@
 """One case: an operator with its dtypes, shapes, layout, data and attributes."""
 
 import keyword
-import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -16,11 +15,13 @@ from gpuops.core.plan import Plan
 from gpuops.core.spec import TensorSpec
 from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
+from gpuops.harness.data import Data
+from gpuops.harness.layouts import stored_shape
+from gpuops.harness.shapes import Shapes
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import NAMES, Array, DType
-from gpuops.validation.data import Data, treats_inputs_alike
-from gpuops.validation.layouts import stored_shape
-from gpuops.validation.shapes import Attrs, Shapes
+from gpuops.validation.data import treats_inputs_alike
+from gpuops.validation.tiers import Attrs
 
 _MAX_ROUNDS = 512
 
@@ -109,15 +110,7 @@ class Case:
         """More than one where the shapes are too small to hold a whole table of values."""
         names = self.operator.input_names
         stored = list(map(stored_shape, self.shapes, map(self.layout_of, names)))
-        room = max(*map(math.prod, stored), 1)
-        rounds = min(-(-(self.data.size or 1) // room), _MAX_ROUNDS)
-        streams = partial(generator, seed, self.id)
-        if rounds == 1:
-            batches = [self.data.draw(streams, stored)]
-        else:
-            drawn = self.data.draw(streams, [(rounds, *each) for each in stored])
-            batches = [[each[i, ...] for each in drawn] for i in range(rounds)]
-        for batch in batches:
+        for batch in self.data.rounds(partial(generator, seed, self.id), stored, _MAX_ROUNDS):
             if isinstance(self.operator, Templated) and self.operator.fit:
                 batch = list(self.operator.fit(*batch, shapes=self.shapes, **self.op.attrs))
             yield dict(zip(names, map(np.broadcast_to, batch, self.shapes), strict=True))

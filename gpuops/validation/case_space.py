@@ -10,10 +10,12 @@ from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape
 from gpuops.core.templated import Templated
 from gpuops.errors import UsageError
+from gpuops.harness.data import Data
+from gpuops.harness.shapes import element_count
 from gpuops.numerics.dtypes import DType
 from gpuops.validation.case import Case
-from gpuops.validation.data import Data, datasets
-from gpuops.validation.shapes import Attrs, Pattern, Tier, element_count, patterns_from
+from gpuops.validation.data import datasets
+from gpuops.validation.tiers import Attrs, Pattern, Tier, patterns_from
 
 _SPECIAL_ROW = 3  # short, since one NaN hides all else in a row that gets reduced
 

@@ -11,12 +11,13 @@ import numpy as np
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.operator import Operator
 from gpuops.core.templated import Templated
+from gpuops.harness.layouts import LAYOUTS
+from gpuops.harness.shapes import element_count
 from gpuops.numerics.dtypes import is_float
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import CaseSpace, refitted
 from gpuops.validation.data import around_kinks, datasets, every_value
-from gpuops.validation.layouts import LAYOUTS
-from gpuops.validation.shapes import TIERS, Tier, as_patterns, element_count
+from gpuops.validation.tiers import TIERS, Tier, as_patterns
 
 Item = TypeVar("Item")
 

@@ -14,9 +14,9 @@ from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.views import View
 from gpuops.devices.cpu import CpuDevice
+from gpuops.harness.layouts import place
 from gpuops.validation.case import Case
-from gpuops.validation.layouts import place
-from gpuops.validation.shapes import Tier
+from gpuops.validation.tiers import Tier
 
 _COMMON_PATHS: tuple[walk.Path, ...] = ("contiguous", "broadcast", "strided")
 

@@ -1,15 +1,14 @@
 """Where a case's inputs come from."""
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 
 from gpuops.core.operator import Domain, Operator, Shapes
 from gpuops.core.spec import Shape
+from gpuops.harness.data import Data, Streams, all_values, from_tables
 from gpuops.numerics.distributions import (
     Distribution,
     Generator,
@@ -20,22 +19,10 @@ from gpuops.numerics.distributions import (
     typical,
     with_neighbours,
 )
-from gpuops.numerics.dtypes import BOOL, Array, DType, bits, is_float, unsigned_dtype
-
-# Called with an input's position for its own stream, and with nothing for the one all share.
-Streams = Callable[..., Generator]
+from gpuops.numerics.dtypes import BOOL, Array, DType, bits, is_float
 
 _MAX_COMBINATIONS = 1 << 21
 _SWEEP = 1 << 16
-
-
-@dataclass(frozen=True)
-class Data:
-    label: str
-    draw: Callable[[Streams, Shapes], list[Array]]
-    size: int | None = None  # the elements that it needs, if it goes through a table
-    is_complete: bool = False  # whether these hold every combination in its tables
-    is_ordinary: bool = False  # from the operator's first domain
 
 
 def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
@@ -72,11 +59,6 @@ def every_value(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
     if operator.domain_only or any(each.itemsize > 2 for each in dtypes):
         return None
     return from_tables("every", list(map(all_values, dtypes)), _SWEEP)
-
-
-def all_values(dtype: DType) -> Array:
-    count = 2 if dtype == BOOL else 256**dtype.itemsize
-    return np.arange(count, dtype=unsigned_dtype(dtype)).view(dtype)
 
 
 def around_kinks(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
@@ -132,25 +114,3 @@ def _draw_jointly(
 def _special_table(kinks: tuple[float, ...], dtype: DType) -> Array:
     values = np.concatenate([specials(dtype), with_neighbours(kinks, dtype)])
     return np.unique(bits(values)).view(dtype)
-
-
-def from_tables(label: str, tables: Sequence[Array], most: int) -> Data:
-    count = math.prod(each.size for each in tables)
-    return Data(label, partial(_combinations, tables), min(count, most), count <= most)
-
-
-def _combinations(tables: Sequence[Array], streams: Streams, shapes: Shapes) -> list[Array]:
-    """Element i of the inputs spells the i-th combination, digit by digit, in shuffled order.
-
-    With too few elements for that, each input goes through its own table, shuffled on its own.
-    """
-    count, inputs = math.prod(each.size for each in tables), []
-    for position, (table, shape) in enumerate(zip(tables, shapes, strict=True)):
-        size = math.prod(shape)
-        if size < count:
-            numbers = streams(position).permutation(max(size, table.size))[:size]
-        else:
-            place_value = math.prod(each.size for each in tables[:position])
-            numbers = streams().permutation(size) // place_value
-        inputs.append(np.asarray(table[numbers % table.size].reshape(shape)))
-    return inputs

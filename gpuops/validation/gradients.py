@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from gpuops.core.calling import on_host
 from gpuops.core.elementwise import Elementwise
 from gpuops.core.flattening import flatten
 from gpuops.core.op import Op
-from gpuops.core.reference import Expectation
 from gpuops.core.spec import TensorSpec
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError, ValidationError
+from gpuops.harness.data import Data
 from gpuops.numerics.distributions import Generator, generator, log_uniform
 from gpuops.numerics.dtypes import (
     Array,
@@ -24,12 +25,11 @@ from gpuops.numerics.dtypes import (
     is_float,
     widen,
 )
+from gpuops.numerics.reference import Expectation, call_wide
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.validation.case import Case
-from gpuops.validation.data import Data
+from gpuops.validation.case_run import CaseRun, Evidence
 from gpuops.validation.differences import Jacobian, differentiate, is_mostly_smooth
-from gpuops.validation.evidence import Evidence
-from gpuops.validation.trial import Trial
 
 _ROUNDOFFS = 64
 _COARSE = 16  # times the largest slope: tails and extremes are held only to that
@@ -64,16 +64,16 @@ def check_gradient(op: Op, *inputs: Any, device: str | Device | None = None, see
 def run_gradient_case(
     case: Case, hosts: Mapping[str, Array], device: Device, seed: int
 ) -> Evidence:
-    trial = set_up_gradient(case, hosts, device, seed)
-    trial.run()
+    run = set_up_gradient(case, hosts, device, seed)
+    result = run.launch(run.run_plan)
     try:
-        return trial.judge()
+        return run.judge(result)
     except ValidationError as error:
         error.args = (f"{case.operator.name}'s gradient for {case.gradient_of}: {error}",)
         raise
 
 
-def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> Trial:
+def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> CaseRun:
     """Draws the outputs' gradients too. They are 0 where an output is near a kink."""
     rng, outputs = generator(seed, case.id, "dout"), case.output_specs
     x, sizes = hosts[str(case.gradient_of)], [math.prod(each.shape or ()) for each in outputs]
@@ -86,7 +86,7 @@ def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed
         expected = _expectation(case, x, jacobian, douts)
     names = ["dout"] if len(douts) == 1 else [f"dout{i}" for i in range(len(douts))]
     inputs = {**hosts, **dict(zip(names, douts, strict=True))}
-    return Trial(case, inputs, {f"d{case.gradient_of}": expected}, device, seed)
+    return CaseRun(case, inputs, {f"d{case.gradient_of}": expected}, device, seed)
 
 
 def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobian:
@@ -99,9 +99,10 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
     precision = np.longdouble if is_extended else np.float64
 
     def reference(x: Array) -> Array:
-        arguments = (widen(each, precision) for each in (wide | {name: x}).values())
-        result = operator.reference(*arguments, **attrs)
-        parts = [np.ravel(each) for each in (result if isinstance(result, tuple) else (result,))]
+        inputs = (wide | {name: x}).values()
+        parts = list(
+            map(np.ravel, call_wide(partial(operator.reference, **attrs), inputs, precision))
+        )
         # One that works in float32 is that much noisier.
         is_single = any(each.dtype == np.float32 for each in parts)
         return np.concatenate(parts).astype(np.float32 if is_single else np.float64)

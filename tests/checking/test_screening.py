@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpuops
+from gpuops.checker.search import Search
 from gpuops.devices.cpu import CpuBuffer, CpuDevice
-from gpuops.validation.checking.search import Search
 from tests.checking.harness import flat, kinds
 
 SMALL = {"shapes": [[(3,)], [(300,)]]}
@@ -50,7 +50,7 @@ def test_a_kernel_that_faults_under_the_sanitizer_is_never_launched(gpu):
 
 def test_values_are_judged_on_the_gpu_and_huge_sizes_only_in_the_full_tier(gpu, monkeypatch):
     probed = []
-    monkeypatch.setattr(Search, "probe", lambda search, _: probed.append(search._launcher.device))
+    monkeypatch.setattr(Search, "_probe", lambda search, _: probed.append(search._subject.device))
     for tier in ("quick", "full"):
         report = gpuops.check(
             flat("fmaxf(x, 0)"), lambda x: x.clip(0), device=gpu, tier=tier, **SMALL

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import gpuops
+from gpuops.errors import OutOfMemory
 from gpuops.files import scratch_folder
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -44,7 +45,7 @@ def fault_and_raise(x):
 
 
 def exhaust(x):
-    raise gpuops.DeviceError("cuda:0: Out of memory allocating 9,000,000,000 bytes")
+    raise OutOfMemory("cuda:0: Out of memory allocating 9,000,000,000 bytes")
 
 
 def by_size(mishaps):

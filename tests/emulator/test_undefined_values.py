@@ -6,7 +6,7 @@ import pytest
 import gpuops
 from gpuops.devices.cpu import sanitizing
 from gpuops.devices.discovery import get_device
-from gpuops.validation.guarded import GuardedTensor
+from gpuops.harness.guarded import GuardedTensor
 from tests.emulator.sanitized import finding, run
 from tests.helpers import kernel, on_device
 

@@ -6,7 +6,7 @@ import gpuops
 from gpuops.devices.discovery import get_device
 from gpuops.validation.cases import cases_for
 from gpuops.validation.runner import run_case
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 SOURCE = """
 extern "C" __global__ void twice(float* x, float* out, long long n) {

@@ -8,7 +8,7 @@ import gpuops
 from gpuops.catalog import REGISTRY
 from gpuops.devices.discovery import get_device
 from gpuops.numerics.dtypes import bits
-from gpuops.validation.accuracy import Survey, bin_of, bin_values
+from gpuops.validation.accuracy import AccuracySweep, bin_of, bin_values
 from tests.end_to_end.faulty_operators import declare
 
 FLOAT32 = np.dtype("float32")
@@ -23,7 +23,7 @@ def measure(expression, dtype, inputs="x", reference=lambda x: x, batches=None, 
         reference=reference,
         tolerance=gpuops.Tolerance(ulp=3),
     )
-    survey = Survey(operator, np.dtype(dtype), **options)
+    survey = AccuracySweep(operator, np.dtype(dtype), **options)
     chosen = list(survey.batches())[batches or slice(None)]
     survey.batches = lambda: chosen
     return survey.run(get_device(), seed=0)
@@ -51,19 +51,19 @@ def test_a_wrong_nan_is_an_infinite_error_and_a_wrong_zero_fails_too():
 
 
 def test_the_exhaustive_chunks_hold_each_float32_once():
-    batches = list(Survey(REGISTRY.find("exp"), FLOAT32, exhaustive=True).batches())
+    batches = list(AccuracySweep(REGISTRY.find("exp"), FLOAT32, exhaustive=True).batches())
     assert len(batches) * batches[0].shapes[0][0] == 2**32
     for number in (0, 1, 2048, 4095):
         patterns = bits(batches[number].draw(0)["x"])
         assert np.array_equal(patterns, np.arange(number << 20, number + 1 << 20))
-    *_, last = Survey(REGISTRY.find("where"), FLOAT32, exhaustive=True).batches()
+    *_, last = AccuracySweep(REGISTRY.find("where"), FLOAT32, exhaustive=True).batches()
     assert [np.unique(bits(each)).size for each in last.draw(0).values()] == [256, 2**20, 2**20]
 
 
 def test_an_unwritten_element_fails_though_fresh_memory_holds_the_right_zero():
     operator = declare("unwritten_nan")
     operator.reference = lambda x: np.where(np.isnan(x), 0, 2 * x)
-    assert "never written" in Survey(operator, FLOAT32).run(get_device(), 0).failure
+    assert "never written" in AccuracySweep(operator, FLOAT32).run(get_device(), 0).failure
 
 
 def test_an_exhaustive_run_finds_what_samples_miss_and_keeps_no_chunk():

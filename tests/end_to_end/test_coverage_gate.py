@@ -7,7 +7,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.suite.selection import select_cases
 from gpuops.validation.cases import cases_for
 from gpuops.validation.coverage import missing_cases
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 ADD = REGISTRY.find("add")
 

@@ -6,8 +6,8 @@ import gpuops
 from gpuops import ops
 from gpuops.catalog import REGISTRY
 from gpuops.core.reference import expectations
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, convert, float_info, widen
-from gpuops.validation.compare import compare
 
 
 @pytest.mark.parametrize(

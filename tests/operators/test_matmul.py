@@ -11,7 +11,7 @@ from gpuops.catalog.common import whole_numbers
 from gpuops.catalog.contraction.grid import grid_of
 from gpuops.core.kernel import recording
 from gpuops.core.reference import expectations
-from gpuops.validation.compare import compare
+from gpuops.harness.compare import compare
 from tests.helpers import launch_of, on_device
 
 INF, NAN, HUGE = np.inf, np.nan, 3e38

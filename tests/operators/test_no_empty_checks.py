@@ -6,10 +6,10 @@ import pytest
 import gpuops
 from gpuops.catalog import REGISTRY
 from gpuops.devices.discovery import get_device
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import bits, convert, integer_range, is_float, widen
 from gpuops.numerics.ulp import ulp_distance, ulp_size
 from gpuops.suite.selection import select_cases
-from gpuops.validation.compare import compare
 from gpuops.validation.gradients import set_up_gradient
 from gpuops.validation.runner import set_up
 
@@ -38,7 +38,7 @@ def rejects(trial, values):
         output.set(trial.expected[name].values)
     output.set(values)
     try:
-        trial.judge()
+        trial.judge(trial.read_back())
     except gpuops.ValidationError:
         return True
     return False

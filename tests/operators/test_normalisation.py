@@ -9,8 +9,8 @@ from gpuops.catalog import REGISTRY
 from gpuops.catalog.row_cases import SPIKES
 from gpuops.core.reference import expectations
 from gpuops.devices.cpu import CpuDevice
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, bits, convert, float_info, widen
-from gpuops.validation.compare import compare
 from tests.helpers import on_device
 
 INF, NAN = np.inf, np.nan

@@ -11,8 +11,8 @@ import gpuops
 from gpuops import create, ops
 from gpuops.catalog import REGISTRY
 from gpuops.core.reference import expectations
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, convert, widen
-from gpuops.validation.compare import compare
 from tests.helpers import on_device
 
 TOP, TINY = float(np.finfo("f4").max), 2.0**-149

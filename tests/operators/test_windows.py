@@ -11,8 +11,8 @@ from gpuops.catalog import REGISTRY
 from gpuops.catalog.common import whole_numbers
 from gpuops.core.flattening import flatten
 from gpuops.core.reference import expectations
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, float_info
-from gpuops.validation.compare import compare
 
 INF, NAN = np.inf, np.nan
 X = np.float32([[[[3, -1, 4, 1, -5], [9, 2, -6, 5, 3], [-5, 8, 9, -7, 9], [3, 2, -3, 8, 4]]]])

@@ -15,7 +15,7 @@ from gpuops.validation.cases import cases_for
 from gpuops.validation.crosscheck.outcomes import compare_with_entry, compare_with_gpu
 from gpuops.validation.crosscheck.record import FORMAT, Record
 from gpuops.validation.crosscheck.runs import CpuRun
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 from tests import cuda_stand_in
 from tests.conftest import ROOT
 from tests.reports import stand_in

@@ -6,12 +6,12 @@ import pytest
 
 import gpuops
 from gpuops.catalog import REGISTRY
+from gpuops.harness.layouts import LAYOUTS
 from gpuops.numerics.distributions import specials
 from gpuops.numerics.dtypes import bits
 from gpuops.suite.selection import select_cases
 from gpuops.validation.cases import cases_for, swapped
-from gpuops.validation.layouts import LAYOUTS
-from gpuops.validation.shapes import TIERS
+from gpuops.validation.tiers import TIERS
 
 QUICK = select_cases([], "quick", [])
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import gpuops
-from gpuops.core.reference import Expectation
+from gpuops.harness.compare import compare, past_limit
+from gpuops.harness.guarded import poison
 from gpuops.numerics.distributions import specials
 from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, bits, convert
-from gpuops.validation.compare import compare, past_limit
-from gpuops.validation.guarded import poison
+from gpuops.numerics.reference import Expectation
 
 INF, NAN, LARGEST = math.inf, math.nan, np.finfo(np.float32).max
 

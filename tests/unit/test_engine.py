@@ -12,8 +12,8 @@ from gpuops.core import walk
 from gpuops.core.engine import Formula, bind_formula, choose_variant
 from gpuops.core.walk import Dimension, Operand, magic_divisor, merge_dimensions
 from gpuops.devices.discovery import get_device
-from gpuops.validation.layouts import LAYOUTS
-from gpuops.validation.workbench import Workbench
+from gpuops.harness.fixture_state import FixtureState
+from gpuops.harness.layouts import LAYOUTS
 from tests.helpers import builds_for_sm_90, launch_of
 
 ADD = gpuops.create("add")
@@ -166,7 +166,7 @@ def test_narrow_inputs_and_outputs_in_whole_blocks_and_a_ragged_one(shift, dtype
     st.sampled_from([32, 64]),
 )
 def test_any_shapes_in_any_layouts(shapes, layouts, out_layout, dtype, index_bits):
-    bench = Workbench(get_device(), 0, "property")
+    bench = FixtureState(get_device(), 0, "property")
     x, y = (
         bench.make_tensor(shape, dtype, fill=gpuops.integers(), layout=layout)
         for shape, layout in zip(shapes.input_shapes, layouts, strict=True)
@@ -208,7 +208,7 @@ def moves_vectors(launch):
 
 @pytest.fixture
 def bench(gpuops_device):
-    bench = Workbench(gpuops_device, 0, "tiles")
+    bench = FixtureState(gpuops_device, 0, "tiles")
     yield bench
     bench.verify()
 
@@ -294,7 +294,7 @@ def test_tiles_keep_their_vectors_beside_a_broadcast_input(y_shape, bench):
     st.sampled_from([32, 64]),
 )
 def test_axes_in_any_order_and_direction(shape, orders, flips, index_bits):
-    bench = Workbench(get_device(), 0, "property")
+    bench = FixtureState(get_device(), 0, "property")
     x, y = (
         permuted(bench, shape, "int32", orders[i], flips[i], fill=gpuops.integers()) for i in (0, 1)
     )

@@ -16,8 +16,8 @@ from gpuops.core.kernel import recording
 from gpuops.core.reduction import stages_for
 from gpuops.core.summation import bind_sum_of_rows
 from gpuops.core.walk import Operand
-from gpuops.validation.guarded import GuardedTensor
-from gpuops.validation.layouts import LAYOUTS, as_stored
+from gpuops.harness.guarded import GuardedTensor
+from gpuops.harness.layouts import LAYOUTS, as_stored
 from tests.helpers import on_device
 
 SHAPES = st.lists(st.sampled_from([1, 2, 3, 4, 8, 21, 132]), min_size=1, max_size=5).filter(

@@ -8,7 +8,9 @@ from tests.conftest import ROOT
 LAYERS = [
     {"__init__", "__main__", "cli", "pytest_plugin", "suite"},
     {"reporting", "bench"},
+    {"checker"},
     {"validation"},
+    {"harness"},
     {"ops"},
     {"catalog"},
     {"core"},

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.harness.compare import compare
+from gpuops.harness.formatting import show_index, show_value
 from gpuops.numerics.dtypes import Array, bits
-from gpuops.validation.compare import compare
 from gpuops.validation.crosscheck.runs import CpuRun, is_nan
-from gpuops.validation.wording import show_index, show_value
 
 _PAYLOAD = "NaN payload"
 

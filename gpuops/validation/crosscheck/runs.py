@@ -16,10 +16,10 @@ from gpuops.emulator.module import Module
 from gpuops.errors import KernelFault
 from gpuops.numerics.dtypes import Array, bits, is_float, widen
 from gpuops.validation.case import Case
+from gpuops.validation.case_run import CaseRun
 from gpuops.validation.crosscheck.latitude import disturbed, latitude_of
 from gpuops.validation.gradients import set_up_gradient
 from gpuops.validation.runner import set_up
-from gpuops.validation.trial import Trial
 
 DIGEST_LENGTH = 16
 
@@ -60,25 +60,23 @@ class CpuRun:
     def __init__(self, case: Case, seed: int) -> None:
         self.case, self._seed = case, seed
         prepare = set_up_gradient if case.gradient_of else set_up
-        trial = prepare(case, case.draw(seed), get_device("cpu"), seed)
-        self.inputs = {name: each.host for name, each in trial.inputs.items()}
-        self.expected = trial.expected
-        self.poisons = [each.poison for each in trial.outputs.values()]
-        self.results = self._run(trial)
+        run = prepare(case, case.draw(seed), get_device("cpu"), seed)
+        self.inputs = {name: tensor.start for name, tensor in run.inputs.items()}
+        self.expected = run.expected
+        self.poisons = [each.poison for each in run.outputs.values()]
+        self.results = self._run(run)
         self.latitudes = [
             latitude_of(each.module.program, each.name) for each in self.results.kernels
         ]
 
     def again_on(self, device: Device) -> Results:
-        return self._run(Trial(self.case, self.inputs, self.expected, device, self._seed))
+        return self._run(CaseRun(self.case, self.inputs, self.expected, device, self._seed))
 
-    def _run(self, trial: Trial) -> Results:
+    def _run(self, run: CaseRun) -> Results:
         with recording() as kernels:
-            trial.run(sanitize=False)
-        outputs = [each.get() for each in trial.outputs.values()]
-        tensors = trial.inputs | trial.outputs
-        damage = [line for name, each in tensors.items() for line in each.damage(name)]
-        return Results(outputs, damage, kernels)
+            outputs, damage, _ = run.launch(run.run_plan, sanitize=False)
+        values = [output.values for output in outputs.values()]
+        return Results(values, [found.message for found in damage], kernels)
 
     @cached_property
     def key(self) -> str:

@@ -6,24 +6,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpuops.core.reference import Expectation
 from gpuops.core.spec import as_shape
 from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device
 from gpuops.errors import DTypeError, ShapeError, UsageError, ValidationError
+from gpuops.harness.compare import compare
+from gpuops.harness.guarded import GuardedTensor
+from gpuops.harness.run import GuardedRun
 from gpuops.numerics.arguments import require_text
 from gpuops.numerics.distributions import Distribution, generator
 from gpuops.numerics.dtypes import as_dtype, convert
+from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
-from gpuops.validation.compare import compare
-from gpuops.validation.guarded import GuardedTensor, poison
 
 
-class Workbench:
+class FixtureState:
+    """The test launches for itself, so this run is only ever asked for its damage."""
+
     def __init__(self, device: Device, seed: int, test_id: str) -> None:
-        self._device, self._seed, self._test_id = device, seed, test_id
-        self._tensors: dict[GuardedTensor, str] = {}
+        self._run, self._seed, self._test_id = GuardedRun(device), seed, test_id
 
     def make_tensor(
         self,
@@ -32,32 +34,26 @@ class Workbench:
         *,
         fill: Distribution | ArrayLike | None = None,
         layout: str = "contiguous",
-    ) -> GuardedTensor:
+    ) -> Any:
         """An allocated, guarded tensor. `fill` is a distribution, an array or a scalar; without
         one the tensor is an output, and is poisoned."""
         require_text(layout=layout)
-        extents, known, position = as_shape(shape), as_dtype(dtype), len(self._tensors)
-        rng = generator(self._seed, self._test_id, position)
+        run, extents, known = self._run, as_shape(shape), as_dtype(dtype)
+        name = f"tensor{(position := len(run.inputs) + len(run.outputs))}"
         if fill is None:
             if layout == "broadcast":
                 raise UsageError("the broadcast layout is for inputs, so it needs a fill")
-            contents = poison(extents, known)
-        elif isinstance(fill, Distribution):
-            contents = fill.sample(extents, known, rng)
+            run.add_output(name, extents, known, layout)
+            return run.outputs[name]
+        if isinstance(fill, Distribution):
+            contents = fill.sample(extents, known, generator(self._seed, self._test_id, position))
         else:
             contents = convert(fill, known)
             if contents.ndim and contents.shape != extents:
                 raise ShapeError(f"the fill has the shape {contents.shape}, not {extents}")
-        tensor = GuardedTensor(
-            np.broadcast_to(contents, extents),
-            layout=layout,
-            device=self._device,
-            rng=rng,
-            is_poison=fill is None,
-            name=f"tensor{position}",
-        )
-        self._tensors[tensor] = f"tensor{position}"
-        return tensor
+        run.add_input(name, np.broadcast_to(contents, extents), layout)
+        run.inputs[name].may_change = None
+        return run.inputs[name]
 
     def assert_matches(self, actual: Any, expected: ArrayLike, **limits: Any) -> None:
         """Rounds `expected` to the result's dtype, and compares under `Tolerance(**limits)`."""
@@ -77,12 +73,14 @@ class Workbench:
         unwritten = tensor.poison if isinstance(tensor, GuardedTensor) else None
         comparison = compare(values, Expectation(answer, tolerance), unwritten)
         if not comparison.ok:
-            inputs = {name: each.host for each, name in self._tensors.items() if each.is_filled}
+            made = (self._run.inputs | self._run.outputs).items()
+            inputs = {
+                name: t.host for name, t in made if isinstance(t, GuardedTensor) and t.is_filled
+            }
             raise ValidationError(comparison.explain("result", inputs))
 
     def verify(self) -> None:
         """Fails if a guard band is damaged, or an input has changed."""
         __tracebackhide__ = True
-        problems = [line for tensor, name in self._tensors.items() for line in tensor.damage(name)]
-        if problems:
+        if problems := [damage.message for damage in self._run.damage()]:
             raise ValidationError("\n".join(problems))

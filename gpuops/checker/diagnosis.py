@@ -1,22 +1,22 @@
 """Names the cause of a symptom, from what its smallest scenario still needs."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.checker import judging
+from gpuops.checker.findings import ADVICE
+from gpuops.checker.options import OFFSETS
+from gpuops.checker.scenario import Observe, Scenario, Symptom, admit
+from gpuops.checker.subject import Subject
+from gpuops.checker.value_classes import CLASSES, has_extreme_floats
+from gpuops.checker.values import ORDINARY
 from gpuops.core.spec import Shape
+from gpuops.harness.formatting import show_value
 from gpuops.numerics.dtypes import widen
-from gpuops.validation.checking import verdict
-from gpuops.validation.checking.contract import OFFSETS
-from gpuops.validation.checking.findings import ADVICE
-from gpuops.validation.checking.launcher import Launcher
-from gpuops.validation.checking.scenario import Observe, Scenario, Symptom, admit
-from gpuops.validation.checking.value_classes import CLASSES, has_extreme_floats
-from gpuops.validation.wording import show_value
 
-OF_VALUES = (verdict.WRONG_VALUE, verdict.NOT_FINITE, verdict.ZERO_SIGN)
+OF_VALUES = (judging.WRONG_VALUE, judging.NOT_FINITE, judging.ZERO_SIGN)
 _LAYOUT_WORDS = {"offset": "one element off alignment", "offset8": "8 bytes off alignment"}
 
 
@@ -35,56 +35,52 @@ def trait_of(scenario: Scenario) -> str | None:
     return "misaligned" if scenario.layout in OFFSETS else "strides"
 
 
-def diagnose(
-    launcher: Launcher, observe: Observe, scenario: Scenario, symptom: Symptom
-) -> Diagnosis:
-    if symptom.kind in (verdict.UNDERFLOW, verdict.CANCELLATION):
+def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Symptom) -> Diagnosis:
+    if symptom.kind in (judging.UNDERFLOW, judging.CANCELLATION):
         return Diagnosis(symptom.kind, is_warning=True)
-    if symptom.kind in OF_VALUES and (
-        blamed := _blame_values(launcher, observe, scenario, symptom)
-    ):
+    if symptom.kind in OF_VALUES and (blamed := _blame_values(subject, observe, scenario, symptom)):
         return blamed
     if trait := trait_of(scenario):
         return Diagnosis(trait, trait=trait)
-    if symptom.kind == verdict.NOT_FINITE:
+    if symptom.kind == judging.NOT_FINITE:
         return Diagnosis("overflow")
-    if symptom.kind == verdict.WRONG_VALUE and symptom.cause:
+    if symptom.kind == judging.WRONG_VALUE and symptom.cause:
         return Diagnosis("accuracy")
     # Many launchers of rows never meet a batch of none.
-    has_no_rows = launcher.contract.shapes == "rows" and not scenario.inputs[0].size
+    has_no_rows = subject.options.space.rarely_empty and not scenario.inputs[0].size
     return Diagnosis(symptom.kind, is_warning=has_no_rows and symptom.kind == "launch")
 
 
 def _blame_values(
-    launcher: Launcher, observe: Observe, scenario: Scenario, symptom: Symptom
+    subject: Subject, observe: Observe, scenario: Scenario, symptom: Symptom
 ) -> Diagnosis | None:
-    if symptom.kind == verdict.ZERO_SIGN:
+    if symptom.kind == judging.ZERO_SIGN:
         return Diagnosis("signed-zero", value_class="signed_zero")
-    inputs, oracle = scenario.inputs, launcher.oracle
-    if not oracle.is_elementwise and "extremes" not in launcher.contract.waived:
+    inputs, reference = scenario.inputs, subject.reference
+    if not reference.is_elementwise and "extremes" not in subject.options.waived:
         # Everyday sums of squares overflow near 1e20, and few people mind.
         is_finite = all(np.isfinite(widen(each)).all() for each in inputs)
-        results = oracle.rounded(oracle.exact(inputs))
+        results = reference.rounded(reference.exact(inputs))
         overflows = is_finite and any(np.isinf(widen(each)).any() for each in results)
-        if scenario.is_extreme and any(map(has_extreme_floats, inputs)):
+        if scenario.values.is_extreme and any(map(has_extreme_floats, inputs)):
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
-        if overflows and symptom.kind == verdict.NOT_FINITE:
+        if overflows and symptom.kind == judging.NOT_FINITE:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
     for name, holds in CLASSES.items():
-        if name not in launcher.contract.waived and any(holds(each).any() for each in inputs):
-            without = replace(launcher.contract, waived=launcher.contract.waived | {name})
+        if name not in subject.options.waived and any(holds(each).any() for each in inputs):
+            without = replace(subject.options, waived=subject.options.waived | {name})
             if symptom.key not in (each.key for each in observe(admit(without, scenario))):
                 return Diagnosis(name.replace("_", "-"), value_class=name)
     return None
 
 
-def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str) -> str:
+def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -> str:
     problem, remedy = ADVICE.get(kind, ("", ""))
-    if kind == "uninitialised" and re.search(r"\(out\d*\)", symptom.details):
+    if kind == "uninitialised" and symptom.fault and symptom.fault._tensor in subject.output_names:
         remedy = "If the kernel accumulates into its output, give output_init."
     if kind == "launch" and not all(each.size for each in scenario.inputs):
         remedy = "Return before launching when there is nothing to do."
-    names = launcher.contract.names
+    names = subject.options.names
     inputs = [
         f"  {name}: {each.dtype} {each.shape} = {show_value(each.reshape(-1))}"
         for name, each in zip(names, scenario.inputs, strict=True)
@@ -92,15 +88,15 @@ def explain(launcher: Launcher, scenario: Scenario, symptom: Symptom, kind: str)
     notes = []
     if scenario.layout != "contiguous":
         chosen = scenario.laid_out
-        outputs = launcher.output_names[len(launcher.contract.updates) :]
+        outputs = subject.output_names[len(subject.options.updates) :]
         who = "every tensor" if chosen is None else [*names, *outputs][chosen]
         notes.append(f"with {who} {_LAYOUT_WORDS.get(scenario.layout, scenario.layout)}")
     if scenario.in_place is not None:
         notes.append(f"with {names[scenario.in_place]} as the output")
     if scenario.repeats:
         notes.append("run twice")
-    if symptom.kind in OF_VALUES and scenario.data != "ordinary values":
-        notes.append(f"first seen with {scenario.data}")
+    if symptom.kind in OF_VALUES and scenario.values != ORDINARY:
+        notes.append(f"first seen with {scenario.values.words}")
     heading = ", ".join(["The smallest case", *notes]) + ":"
     return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from gpuops.checker.options import CheckOptions
+from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
+from gpuops.errors import KernelFault
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
-from gpuops.validation.checking.contract import Contract
 
 
 @dataclass(frozen=True)
 class Scenario:
     inputs: tuple[Array, ...]
-    data: str = "ordinary values"
-    is_biased: bool = False  # its values are so alike that roundings add up
+    values: ValueKind = ORDINARY
     layout: str = "contiguous"
     laid_out: int | None = None  # a position among the inputs and then the outputs; None for all
     in_place: int | None = None  # the input that is the first output too
@@ -24,11 +25,6 @@ class Scenario:
     def shape(self) -> Shape:
         """Of its largest input."""
         return max(self.inputs, key=lambda each: each.size).shape
-
-    @property
-    def is_extreme(self) -> bool:
-        """Whether it was drawn to overflow the intermediate results of a sum."""
-        return self.data in ("huge values", "tiny values", "the lowest finite value")
 
     def layout_at(self, position: int) -> str:
         """Only inputs are strided."""
@@ -41,6 +37,11 @@ class Symptom(NamedTuple):
     kind: str
     details: str
     cause: Hashable = None
+    fault: KernelFault | None = None  # if the device raised it
+
+    @classmethod
+    def of_fault(cls, fault: KernelFault) -> "Symptom":
+        return cls(fault.kind, str(fault), fault.cause, fault.with_traceback(None))
 
     @property
     def key(self) -> Hashable:
@@ -50,10 +51,10 @@ class Symptom(NamedTuple):
 Observe = Callable[[Scenario], list[Symptom]]
 
 
-def admit(contract: Contract, scenario: Scenario) -> Scenario:
+def admit(options: CheckOptions, scenario: Scenario) -> Scenario:
     """With ordinary values in place of those that the contract does not allow."""
-    if all(contract.allows(i, each).all() for i, each in enumerate(scenario.inputs)):
+    if all(options.allows(i, each).all() for i, each in enumerate(scenario.inputs)):
         return scenario
     rng = generator(0, "admit")
-    inputs = (contract.admit(i, each, rng) for i, each in enumerate(scenario.inputs))
+    inputs = (options.admit(i, each, rng) for i, each in enumerate(scenario.inputs))
     return replace(scenario, inputs=tuple(inputs))

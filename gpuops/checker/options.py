@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.checker.value_classes import CLASSES
 from gpuops.core.spec import as_shape
 from gpuops.errors import UsageError, suggestion
+from gpuops.harness.shapes import NAMED_SPACES, Listed, Shapes, ShapeSpace, element_count
 from gpuops.numerics.distributions import Distribution, Generator, normal, uniform
 from gpuops.numerics.dtypes import (
     Array,
@@ -22,8 +24,6 @@ from gpuops.numerics.dtypes import (
     widen,
 )
 from gpuops.numerics.tolerance import Tolerance
-from gpuops.validation.checking.value_classes import CLASSES
-from gpuops.validation.shapes import Shapes, element_count
 
 DEFAULT_ULP = 4
 MAX_INPUTS, MAX_CASE_ELEMENTS = 16, 1 << 26
@@ -36,34 +36,42 @@ _LAYOUT_WORDS = {
     **{each: (each,) for each in STRIDED},
 }
 
-Domain = Distribution | tuple[float, float] | None
+InputDomain = Distribution | tuple[float, float] | None
 
 
 @dataclass(frozen=True)
-class Contract:
+class CheckOptions:
     dtypes: tuple[DType, ...]
-    shapes: str | tuple[Shapes, ...]
+    space: ShapeSpace
     outputs: tuple[DType, ...] | None
     layouts: tuple[str, ...]
     inplace: bool
     updates: tuple[int, ...]
     output_init: float | None
     deterministic: bool
-    max_elements: float
-    domains: tuple[Domain, ...]
+    domains: tuple[InputDomain, ...]
     limits: Tolerance
     has_default_limit: bool
     waived: frozenset[str]
-    ftz: bool = False
+    ftz: bool | None  # None until the kernels' own options are known
 
     @property
     def names(self) -> list[str]:
         count = len(self.dtypes)
         return list("xyz"[:count]) if count <= 3 else [f"in{i}" for i in range(count)]
 
+    @property
+    def modest_shapes(self) -> Shapes:
+        """For trying out the reference and the launcher."""
+        if not (
+            found := list(filter(element_count, self.space.like((5, 35)) or self.space.sweep()))
+        ):
+            raise UsageError("no case has elements and is within max_elements")
+        return max(found, key=element_count)
+
     def flushes(self, dtype: DType) -> bool:
         """Flush-to-zero reaches only what has float32's range."""
-        by_flag = self.ftz and compute_dtype(dtype) == np.float32 and dtype != np.float16
+        by_flag = bool(self.ftz) and compute_dtype(dtype) == np.float32 and dtype != np.float16
         return is_float(dtype) and (by_flag or "subnormals" in self.waived)
 
     def ordinary(self, position: int) -> Distribution:
@@ -101,7 +109,7 @@ class Contract:
         return np.where(allowed, values, np.resize(spare, values.shape))
 
 
-def read_contract(
+def read_options(
     *,
     dtypes: object,
     shapes: object,
@@ -115,8 +123,9 @@ def read_contract(
     domain: object,
     waive: object,
     mismatches: float,
+    ftz: bool | None,
     **limits: float | None,
-) -> Contract:
+) -> CheckOptions:
     _require(isinstance(dtypes, list | tuple), "dtypes is a list, with one for each input", dtypes)
     inputs = tuple(map(as_dtype, _as_list(dtypes)))
     _require(0 < len(inputs) <= MAX_INPUTS, f"dtypes names 1 to {MAX_INPUTS} inputs", dtypes)
@@ -133,14 +142,16 @@ def read_contract(
         "max_elements is a whole number above 0",
         max_elements,
     )
+    for name, flag in (("inplace", inplace), ("deterministic", deterministic), ("ftz", ftz)):
+        _require(isinstance(flag, Integral | np.bool_ | None), f"{name} is True or False", flag)
     if inplace and output_init is not None:
         raise UsageError("an output that starts as output_init cannot be an input: drop inplace")
 
     given = {name: value for name, value in limits.items() if value is not None}
     chosen: dict[str, Any] = given or {"ulp": DEFAULT_ULP, "reason": "the default"}
-    contract = Contract(
+    options = CheckOptions(
         dtypes=inputs,
-        shapes=_read_shapes(shapes, len(inputs)),
+        space=_read_shapes(shapes, len(inputs), max_elements or math.inf),
         outputs=None if output is None else tuple(map(as_dtype, _as_list(output))),
         layouts=tuple(
             dict.fromkeys(
@@ -151,15 +162,15 @@ def read_contract(
         updates=tuple(positions),
         output_init=output_init,  # type: ignore[arg-type]
         deterministic=bool(deterministic),
-        max_elements=max_elements or math.inf,  # type: ignore[arg-type]
         domains=_read_domains(domain, len(inputs)),
         limits=Tolerance(mismatches=mismatches, **chosen),
         has_default_limit=not given,
         waived=frozenset(_words("class to waive", waive, CLASSES)),
+        ftz=ftz,
     )
     for position, dtype in enumerate(inputs):  # refuses a domain that holds nothing
-        contract.ordinary(position).sample((1,), dtype)
-    return contract
+        options.ordinary(position).sample((1,), dtype)
+    return options
 
 
 def _require(condition: object, rule: str, value: object) -> None:
@@ -183,9 +194,9 @@ def _words(what: str, given: object, known: Iterable[str]) -> list[str]:
     return words
 
 
-def _read_shapes(given: object, count: int) -> str | tuple[Shapes, ...]:
+def _read_shapes(given: object, count: int, max_elements: Any) -> ShapeSpace:
     if isinstance(given, str):
-        return _words("shape set", given, SHAPE_SETS)[0]
+        return NAMED_SPACES[_words("shape set", given, SHAPE_SETS)[0]](count, max_elements)
     rule = (
         f"shapes is one of {', '.join(SHAPE_SETS)}, or a list of cases with {count} shape(s) each"
     )
@@ -197,10 +208,10 @@ def _read_shapes(given: object, count: int) -> str | tuple[Shapes, ...]:
         cases.append(tuple(map(as_shape, case)))
         size_rule = f"a case holds at most {MAX_CASE_ELEMENTS:,} elements"
         _require(element_count(cases[-1]) <= MAX_CASE_ELEMENTS, size_rule, case)
-    return tuple(sorted(dict.fromkeys(cases), key=element_count))
+    return Listed(cases, max_elements)
 
 
-def _read_domains(given: object, count: int) -> tuple[Domain, ...]:
+def _read_domains(given: object, count: int) -> tuple[InputDomain, ...]:
     def is_range(value: object) -> bool:
         pair = _as_list(value)
         return len(pair) == 2 and all(isinstance(each, Real) for each in pair)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.core.reference import Expectation
 from gpuops.core.spec import Shape
 from gpuops.core.strides import broadcast_index
 from gpuops.errors import ValidationError
+from gpuops.harness.formatting import show_error, show_index, show_value
 from gpuops.numerics.dtypes import CHUNK, Array, bits, is_float, widen
+from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Errors
 from gpuops.numerics.ulp import small_ulp_distance
-from gpuops.validation.wording import show_error, show_index, show_value
 
 _NOWHERE = np.zeros(0, np.intp)
 

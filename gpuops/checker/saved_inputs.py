@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.checker.huge_sizes import Probe
+from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, CheckOptions
+from gpuops.checker.scenario import Scenario
+from gpuops.checker.values import ACCUMULATING, ORDINARY, ValueKind
 from gpuops.core.spec import as_shape
 from gpuops.documents import Format
 from gpuops.errors import GpuopsError, UsageError
 from gpuops.files import save_file
 from gpuops.numerics.dtypes import BFLOAT16, as_dtype, bits
-from gpuops.validation.checking.contract import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, Contract
-from gpuops.validation.checking.huge import Probe
-from gpuops.validation.checking.scenario import Scenario
 
 FORMAT = Format("gpuops-inputs", 1)
+_OF_VALUES = {"data": str, "is_biased": bool}
 _FIELDS = {
-    "data": str,
-    "is_biased": bool,
     "layout": str,
     "laid_out": int | None,
     "in_place": int | None,
@@ -39,14 +39,15 @@ def prepare_folder(given: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def save(folder: Path, kind: str, contract: Contract, case: Scenario | Probe) -> Path:
+def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe) -> Path:
     """The name comes from the contents, so another finding's file is never replaced."""
     header = FORMAT.header | {"kind": kind}
-    header["dtypes"] = [each.name for each in contract.dtypes]
+    header["dtypes"] = [each.name for each in options.dtypes]
     arrays = {}
     if isinstance(case, Probe):
         header["probe"] = case.shape
     else:
+        header |= {"data": case.values.words, "is_biased": case.values.is_biased}
         header |= {name: getattr(case, name) for name in _FIELDS}
         # NumPy's format has no bfloat16.
         arrays = {
@@ -62,13 +63,13 @@ def save(folder: Path, kind: str, contract: Contract, case: Scenario | Probe) ->
     return path
 
 
-def load(path: str | os.PathLike[str], contract: Contract) -> Scenario | Probe:
+def load(path: str | os.PathLike[str], options: CheckOptions) -> Scenario | Probe:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > 9 * MAX_CASE_ELEMENTS:
                 raise UsageError("it is larger than any case")
         with np.load(path, allow_pickle=False) as file:
-            return _read(file, contract)
+            return _read(file, options)
     except OSError as error:
         reason = error.strerror or str(error)
     except GpuopsError as error:
@@ -78,21 +79,25 @@ def load(path: str | os.PathLike[str], contract: Contract) -> Scenario | Probe:
     raise UsageError(f"cannot replay {os.fspath(path)}: {reason}")
 
 
-def _read(file: Any, contract: Contract) -> Scenario | Probe:
+def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     header = json.loads(str(file["header"]))
     FORMAT.check(header)
     dtypes = tuple(map(as_dtype, header["dtypes"]))
-    if dtypes != contract.dtypes:
-        saved, wanted = (", ".join(map(str, each)) for each in (dtypes, contract.dtypes))
+    if dtypes != options.dtypes:
+        saved, wanted = (", ".join(map(str, each)) for each in (dtypes, options.dtypes))
         raise UsageError(f"it holds {saved}, but the inputs are {wanted}")
     if "probe" in header:
         return Probe(as_shape(header["probe"]))
 
     stored = [file[f"input{i}"] for i in range(len(dtypes))]
     inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
-    scenario = Scenario(tuple(inputs), **{name: header[name] for name in _FIELDS})
+    known = {kind.words: kind for kind in (ORDINARY, *ACCUMULATING)}
+    values = known.get(header["data"], ValueKind(header["data"]))._replace(
+        is_biased=header["is_biased"]
+    )
+    scenario = Scenario(tuple(inputs), values, **{name: header[name] for name in _FIELDS})
     if not (
-        all(isinstance(header[name], type) for name, type in _FIELDS.items())
+        all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())
         and tuple(each.dtype for each in inputs) == dtypes
         and scenario.layout in ("contiguous", *OFFSETS, *STRIDED)
         and scenario.in_place in (None, *range(len(inputs)))

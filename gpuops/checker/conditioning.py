@@ -7,9 +7,9 @@ from itertools import compress
 
 import numpy as np
 
+from gpuops.checker.reference import Reference
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
-from gpuops.validation.checking.oracle import Oracle
 
 
 def _away_from_the_mean(x: Array, _: int) -> Array:
@@ -37,7 +37,7 @@ _PATTERNS: list[Callable[[Array, int], Array]] = [
 
 
 def accumulation_bounds(
-    oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array, is_biased: bool
+    reference: Reference, inputs: Sequence[Array], output: int, exact: Array, is_biased: bool
 ) -> Iterator[tuple[Array, Array]]:
     """The error allowed to each element, and where the inputs determine no result at all.
 
@@ -49,7 +49,7 @@ def accumulation_bounds(
     """
     length = max(max(*each.shape, each.size // exact.size, 1) for each in inputs)
     floats = [
-        each for each in (*(x.dtype for x in inputs), oracle.dtypes[output]) if is_float(each)
+        each for each in (*(x.dtype for x in inputs), reference.dtypes[output]) if is_float(each)
     ]
     eps = max(float(float_info(compute_dtype(each)).eps) for each in floats)
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
@@ -74,7 +74,7 @@ def accumulation_bounds(
                 np.asarray(x + pattern(x, position) * step) if moves else x
                 for position, (x, step, moves) in enumerate(zip(wide, steps, movable, strict=True))
             ]
-            if (results := oracle.attempt(nearby)) and results[output].shape == exact.shape:
+            if (results := reference.attempt(nearby)) and results[output].shape == exact.shape:
                 change = np.abs(results[output] - exact.astype(np.float64))
                 moved = np.maximum(moved, np.where(np.isfinite(change), change, 0))
                 is_open = is_open | np.isnan(exact) & np.isfinite(results[output])
@@ -96,22 +96,24 @@ def _mean_over_spread(rows: Array) -> Array:
     return np.where(ratio < 1e7, ratio, 0)
 
 
-def cancellation_bound(oracle: Oracle, inputs: Sequence[Array], output: int, exact: Array) -> Array:
+def cancellation_bound(
+    reference: Reference, inputs: Sequence[Array], output: int, exact: Array
+) -> Array:
     """What a few roundings of a term can do, where a result is far smaller than its terms.
 
     An elementwise result is that near a zero of its formula. For one that has no row to be
     measured against, such as a loss, the terms are taken to be as large as the inputs.
     """
     wide, movable = _as_floats(inputs)
-    if not oracle.is_elementwise:
-        share = 4 * float(float_info(compute_dtype(oracle.dtypes[output])).eps)
+    if not reference.is_elementwise:
+        share = 4 * float(float_info(compute_dtype(reference.dtypes[output])).eps)
         sizes = (np.abs(x[np.isfinite(x)]).max(initial=0) for x in compress(wide, movable))
         return np.full(exact.shape, 0 if _has_rows(exact, inputs) else share * max(sizes))
-    share, bound = 4 * float(float_info(oracle.dtypes[output]).eps), np.zeros(exact.shape)
+    share, bound = 4 * float(float_info(reference.dtypes[output]).eps), np.zeros(exact.shape)
 
     def scaled(position: int, factor: float) -> Array:
         nearby = [np.asarray(x * factor) if i == position else x for i, x in enumerate(wide)]
-        return results[output] if (results := oracle.attempt(nearby)) else exact
+        return results[output] if (results := reference.attempt(nearby)) else exact
 
     for position in compress(range(len(inputs)), movable):
         is_near_zero = np.sign(scaled(position, 0.5)) != np.sign(scaled(position, 1.5))

@@ -1,5 +1,8 @@
 """Tensors that can tell whether a kernel wrote where it should not have."""
 
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +11,8 @@ from gpuops.core.strides import span
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Bytes, Device
 from gpuops.errors import StateError
+from gpuops.harness.formatting import show_index, show_value
+from gpuops.harness.layouts import as_stored, place
 from gpuops.numerics.dtypes import (
     Array,
     DType,
@@ -17,27 +22,32 @@ from gpuops.numerics.dtypes import (
     poison_bits,
     unsigned_dtype,
 )
-from gpuops.validation.layouts import as_stored, place
-from gpuops.validation.wording import show_index, show_value
 
 GUARD_BYTES = 512
 _EDGE_WORDS = GUARD_BYTES // 8 + 1  # with room for a shifted start, or a ragged end
 _RUN_BYTES = 1 << 20
 
 
+class Damage(NamedTuple):
+    kind: Literal["out-of-bounds", "input-changed"]
+    tensor: str
+    message: str
+
+
 class GuardedTensor(Tensor):
     """Allocated between guard bands, in any layout. The gaps of a layout are guarded too.
 
-    `host` holds the values that it was filled with, in memory that no kernel can reach.
+    `host` holds the values that it was filled with, in memory that no kernel can reach. While
+    `may_change` is None, a change is excused if it was an operator's `out`, or was read afterwards.
     """
 
     def __init__(
         self,
         contents: Array,
         *,
-        layout: str,
         device: Device,
         rng: np.random.Generator,
+        layout: str = "contiguous",
         is_poison: bool = False,
         name: str = "",
     ) -> None:
@@ -53,13 +63,13 @@ class GuardedTensor(Tensor):
         self._memory.label(name)
         elements = self._view(self._image, 0)
         bits(elements)[...] = bits(as_stored(contents, layout))
-        self._start: Array = elements if elements.flags.c_contiguous else elements.copy()
-        self._start.flags.writeable = False
-        self._seen = self._start
+        self.start: Array = elements if elements.flags.c_contiguous else elements.copy()
+        self.start.flags.writeable = False
+        self._seen = self.start
         self._host: Array | None = None if is_poison else self._seen
         self.poison: Array | None = bits(self._seen) if is_poison else None
-        self._may_change = self._starts_unwritten = is_poison
-        self._is_read_only = False
+        self.name, self._starts_unwritten = name, is_poison
+        self.may_change: bool | None = is_poison or None
         self.restore()
         self._memory.confine(*self._span)
 
@@ -75,9 +85,11 @@ class GuardedTensor(Tensor):
 
     def get(self) -> Array:
         values = super().get()
-        if not (self._may_change or self._is_read_only):
+        if self.may_change is None:
             self._seen = values.copy()  # a change that the test has looked at is its to judge
         return values
+
+    read_back = get
 
     def set(self, values: ArrayLike) -> None:
         super().set(values)
@@ -91,39 +103,41 @@ class GuardedTensor(Tensor):
             self._memory.forget(*self._span)
 
     def note_written(self) -> None:
-        self._may_change = not self._is_read_only
-
-    def forbid_changes(self) -> None:
-        """For a launcher's input. A test may excuse a change to its tensor; a launcher may not."""
-        self._is_read_only = True
+        if self.may_change is None:
+            self.may_change = True
 
     def damage(self, name: str) -> list[str]:
-        """A sentence for stray writes, and one for a change that nobody asked for or read."""
+        return [found.message for found in self.find_damage(name)]
+
+    def find_damage(self, name: str) -> list[Damage]:
+        """Stray writes, and a change that nothing excuses."""
         if self._is_plainly_intact():
             return []
         memory, found = self._memory.read(0, self._image.size), []
         elements = self._elements(memory)
-        if not self._may_change and (changed := elements != bits(self._seen)).any():
+        if not self.may_change and (changed := elements != bits(self._seen)).any():
             index = tuple(map(int, np.unravel_index(changed.argmax(), self.shape)))
             before, after = self._seen[index], elements.view(self.dtype)[index]
-            found.append(
+            message = (
                 f"the input {name} was changed, in {changed.sum():,} of {self.size:,} elements: "
                 f"{name}{show_index(index)} was {show_value(before)}, and is {show_value(after)}"
             )
+            found.append(Damage("input-changed", name, message))
         elements[...] = self._elements(self._image)
         if (strays := np.flatnonzero(memory != self._image)).size:
-            found.append(
+            message = (
                 f"stray write: the guard band of {name} is damaged in {strays.size:,} bytes, "
                 f"first {self._describe_position(int(strays[0]))}"
             )
+            found.append(Damage("out-of-bounds", name, message))
         return found
 
     def _is_plainly_intact(self) -> bool:
         """The usual case, in which whole runs of bytes are as they started."""
         (start, stop), end = self._span, self._image.size
-        if self._may_change and not self._has_gaps:
+        if self.may_change and not self._has_gaps:
             runs = [(0, start), (stop, end)]
-        elif not self._may_change and self._seen is self._start:
+        elif not self.may_change and self._seen is self.start:
             runs = [(each, min(each + _RUN_BYTES, end)) for each in range(0, end, _RUN_BYTES)]
         else:
             return False
@@ -142,8 +156,17 @@ class GuardedTensor(Tensor):
         return f"in a gap of its layout, {(byte - start) // size} element(s) from its start"
 
 
-def poison(shape: Shape, dtype: DType, expected: Array | None = None) -> Array:
-    """What an output starts as. Given the right answer, it is far from that in every element."""
+def poison(
+    shape: Shape, dtype: DType, expected: Array | None = None, unlike: Iterable[Array] = ()
+) -> Array:
+    """What an output starts as. Given the right answer, it is far from that in every element.
+
+    It differs from each array that it is to be `unlike`, whose values a kernel may pass on.
+    """
+    if expected is None and not unlike:  # it takes no memory, whatever the shape
+        return np.broadcast_to(np.array(poison_bits(dtype), unsigned_dtype(dtype)), shape).view(
+            dtype
+        )
     pattern = np.empty(shape, unsigned_dtype(dtype))
     if expected is None or dtype.kind == "b":
         pattern[...] = poison_bits(dtype)
@@ -151,6 +174,9 @@ def poison(shape: Shape, dtype: DType, expected: Array | None = None) -> Array:
         top = 1 << 8 * dtype.itemsize - 1
         np.bitwise_and(bits(expected), top, out=pattern)
         pattern ^= poison_bits(dtype) | top
+    for values in unlike:
+        if (values.shape, values.dtype) == (shape, dtype):
+            pattern[bits(values) << 1 == pattern << 1] ^= 2
     return pattern.view(dtype)
 
 

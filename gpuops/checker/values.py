@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.checker.options import CheckOptions
 from gpuops.core.spec import Shape
+from gpuops.harness.data import Data, all_values, from_tables
 from gpuops.numerics.distributions import (
     Distribution,
     Generator,
@@ -19,30 +21,31 @@ from gpuops.numerics.distributions import (
     with_neighbours,
 )
 from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, integer_range, is_float
-from gpuops.validation.checking.contract import Contract
-from gpuops.validation.data import Data, all_values, from_tables
 
 _MAX_COMBINATIONS = 1 << 16
 
 Draw = Callable[[Generator, Shape, DType], Array]
 
 
-class Kind(NamedTuple):
+class ValueKind(NamedTuple):
     """An input that it gives nothing for gets ordinary values."""
 
     words: str
-    floats: Draw | None
+    floats: Draw | None = None
     integers: Draw | None = None
-    is_biased: bool = False
+    is_biased: bool = False  # its values are so alike that roundings add up
+    is_extreme: bool = False  # it is drawn to overflow the intermediate results of a sum
     first_only: bool = False  # a NaN in every input would leave nothing else to see
     is_wide: bool = False  # worth trying on the longest rows too
     bools: Draw | None = None
 
-    def draw(self, contract: Contract, position: int, shape: Shape, rng: Generator) -> Array | None:
-        dtype = contract.dtypes[position]
+    def draw(
+        self, options: CheckOptions, position: int, shape: Shape, rng: Generator
+    ) -> Array | None:
+        dtype = options.dtypes[position]
         draw = self.floats if is_float(dtype) else self.bools if dtype == BOOL else self.integers
-        first = next((i for i, each in enumerate(contract.dtypes) if is_float(each)), 0)
-        is_own = isinstance(contract.domains[position], Distribution)
+        first = next((i for i, each in enumerate(options.dtypes) if is_float(each)), 0)
+        is_own = isinstance(options.domains[position], Distribution)
         if draw is None or is_own or (self.first_only and position != first):
             return None
         return convert(draw(rng, shape, dtype), dtype)
@@ -110,37 +113,43 @@ def _scaled(power: float) -> Draw:
 
 _ZEROS, _TENTHS, _SEVENS = _full(lambda _: 0), _full(lambda _: 0.1), _full(lambda _: 7)
 
-ORDINARY = Kind("ordinary values", None)
+ORDINARY = ValueKind("ordinary values")
 ELEMENTWISE = (
-    Kind("values from 0 to 1", uniform(0, 1).draw),
-    Kind("widely spread values", normal(0, 10).draw, normal(0, 1000).draw),
-    Kind("widely spread values", normal(0, 300).draw, normal(0, 1e5).draw),
-    Kind("ties", _ties, _ties),
-    Kind("small values", log_uniform(1e-9, 1, signed=True).draw),
-    Kind("values of every size", log_uniform().draw, log_uniform().draw),
-    Kind("random bits", random_bits().draw, random_bits().draw),
+    ValueKind("values from 0 to 1", uniform(0, 1).draw),
+    ValueKind("widely spread values", normal(0, 10).draw, normal(0, 1000).draw),
+    ValueKind("widely spread values", normal(0, 300).draw, normal(0, 1e5).draw),
+    ValueKind("ties", _ties, _ties),
+    ValueKind("small values", log_uniform(1e-9, 1, signed=True).draw),
+    ValueKind("values of every size", log_uniform().draw, log_uniform().draw),
+    ValueKind("random bits", random_bits().draw, random_bits().draw),
 )
 ACCUMULATING = (
-    Kind("values from 0 to 1", uniform(0, 1).draw, uniform(0, 1).draw, is_wide=True),
-    Kind("negative values", uniform(-5, -1).draw, _negative_integers),
-    Kind("ties", _ties, _ties, is_biased=True, is_wide=True),
-    Kind("halves", lambda rng, shape, _: rng.integers(-16, 17, shape) / 2, is_biased=True),
-    Kind("one value among zeros", _spike, _spike, is_biased=True, is_wide=True, bools=_one_true),
-    Kind("one false among true", None, is_wide=True, bools=_all_but_one),
-    Kind("zeros", _ZEROS, _ZEROS, bools=_ZEROS),
-    Kind("one value throughout", _TENTHS, _SEVENS, is_biased=True, is_wide=True, bools=_SEVENS),
-    Kind("large values that cancel", _cancelling, is_biased=True, first_only=True),
-    Kind("the lowest integer", None, _full(lambda dtype: integer_range(dtype)[0])),
-    Kind("the highest integer", None, _full(lambda dtype: integer_range(dtype)[1])),
-    Kind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
-    Kind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
-    Kind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),
-    Kind("a large mean", lambda rng, shape, _: rng.uniform(1449.5, 1450.5, shape), is_biased=True),
-    Kind("a large negative mean", uniform(-12_000, -11_000).draw, is_biased=True),
-    Kind("integers of every size", None, random_bits().draw),
-    Kind("the edges of an integer's range", None, special_values().draw),
+    ValueKind("values from 0 to 1", uniform(0, 1).draw, uniform(0, 1).draw, is_wide=True),
+    ValueKind("negative values", uniform(-5, -1).draw, _negative_integers),
+    ValueKind("ties", _ties, _ties, is_biased=True, is_wide=True),
+    ValueKind("halves", lambda rng, shape, _: rng.integers(-16, 17, shape) / 2, is_biased=True),
+    ValueKind(
+        "one value among zeros", _spike, _spike, is_biased=True, is_wide=True, bools=_one_true
+    ),
+    ValueKind("one false among true", None, is_wide=True, bools=_all_but_one),
+    ValueKind("zeros", _ZEROS, _ZEROS, bools=_ZEROS),
+    ValueKind(
+        "one value throughout", _TENTHS, _SEVENS, is_biased=True, is_wide=True, bools=_SEVENS
+    ),
+    ValueKind("large values that cancel", _cancelling, is_biased=True, first_only=True),
+    ValueKind("the lowest integer", None, _full(lambda dtype: integer_range(dtype)[0])),
+    ValueKind("the highest integer", None, _full(lambda dtype: integer_range(dtype)[1])),
+    ValueKind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
+    ValueKind("widely spread values", normal(0, 100).draw, normal(0, 1000).draw),
+    ValueKind("heavy tails", lambda rng, shape, _: np.clip(rng.standard_cauchy(shape), -1e4, 1e4)),
+    ValueKind(
+        "a large mean", lambda rng, shape, _: rng.uniform(1449.5, 1450.5, shape), is_biased=True
+    ),
+    ValueKind("a large negative mean", uniform(-12_000, -11_000).draw, is_biased=True),
+    ValueKind("integers of every size", None, random_bits().draw),
+    ValueKind("the edges of an integer's range", None, special_values().draw),
     *(
-        Kind(words, _with(value, where), first_only=True)
+        ValueKind(words, _with(value, where), first_only=True)
         for words, value, where in [
             ("entries masked with -inf", -np.inf, lambda rng, shape: rng.random(shape) < 0.3),
             ("a start masked with -inf", -np.inf, lambda _, s: _columns(s) < _columns(s).max()),
@@ -151,31 +160,36 @@ ACCUMULATING = (
             ("two NaNs", np.nan, _two_in_each_row),
         ]
     ),
-    Kind("huge values", _scaled(0.53)),
-    Kind("tiny values", _scaled(-0.78)),
-    Kind("the lowest finite value", _full(lambda dtype: float_info(dtype).min), first_only=True),
+    ValueKind("huge values", _scaled(0.53), is_extreme=True),
+    ValueKind("tiny values", _scaled(-0.78), is_extreme=True),
+    ValueKind(
+        "the lowest finite value",
+        _full(lambda dtype: float_info(dtype).min),
+        first_only=True,
+        is_extreme=True,
+    ),
 )
 
 
-def tables(contract: Contract) -> Iterator[Data]:
+def tables(options: CheckOptions) -> Iterator[Data]:
     """For an elementwise reference: chosen values, in every combination that fits."""
-    if any(isinstance(each, Distribution) for each in contract.domains):
+    if any(isinstance(each, Distribution) for each in options.domains):
         return
-    positions = range(len(contract.dtypes))
+    positions = range(len(options.dtypes))
 
     def allowed(found: Sequence[Array]) -> list[Array]:
-        kept = [found[i][contract.allows(i, found[i])] for i in positions]
+        kept = [found[i][options.allows(i, found[i])] for i in positions]
         return [each if each.size else found[i] for i, each in enumerate(kept)]
 
-    halves = [_halves(dtype) for dtype in contract.dtypes]
+    halves = [_halves(dtype) for dtype in options.dtypes]
     yield from_tables("small whole numbers and halves", allowed(halves), _MAX_COMBINATIONS)
-    if len(positions) == 1 and is_float(contract.dtypes[0]):  # where thresholds tend to be
-        wider = convert(np.arange(-1024, 1025) / 2, contract.dtypes[0])
+    if len(positions) == 1 and is_float(options.dtypes[0]):  # where thresholds tend to be
+        wider = convert(np.arange(-1024, 1025) / 2, options.dtypes[0])
         yield from_tables("whole numbers and halves", allowed([wider]), _MAX_COMBINATIONS)
-    edges = [_edges(contract.dtypes[i], contract.domains[i]) for i in positions]
+    edges = [_edges(options.dtypes[i], options.domains[i]) for i in positions]
     yield from_tables("special values", allowed(edges), _MAX_COMBINATIONS)
-    if all(each.itemsize <= 2 for each in contract.dtypes):
-        every = allowed(list(map(all_values, contract.dtypes)))
+    if all(each.itemsize <= 2 for each in options.dtypes):
+        every = allowed(list(map(all_values, options.dtypes)))
         yield from_tables("every value", every, _MAX_COMBINATIONS)
 
 

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.core.reference import Expectation
+from gpuops.checker.conditioning import accumulation_bounds, cancellation_bound
+from gpuops.checker.options import CheckOptions
+from gpuops.checker.reference import Reference, is_selected
+from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.harness.compare import compare, past_limit
+from gpuops.harness.run import output_names
+from gpuops.harness.vacuity import asks_for_a_number
 from gpuops.numerics.dtypes import Array, bits, compute_dtype, convert, float_info, is_float, widen
-from gpuops.validation.checking.conditioning import accumulation_bounds, cancellation_bound
-from gpuops.validation.checking.contract import Contract
-from gpuops.validation.checking.oracle import Oracle, is_selected
-from gpuops.validation.checking.scenario import Scenario, Symptom
-from gpuops.validation.compare import compare, past_limit
-from gpuops.validation.evidence import asks_for_a_number
+from gpuops.numerics.reference import Expectation
 
 # The kinds of symptom that wrong values give.
 WRONG_VALUE, NOT_FINITE, ZERO_SIGN = "wrong-value", "not-finite", "zero-sign"
@@ -25,61 +25,56 @@ _NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larg
 _SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
 
 
-class Result(NamedTuple):
-    name: str
-    position: int  # among the outputs
-    actual: Array
-    expected: Array
-    exact: Array
-    poison: Array | None
-
-
-class Verdict:
+@dataclass
+class Judge:
     """Of one output of one launch."""
 
-    def __init__(
-        self, contract: Contract, oracle: Oracle, scenario: Scenario, result: Result
-    ) -> None:
-        self._contract, self._oracle = contract, oracle
-        self._scenario, self._result = scenario, result
-        keeps_sign = oracle.is_elementwise and "signed_zero" not in contract.waived
-        tolerance = replace(contract.limits, signed_zero=keeps_sign, mismatches=0)
-        self._expectation = Expectation(result.expected, tolerance, unrounded=result.exact)
-        self._selects = contract.has_default_limit and oracle.selects[result.position]
+    _options: CheckOptions
+    _reference: Reference
+    _scenario: Scenario
+    _position: int  # among the outputs
+    _actual: Array
+    _exact: Array
+    _expected: Array
+    _poison: Array | None = None
+
+    def __post_init__(self) -> None:
+        options, reference = self._options, self._reference
+        self.name = output_names(len(reference.dtypes))[self._position]
+        keeps_sign = reference.is_elementwise and "signed_zero" not in options.waived
+        tolerance = replace(options.limits, signed_zero=keeps_sign, mismatches=0)
+        self._expectation = Expectation(self._expected, tolerance, unrounded=self._exact)
+        self._selects = options.has_default_limit and reference.selects[self._position]
 
     def symptoms(self) -> Iterator[Symptom]:
-        result, contract = self._result, self._contract
+        options = self._options
         first = self._exactly if self._selects else self._expectation
-        comparison = compare(result.actual, first, result.poison)
+        comparison = compare(self._actual, first, self._poison)
         if comparison.unwritten:
-            assert result.poison is not None
-            yield self._symptom("unwritten", bits(result.actual) == result.poison)
+            assert self._poison is not None
+            yield self._symptom("unwritten", bits(self._actual) == self._poison)
         elif not comparison.ok:
             with np.errstate(all="ignore"):
                 found = self._sort()
             # Rounded up, or else a small case would have no quota at all.
-            quota = math.ceil(contract.limits.mismatches * result.actual.size)
+            quota = math.ceil(options.limits.mismatches * self._actual.size)
             if sum(each.sum() for each in found.values()) > quota:
                 yield from (self._symptom(*each) for each in found.items() if each[1].any())
 
     @property
-    def name(self) -> str:
-        return self._result.name
-
-    @property
     def asks_for_a_number(self) -> bool:
-        is_waived = self._waived() if is_float(self._result.actual.dtype) else None
+        is_waived = self._waived() if is_float(self._actual.dtype) else None
         return asks_for_a_number(self._expectation._replace(is_open=is_waived))
 
     @property
     def _exactly(self) -> Expectation:
         reason = "the reference only selects among its inputs"
         tolerance = replace(self._expectation.tolerance, ulp=0, reason=reason)
-        return Expectation(self._result.expected, tolerance)
+        return Expectation(self._expected, tolerance)
 
     def measurable(self) -> tuple[Array, Array]:
         """The actual and expected values that a limit given by the caller would have to cover."""
-        actual, expected = self._result.actual, self._result.expected
+        actual, expected = self._actual, self._expected
         if not is_float(actual.dtype):
             return actual, expected
         with np.errstate(all="ignore"):
@@ -88,45 +83,45 @@ class Verdict:
         return actual[kept], expected[kept]
 
     def _sort(self) -> dict[str, Array]:
-        result, oracle, inputs = self._result, self._oracle, self._scenario.inputs
-        if not is_float(result.actual.dtype):
+        reference, inputs = self._reference, self._scenario.inputs
+        if not is_float(self._actual.dtype):
             return {WRONG_VALUE: self._past_limit()}
-        wrong, uses_default = ~self._waived(), self._contract.has_default_limit
+        wrong, uses_default = ~self._waived(), self._options.has_default_limit
         is_exact = (
-            self._selects and is_selected(result.exact[np.isfinite(result.exact)], inputs).all()
+            self._selects and is_selected(self._exact[np.isfinite(self._exact)], inputs).all()
         )
         if is_exact:
             self._expectation = self._exactly
-        if is_exact or oracle.is_elementwise or not uses_default:
+        if is_exact or reference.is_elementwise or not uses_default:
             wrong &= self._past_limit()
         else:
             wrong &= self._past_accumulation_bound()
         if not wrong.any():
             return {}
-        if result.actual.dtype == np.float64:
+        if self._actual.dtype == np.float64:
             wrong &= ~self._is_right_in_long_double()
 
-        got, wanted = widen(result.actual), widen(result.expected)
+        got, wanted = widen(self._actual), widen(self._expected)
         found = {NOT_FINITE: wrong & ~(np.isfinite(got) & np.isfinite(wanted))}
         # A result that only rounds to zero may be on either side of it.
-        found[ZERO_SIGN] = wrong & (got == wanted) & (result.exact == 0)
+        found[ZERO_SIGN] = wrong & (got == wanted) & (self._exact == 0)
         wrong &= ~found[NOT_FINITE] & (got != wanted)
-        if found[ZERO_SIGN].any() and oracle.orders_zeros:
+        if found[ZERO_SIGN].any() and reference.orders_zeros:
             for each in inputs:
                 found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(each) != 0)
         found[UNDERFLOW] = wrong & self._underflows()
         wrong &= ~found[UNDERFLOW]
         if wrong.any() and uses_default and not is_exact:
-            bound = cancellation_bound(oracle, inputs, result.position, result.exact)
+            bound = cancellation_bound(reference, inputs, self._position, self._exact)
             found[CANCELLATION] = wrong & ~self._past_limit(bound)
             wrong &= ~found[CANCELLATION]
         return {WRONG_VALUE: wrong, **found}
 
     def _past_accumulation_bound(self) -> Array:
-        result, scenario = self._result, self._scenario
+        scenario = self._scenario
         tolerance = replace(self._expectation.tolerance, reason=_SUMS)
         for bound, is_open in accumulation_bounds(
-            self._oracle, scenario.inputs, result.position, result.exact, scenario.is_biased
+            self._reference, scenario.inputs, self._position, self._exact, scenario.values.is_biased
         ):
             self._expectation = self._expectation._replace(tolerance=tolerance, bound=bound)
             if not (past := np.asarray(self._past_limit() & ~is_open)).any():
@@ -135,60 +130,57 @@ class Verdict:
 
     def _is_right_in_long_double(self) -> Array:
         """A float64 kernel may be better than a float64 reference, as a fused multiply-add is."""
-        result = self._result
-        better = self._oracle.attempt(self._scenario.inputs, np.longdouble)
-        if better is None or better[result.position].shape != result.actual.shape:
-            return np.zeros(result.actual.shape, bool)
-        wanted = convert(better[result.position], result.actual.dtype).reshape(-1)
-        error, limit, _ = self._expectation.tolerance.measure(result.actual.reshape(-1), wanted)
-        return np.asarray(error <= limit).reshape(result.actual.shape)
+        better = self._reference.attempt(self._scenario.inputs, np.longdouble)
+        if better is None or better[self._position].shape != self._actual.shape:
+            return np.zeros(self._actual.shape, bool)
+        wanted = convert(better[self._position], self._actual.dtype).reshape(-1)
+        error, limit, _ = self._expectation.tolerance.measure(self._actual.reshape(-1), wanted)
+        return np.asarray(error <= limit).reshape(self._actual.shape)
 
     def _past_limit(self, bound: Array | None = None) -> Array:
         expectation = self._expectation
         return past_limit(
-            self._result.actual, expectation if bound is None else expectation._replace(bound=bound)
+            self._actual, expectation if bound is None else expectation._replace(bound=bound)
         )
 
     def _waived(self) -> Array:
         """A waived class is not asked of the results either."""
-        waived, wanted = self._contract.waived, widen(self._result.expected)
+        waived, wanted = self._options.waived, widen(self._expected)
         found = np.isnan(wanted) & ("nan" in waived)
-        has_overflowed = np.isfinite(self._result.exact) & ("extremes" in waived)
+        has_overflowed = np.isfinite(self._exact) & ("extremes" in waived)
         found |= np.isinf(wanted) & (has_overflowed | ("infinity" in waived))
-        if self._contract.flushes(dtype := self._result.actual.dtype):
-            tiny = np.maximum(np.abs(wanted), np.abs(widen(self._result.actual)))
+        if self._options.flushes(dtype := self._actual.dtype):
+            tiny = np.maximum(np.abs(wanted), np.abs(widen(self._actual)))
             found |= self._underflows() | (tiny < float(float_info(dtype).smallest_normal))
         return np.asarray(found)
 
     def _underflows(self) -> Array:
         """Where a result near the subnormals is lost, though no input is near them."""
-        actual, expected = self._result.actual, self._result.expected
+        actual, expected = self._actual, self._expected
         edge = _NEAR_UNDERFLOW * float(float_info(compute_dtype(actual.dtype)).smallest_normal)
         found = np.maximum(np.abs(widen(actual)), np.abs(widen(expected))) < edge
         floats = [widen(each) for each in self._scenario.inputs if is_float(each.dtype)]
-        if self._oracle.is_elementwise and len(floats) > 1:  # another input may scale it up
+        if self._reference.is_elementwise and len(floats) > 1:  # another input may scale it up
             scale = reduce(np.maximum, map(np.abs, floats))
             found |= (actual == 0) & (np.abs(widen(expected)) < edge * np.minimum(scale, 1e9))
-        if not self._contract.flushes(actual.dtype):
+        if not self._options.flushes(actual.dtype):
             for each in floats:
                 is_tiny = (each != 0) & (np.abs(each) < edge)
-                found = found & ~(is_tiny if self._oracle.is_elementwise else is_tiny.any())
+                found = found & ~(is_tiny if self._reference.is_elementwise else is_tiny.any())
         return np.asarray(found)
 
     def _symptom(self, kind: str, elements: Array) -> Symptom:
-        result = self._result
         expectation = self._expectation._replace(is_open=~np.asarray(elements))
-        comparison = compare(result.actual, expectation, result.poison)
-        inputs = dict(zip(self._contract.names, self._scenario.inputs, strict=True))
-        details = comparison.explain(result.name, inputs)
-        return Symptom(kind, details, _is_slight(result, elements) if kind == WRONG_VALUE else None)
+        comparison = compare(self._actual, expectation, self._poison)
+        inputs = dict(zip(self._options.names, self._scenario.inputs, strict=True))
+        details = comparison.explain(self.name, inputs)
+        return Symptom(kind, details, self._is_slight(elements) if kind == WRONG_VALUE else None)
 
-
-def _is_slight(result: Result, elements: Array) -> bool:
-    """Whether most of the wrong elements have their leading digits right."""
-    if not is_float(result.actual.dtype):
-        return False
-    got, wanted = (widen(each)[elements] for each in (result.actual, result.expected))
-    share = max(0.01, 64 * float(float_info(result.actual.dtype).eps))
-    with np.errstate(all="ignore"):
-        return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)
+    def _is_slight(self, elements: Array) -> bool:
+        """Whether most of the wrong elements have their leading digits right."""
+        if not is_float(self._actual.dtype):
+            return False
+        got, wanted = (widen(each)[elements] for each in (self._actual, self._expected))
+        share = max(0.01, 64 * float(float_info(self._actual.dtype).eps))
+        with np.errstate(all="ignore"):
+            return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)

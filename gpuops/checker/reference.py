@@ -7,22 +7,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gpuops.checker.options import MAX_CASE_ELEMENTS, CheckOptions
 from gpuops.core.spec import Shape
-from gpuops.errors import DTypeError, UsageError
+from gpuops.errors import DTypeError, UsageError, brief
+from gpuops.harness.shapes import Shapes
 from gpuops.numerics.distributions import generator
-from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float, widen
-from gpuops.validation.checking.contract import MAX_CASE_ELEMENTS, Contract
-from gpuops.validation.shapes import Shapes
+from gpuops.numerics.dtypes import Array, DType, as_dtype, is_float, widen
+from gpuops.numerics.reference import call_wide, round_once
 
 
-class Oracle:
-    """`shapes` are those of a case of modest size, on which it tries the reference out."""
-
-    def __init__(self, reference: Callable[..., Any], contract: Contract, shapes: Shapes) -> None:
-        self._reference, self._contract, self._shapes = reference, contract, shapes
-        for case in () if isinstance(contract.shapes, str) else contract.shapes:
-            self._refuse_a_vast_result(case)
-        results = self.exact(self.samples(shapes))
+class Reference:
+    def __init__(self, function: Callable[..., Any], options: CheckOptions) -> None:
+        self._function, self._options, self._shapes = function, options, options.modest_shapes
+        for shapes in options.space.sweep():
+            self._refuse_a_vast_result(shapes)
+        results = self.exact(self.samples(self._shapes))
         self.dtypes = self._output_dtypes(results)
 
     def _refuse_a_vast_result(self, shapes: Shapes) -> None:
@@ -36,17 +35,16 @@ class Oracle:
                 )
 
     def samples(self, shapes: Sequence[Shape], key: int = 0) -> list[Array]:
-        contract = self._contract
+        options = self._options
         return [
-            contract.ordinary(i).sample(shape, contract.dtypes[i], generator(key, "oracle", i))
+            options.ordinary(i).sample(shape, options.dtypes[i], generator(key, "oracle", i))
             for i, shape in enumerate(shapes)
         ]
 
     def exact(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array]:
         """One unrounded result for each output."""
         try:
-            with np.errstate(all="ignore"):
-                result = self._reference(*(widen(each, wide) for each in inputs))
+            results = call_wide(self._function, inputs, wide)
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
@@ -55,9 +53,9 @@ class Oracle:
                 f"the reference raised {type(error).__name__} for {shapes}: {error}. "
                 "If it takes only some inputs, give domain= or shapes="
             ) from error
-        results = list(map(np.asarray, result if isinstance(result, tuple) else (result,)))
-        if not results or not all(e.dtype.kind in "biu" or is_float(e.dtype) for e in results):
-            raise UsageError(f"the reference must give real arrays, not {result!r:.80}")
+        if not results or not all(r.dtype.kind in "biu" or is_float(r.dtype) for r in results):
+            given = brief(results[0].tolist() if len(results) == 1 else results)
+            raise UsageError(f"the reference must give real arrays, not {given}")
         return results
 
     def attempt(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array] | None:
@@ -70,29 +68,24 @@ class Oracle:
         if len(results) != len(self.dtypes):
             raise UsageError("the reference must always give the same number of outputs")
         try:
-            return [
-                each.astype(dtype)
-                if {each.dtype.kind, dtype.kind} <= {*"iu"}
-                else convert(each, dtype)
-                for each, dtype in zip(results, self.dtypes, strict=True)
-            ]
+            return list(map(round_once, results, self.dtypes))
         except DTypeError as error:
             raise UsageError(f"the reference's result does not fit its output: {error}") from None
 
     def _output_dtypes(self, results: Sequence[Array]) -> list[DType]:
-        contract = self._contract
-        floating = next(filter(is_float, contract.dtypes), np.dtype(np.float32))
+        options = self._options
+        floating = next(filter(is_float, options.dtypes), np.dtype(np.float32))
         dtypes = [floating if is_float(each.dtype) else as_dtype(each.dtype) for each in results]
-        if contract.outputs:
-            if len(contract.outputs) not in (1, len(results)):
+        if options.outputs:
+            if len(options.outputs) not in (1, len(results)):
                 raise UsageError(
-                    f"output names {len(contract.outputs)} dtypes, "
+                    f"output names {len(options.outputs)} dtypes, "
                     f"but the reference gives {len(results)} result(s)"
                 )
-            dtypes = list(contract.outputs) * (len(results) // len(contract.outputs))
-        if len(contract.updates) > len(results):
+            dtypes = list(options.outputs) * (len(results) // len(options.outputs))
+        if len(options.updates) > len(results):
             raise UsageError("the reference must give a result for each input in updates")
-        dtypes[: len(contract.updates)] = [contract.dtypes[i] for i in contract.updates]
+        dtypes[: len(options.updates)] = [options.dtypes[i] for i in options.updates]
         return dtypes
 
     @cached_property
@@ -141,9 +134,7 @@ class Oracle:
         _Watched.seen.clear()
         try:
             with np.errstate(all="ignore"):
-                self._reference(
-                    *(widen(each).view(_Watched) for each in self.samples(self._shapes))
-                )
+                self._function(*(widen(each).view(_Watched) for each in self.samples(self._shapes)))
         except (Exception, SystemExit):  # it may insist on plain arrays, and then shows nothing
             return False
         return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})

@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpuops.checker.options import CheckOptions
+from gpuops.checker.scenario import Observe, Scenario, Symptom
 from gpuops.errors import DTypeError, UsageError
+from gpuops.harness.shapes import SharedAxes
 from gpuops.numerics.distributions import Distribution
 from gpuops.numerics.dtypes import Array, bits, convert, is_float, widen
-from gpuops.validation.checking.contract import Contract
-from gpuops.validation.checking.scenario import Observe, Scenario, Symptom
 
 _BUDGET, _ELEMENTS_PER_TRY = 400, 1 << 16  # a try costs 1, and 1 more for each so many elements
 _ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
@@ -21,12 +22,12 @@ _ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
 class Shrinker:
     def __init__(
         self,
-        contract: Contract,
+        options: CheckOptions,
         observe: Observe,
         scenario: Scenario,
         symptom: Symptom,
     ) -> None:
-        self._contract, self._observe = contract, observe
+        self._options, self._observe = options, observe
         self.scenario, self.symptom, self._budget = scenario, symptom, _BUDGET
 
     def run(self) -> None:
@@ -34,7 +35,7 @@ class Shrinker:
             if any(getattr(self.scenario, name) != value for name, value in change.items()):
                 self._accepts(replace(self.scenario, **change))
         self._shrink_shapes()
-        for position, domain in enumerate(self._contract.domains):
+        for position, domain in enumerate(self._options.domains):
             if not isinstance(domain, Distribution):  # whose bounds are unknown
                 self._simplify(position)
         self._shrink_shapes()
@@ -51,30 +52,25 @@ class Shrinker:
         return False
 
     def _shrink_shapes(self) -> None:
-        """Listed shapes stay as they are. They are tried smallest first."""
-        if not isinstance(self._contract.shapes, str):
-            return
-        for axis in range(-max(each.ndim for each in self.scenario.inputs), 0):
-            run = 1 << max(self._extent(axis) - 1, 1).bit_length() - 1
+        """Slices are cut, and not drawn again, since a few of their values may be the cause."""
+        for axes in self._options.space.dimensions(tuple(x.shape for x in self.scenario.inputs)):
+            run = 1 << max(self._extent(axes) - 1, 1).bit_length() - 1
             while run:
-                extent = self._extent(axis)
+                extent = self._extent(axes)
                 starts = [extent - run, 0, (extent - run) // 2]
                 starts += range(extent) if run == 1 and extent <= _ONE_BY_ONE else []
                 starts = list(dict.fromkeys(starts)) if extent > run else []
-                if not any(self._accepts(self._without(axis, each, run)) for each in starts):
+                if not any(self._accepts(self._without(axes, start, run)) for start in starts):
                     run //= 2
 
-    def _extent(self, axis: int) -> int:
-        return max(int(each.shape[axis]) for each in self.scenario.inputs if each.ndim >= -axis)
+    def _extent(self, axes: SharedAxes) -> int:
+        position, axis = axes[0]
+        return int(self.scenario.inputs[position].shape[axis])
 
-    def _without(self, axis: int, start: int, count: int) -> Scenario:
-        extent, cut = self._extent(axis), slice(start, start + count)
-        inputs = (
-            np.delete(each, cut, axis)
-            if each.ndim >= -axis and each.shape[axis] == extent
-            else each
-            for each in self.scenario.inputs
-        )
+    def _without(self, axes: SharedAxes, start: int, count: int) -> Scenario:
+        inputs = list(self.scenario.inputs)
+        for position, axis in axes:
+            inputs[position] = np.delete(inputs[position], slice(start, start + count), axis)
         return replace(self.scenario, inputs=tuple(inputs))
 
     def _simplify(self, position: int) -> None:
@@ -88,7 +84,7 @@ class Shrinker:
             for simpler in _simpler(values[part]):
                 if np.array_equal(bits(simpler), bits(values[part])):
                     break  # it is already this simple
-                if self._contract.allows(position, simpler).all() and self._set(
+                if self._options.allows(position, simpler).all() and self._set(
                     position, part, simpler
                 ):
                     break

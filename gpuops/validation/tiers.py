@@ -1,15 +1,14 @@
-"""The shapes that each tier tries, and the named ways to spread one over an operator's inputs."""
+"""The shapes that each tier tries, and what an operator's declaration makes of them."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gpuops.core.flattening import flatten
 from gpuops.core.inputs import Setup
 from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape, as_shape, frozen
+from gpuops.harness.shapes import NAMED_SPACES, Shapes, element_count
 
-Shapes = tuple[Shape, ...]
 Attrs = tuple[tuple[str, Any], ...]
 
 
@@ -49,44 +48,6 @@ _FULL = Tier(
 TIERS = {"quick": _QUICK, "full": _FULL}
 
 
-def _equal(shape: Shape, count: int) -> list[Shapes]:
-    return [(shape,) * count]
-
-
-def _flat(shape: Shape, count: int) -> list[Shapes]:
-    return _equal((math.prod(shape),), count)
-
-
-def _rows(shape: Shape, count: int) -> list[Shapes]:
-    columns = shape[-1] if shape else 1
-    return _equal((math.prod(shape[:-1]), columns), count) if columns else []
-
-
-def _broadcast(shape: Shape, count: int) -> list[Shapes]:
-    found = _equal(shape, count)
-    if len(shape) < 2 or count < 2:
-        return found
-    # Inputs that repeat along alternate axes, so that no two dimensions merge.
-    odd, even = (
-        tuple(1 if axis % 2 == parity else extent for axis, extent in enumerate(shape))
-        for parity in (1, 0)
-    )
-    found.append(tuple(even if position % 2 else odd for position in range(count)))
-    if len(shape) <= 3 and 0 not in shape:
-        for smaller in ((*shape[:-1], 1), shape[-1:], ()):
-            for chosen in range(count):
-                found.append(tuple(smaller if each == chosen else shape for each in range(count)))
-    return found
-
-
-NAMED_SETS: dict[str, Callable[[Shape, int], list[Shapes]]] = {
-    "equal": _equal,
-    "broadcast": _broadcast,
-    "flat": _flat,
-    "rows": _rows,
-}
-
-
 class Pattern(NamedTuple):
     """Shapes for an operator's inputs, in the plain form that flattening.py gives."""
 
@@ -99,8 +60,7 @@ def patterns_from(operator: Operator, bases: Iterable[Shape]) -> list[Pattern]:
     """What the operator's shape set makes of the bases. A fixed list comes largest first."""
     declared = operator.shapes
     if isinstance(declared, str):
-        spread, count = NAMED_SETS[declared], len(operator.inputs)
-        return as_patterns(operator, [each for base in bases for each in spread(base, count)])
+        declared = NAMED_SPACES[declared](len(operator.inputs)).like
     if callable(declared):
         return as_patterns(operator, [each for base in bases for each in declared(base)])
     return sorted(as_patterns(operator, declared), key=lambda each: -element_count(each.shapes))
@@ -115,7 +75,3 @@ def as_patterns(operator: Operator, entries: Iterable[Sequence[Any] | Setup]) ->
         pairs = tuple((name, frozen(value)) for name, value in attrs.items())
         found.append(Pattern(flat, tuple(map(as_shape, shapes)), pairs))
     return list(dict.fromkeys(found))
-
-
-def element_count(shapes: Iterable[Shape]) -> int:
-    return sum(map(math.prod, shapes))

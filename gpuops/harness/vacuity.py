@@ -1,31 +1,15 @@
-"""What a case that passed has shown."""
+"""Comparisons that a wrong kernel would pass too."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from gpuops.core.reference import Expectation
+from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import is_float, widen
-from gpuops.validation.compare import Worst, compare
+from gpuops.numerics.reference import Expectation
 
 _TELLING_COUNT = 16  # of results that are not zero
 _FEW_ULPS = 64  # which no dtype's everyday values are from zero
-
-
-@dataclass(frozen=True)
-class Evidence:
-    worst: Worst | None = None  # the element that came nearest to its limit
-    launches: int = 0  # on the CPU device
-    has_compared: bool = False  # a number, in each output
-    zeros_would_pass: bool = False
-
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
-            max(filter(None, [self.worst, other.worst]), default=None),
-            self.launches + other.launches,
-            self.has_compared or other.has_compared,
-            self.zeros_would_pass or other.zeros_would_pass,
-        )
 
 
 def asks_for_a_number(expectation: Expectation) -> bool:

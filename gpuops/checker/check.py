@@ -1,0 +1,201 @@
+"""`gpuops.check`."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from gpuops.checker import saved_inputs
+from gpuops.checker.findings import Finding, Report
+from gpuops.checker.huge_sizes import Probe
+from gpuops.checker.ledger import Ledger, LeftOut
+from gpuops.checker.options import CheckOptions, read_options
+from gpuops.checker.reference import Reference
+from gpuops.checker.scenario import Scenario
+from gpuops.checker.search import Found, Search
+from gpuops.checker.subject import Subject
+from gpuops.core.kernel import recording
+from gpuops.devices.discovery import get_device
+from gpuops.devices.protocol import Device
+from gpuops.emulator.options import sanitizer_warnings
+from gpuops.errors import (
+    CompileError,
+    DeviceError,
+    GpuopsError,
+    UsageError,
+    brief,
+    suggestion,
+)
+from gpuops.harness.run import ONE_AT_A_TIME
+from gpuops.harness.vacuity import passes_zeros
+from gpuops.numerics.reference import Expectation
+from gpuops.validation.tiers import TIERS
+
+
+def check(
+    launch: Callable[..., object],
+    reference: Callable[..., Any],
+    dtypes: Sequence[object] = ("float32",),
+    shapes: str | Sequence[Sequence[Sequence[int]]] = "flat",
+    *,
+    output: object = None,
+    layouts: str | Sequence[str] = "offset",
+    inplace: bool = False,
+    updates: Sequence[int] = (),
+    output_init: float | None = None,
+    deterministic: bool = True,
+    max_elements: int | None = None,
+    domain: object = None,
+    waive: str | Sequence[str] = (),
+    ftz: bool | None = None,
+    ulp: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    mismatches: float = 0,
+    device: str | Device | None = None,
+    seed: int = 0,
+    tier: str = "quick",
+    save: str | os.PathLike[str] | None = None,
+    replay: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Looks for bugs in `launch(*inputs, *outputs)`, which should compute `reference(*inputs)`.
+
+    docs/checking.md has each argument, and each kind of finding.
+    """
+    if not (callable(launch) and callable(reference)):
+        raise UsageError("check takes two functions: a launcher, and then a reference")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise UsageError(f"the seed is a whole number, not {seed!r}")
+    if not isinstance(tier, str) or tier not in TIERS:
+        raise UsageError(f"unknown tier {tier!r}; {suggestion(tier, TIERS)}")
+    for name, path in (("save", save), ("replay", replay)):
+        if not isinstance(path, str | os.PathLike | None):
+            raise UsageError(f"{name} is a path, not {brief(path)}")
+    options = read_options(
+        dtypes=dtypes,
+        shapes=shapes,
+        output=output,
+        layouts=layouts,
+        updates=updates,
+        output_init=output_init,
+        max_elements=max_elements,
+        inplace=inplace,
+        deterministic=deterministic,
+        domain=domain,
+        waive=waive,
+        mismatches=mismatches,
+        ftz=ftz,
+        ulp=ulp,
+        rtol=rtol,
+        atol=atol,
+    )
+    replayed = None if replay is None else saved_inputs.load(replay, options)
+    target = get_device(device)
+    folder = None if save is None else saved_inputs.prepare_folder(save)
+    is_full = TIERS[tier].is_full
+    with ONE_AT_A_TIME:
+        subject = Subject(launch, options, Reference(reference, options), target)
+        if replayed:  # whoever replays one case is debugging it, and wants all that it prints
+            subject = replace(subject, printing=None)
+        notes = _loose_limit(subject)
+        notes += [Found("not-sanitized", f"{text}.") for text in sanitizer_warnings("cpu")]
+        search = Search(subject, seed, replayed)
+        if target.name == "cpu":
+            search.run(with_huge_sizes=True)
+        else:
+            target.synchronize()  # raises if an earlier fault has ended CUDA in this process
+            screened = _screen(subject, seed, replayed)
+            if isinstance(screened, Search) and any(found.is_fatal for found in screened.found):
+                note = "The kernel faults on the CPU device, so it was not launched on the GPU."
+                notes.append(Found("not-launched", note))
+                return _report(screened, notes, options, "cpu", seed, folder)
+            notes += _from_screening(
+                screened, search.run(is_full), options, is_full or bool(replayed)
+            )
+    if not replayed and all(found.is_warning for found in search.found):
+        notes += _nothing_compared(search.ledger, subject)
+    return _report(search, notes, options, target.name, seed, folder)
+
+
+def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> Search | str:
+    """Runs under the sanitizer what is meant for a GPU, or says why it cannot."""
+    # Of subnormals and registers, the GPU has its own say.
+    on_cpu = replace(subject.with_options(ftz=True), device=get_device("cpu"), assemble=False)
+    try:
+        with recording() as kernels:
+            search = Search(on_cpu, seed, replayed).run(with_huge_sizes=True)
+    except (CompileError, DeviceError) as error:
+        return str(error)
+    except GpuopsError:
+        return "the launcher needs CuPy arrays, which the CPU device does not have."
+    is_late = any(found.kind == "timeout" for found in search.found)
+    return search if kernels or is_late else "the launcher starts no gpuops.Kernel."
+
+
+def _from_screening(
+    screened: Search | str, search: Search, options: CheckOptions, has_probed: bool
+) -> list[Found]:
+    """Huge sizes that the GPU did not run are as good as the CPU device's try of them."""
+    huge = [] if has_probed else options.space.huge()
+    if isinstance(screened, str):
+        why = LeftOut("only the full tier runs it on a GPU")
+        search.ledger.left_out += [(shape, why) for shape in huge]
+        return [Found("not-sanitized", f"No race or stray read was looked for: {screened}")]
+    left_out = screened.ledger.left_out
+    search.ledger.left_out += [each for each in left_out if each[0] in huge]
+    return [each for each in screened.found if each.is_fault]
+
+
+def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
+    if names := [each for each in subject.output_names if each not in ledger.compared]:
+        problem = f"in every case, {' and '.join(names)} should be empty, all NaN or waived."
+        remedy = "Give a domain and shapes for which the reference gives numbers."
+    elif subject.device.name == "cpu" and not ledger.launches:
+        problem = "no case launched a kernel."
+        remedy = "Have the launcher call a gpuops.Kernel."
+    else:
+        return []
+    return [Found("nothing-compared", f"Nothing was compared: {problem}\n{remedy}")]
+
+
+def _loose_limit(subject: Subject) -> list[Found]:
+    options, reference = subject.options, subject.reference
+    if options.has_default_limit and not options.limits.mismatches:
+        return []
+    for shapes in [*options.space.like((16, 1024))[:1], options.modest_shapes]:
+        for expected in reference.rounded(reference.exact(reference.samples(shapes))):
+            if passes_zeros(Expectation(expected, options.limits)):
+                message = (
+                    f"The limit, {options.limits.describe(expected.dtype)}, is so loose that an "
+                    f"output of zeros would pass for inputs of the shape {shapes[0]}."
+                )
+                return [Found("loose-limit", message)]
+    return []
+
+
+def _report(
+    search: Search,
+    notes: list[Found],
+    options: CheckOptions,
+    device: str,
+    seed: int,
+    folder: Path | None,
+) -> Report:
+    report, unsaved = Report([], [], search.ledger.cases, device, seed), []
+    gaps = search.ledger.describe_gaps()
+    for each in [*search.distinct, *notes, *[Found("not-run", gaps)] * bool(gaps)]:
+        if each.is_warning and any(each.kind == other.kind for other in report.warnings):
+            continue
+        inputs, path = each.case.inputs if isinstance(each.case, Scenario) else (), None
+        try:
+            if folder and each.case:
+                path = saved_inputs.save(folder, each.kind, options, each.case)
+        except UsageError as error:  # the findings are worth more than their files
+            unsaved.append(str(error))
+        findings = report.warnings if each.is_warning else report.failures
+        findings.append(Finding(each.kind, each.message, inputs, path))
+    if unsaved:
+        report.warnings.append(Finding("not-saved", "\n".join(unsaved)))
+    return report

@@ -1,0 +1,38 @@
+"""Scratch space for launchers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gpuops.core.engine import bind_zeros
+from gpuops.core.tensor import Tensor
+from gpuops.harness.run import current_run
+
+_MAX_GUARDED = 1 << 22  # elements; guards need a copy on the host
+
+
+def empty(shape: Iterable[int] | int, dtype: object) -> Any:
+    """Unwritten memory, of the kind that a launcher gets: a CuPy array on a GPU, else a Tensor."""
+    return for_launcher(_allocate(shape, dtype))
+
+
+def zeros(shape: Iterable[int] | int, dtype: object) -> Any:
+    """Like `empty`, but filled with zeros."""
+    tensor = _allocate(shape, dtype)
+    if tensor.size > _MAX_GUARDED:
+        bind_zeros(tensor)()
+    else:
+        tensor.set(0)
+    return for_launcher(tensor)
+
+
+def for_launcher(tensor: Tensor) -> Any:
+    return tensor if tensor.device.name == "cpu" else tensor.to_cupy()
+
+
+def _allocate(shape: Iterable[int] | int, dtype: object) -> Tensor:
+    """Within a guarded run it is on that run's device, and has guard bands."""
+    run = current_run.get()
+    tensor = Tensor(shape, dtype, device=run.device if run else None)
+    if run is None or tensor.size > _MAX_GUARDED:
+        return tensor.allocate()
+    return run.add_scratch(tensor.shape, tensor.dtype)
