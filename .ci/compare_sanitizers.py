@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 import gpuops
-from gpuops.devices.cpu import sanitizing
+from gpuops.emulator.options import sanitizing
 
 KERNELS = Path(__file__).with_name("sanitizer_kernels.cu")
 SKIPPED = 77

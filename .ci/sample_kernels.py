@@ -10,12 +10,12 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
 from gpuops.compiler.toolchain import toolchain
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.kernel import recording
-from gpuops.core.operator import Operator
 from gpuops.devices.discovery import get_device
 from gpuops.errors import GpuopsError
-from gpuops.suite.selection import select_operators
+from gpuops.jobs.selection import select_operators
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import Operator
 from gpuops.validation.cases import cases_for
 from gpuops.validation.runner import run_case
 from gpuops.validation.tiers import TIERS

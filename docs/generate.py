@@ -12,11 +12,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from gpuops.catalog import BUILT_IN, FAMILIES, REGISTRY
-from gpuops.cli.heading import describe_run
-from gpuops.core.operator import Operator
+from gpuops.cli.status import describe_run
 from gpuops.devices.discovery import get_device
+from gpuops.numerics.derived_tolerances import ROUNDED_TWICE
 from gpuops.numerics.dtypes import FLOATS, group_names, is_float
-from gpuops.numerics.limits import ROUNDED_TWICE
+from gpuops.opdef.operator import Operator
 from gpuops.reporting.declarations import describe_attribute, describe_gradients, group_limits
 from gpuops.validation.accuracy import Accuracy, AccuracySweep
 

@@ -11,12 +11,12 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "catalog": ["create", "operators", "register"],
-    "core.attributes": ["Attr"],
-    "core.elementwise": ["Elementwise"],
-    "core.gradient": ["NoGradient"],
-    "core.inputs": ["Input", "Setup"],
+    "opdef.attributes": ["Attr"],
+    "opdef.elementwise": ["Elementwise"],
+    "opdef.gradient": ["NoGradient"],
+    "opdef.inputs": ["Input", "Setup"],
     "core.kernel": ["Kernel"],
-    "core.operator": ["Operator"],
+    "opdef.operator": ["Operator"],
     "core.spec": ["TensorSpec"],
     "core.tensor": ["Tensor"],
     "errors": [
@@ -58,13 +58,7 @@ if TYPE_CHECKING:
     from gpuops.catalog import operators as operators
     from gpuops.catalog import register as register
     from gpuops.checker.check import check as check
-    from gpuops.core.attributes import Attr as Attr
-    from gpuops.core.elementwise import Elementwise as Elementwise
-    from gpuops.core.gradient import NoGradient as NoGradient
-    from gpuops.core.inputs import Input as Input
-    from gpuops.core.inputs import Setup as Setup
     from gpuops.core.kernel import Kernel as Kernel
-    from gpuops.core.operator import Operator as Operator
     from gpuops.core.spec import TensorSpec as TensorSpec
     from gpuops.core.tensor import Tensor as Tensor
     from gpuops.errors import CompileError as CompileError
@@ -91,6 +85,12 @@ if TYPE_CHECKING:
     from gpuops.numerics.distributions import special_values as special_values
     from gpuops.numerics.distributions import uniform as uniform
     from gpuops.numerics.tolerance import Tolerance as Tolerance
+    from gpuops.opdef.attributes import Attr as Attr
+    from gpuops.opdef.elementwise import Elementwise as Elementwise
+    from gpuops.opdef.gradient import NoGradient as NoGradient
+    from gpuops.opdef.inputs import Input as Input
+    from gpuops.opdef.inputs import Setup as Setup
+    from gpuops.opdef.operator import Operator as Operator
     from gpuops.validation.gradients import check_gradient as check_gradient
     from gpuops.validation.inference import InferenceCase as InferenceCase
     from gpuops.validation.inference import check_inference as check_inference

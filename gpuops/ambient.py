@@ -5,25 +5,25 @@ from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
 from typing import Generic, TypeVar
 
-Value = TypeVar("Value")
+Held = TypeVar("Held")
 
 _shared: dict[int, Context] = {}  # by identity, the latest last
 
 
-class Ambient(Generic[Value]):
+class Ambient(Generic[Held]):
     """A `ContextVar`, except that a thread which has not set it sees the shared value."""
 
-    def __init__(self, name: str, default: Value) -> None:
-        self._variable, self._default = ContextVar[Value](name), default
+    def __init__(self, name: str, default: Held) -> None:
+        self._variable, self._default = ContextVar[Held](name), default
 
-    def get(self) -> Value:
+    def get(self) -> Held:
         fallback = self._default
         for context in [*_shared.values()][-1:]:  # a copy, since another thread may empty it
             fallback = context.get(self._variable, fallback)
         return self._variable.get(fallback)
 
     @contextmanager
-    def set(self, value: Value) -> Iterator[None]:
+    def set(self, value: Held) -> Iterator[None]:
         token = self._variable.set(value)
         try:
             yield

@@ -8,8 +8,8 @@ from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
 from gpuops import catalog as _catalog
-from gpuops.core.signature import signature_of as _signature_of
 from gpuops.errors import UnknownOperatorError as _UnknownOperatorError
+from gpuops.opdef.operator import signature_of as _signature_of
 
 # Every name here is private, so that none hides an operator.
 _MOST_ATTRIBUTE_SETS = 64

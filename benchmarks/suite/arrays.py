@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks.suite.rows import MB, Row, best_seconds
 from gpuops import ops
 from gpuops.catalog import REGISTRY
-from gpuops.devices.cpu import sanitizing
 from gpuops.devices.discovery import get_device
-from gpuops.emulator.module import Module
+from gpuops.emulator.module import LoadedProgram
+from gpuops.emulator.options import sanitizing
 from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, bits
 from gpuops.numerics.reference import Expectation
@@ -126,7 +126,7 @@ def scaling(_: Path) -> Iterator[Row]:
 
 def _outside_launches(work: Callable[[], object]) -> float:
     """Both times come from one run, since a launch can take far longer than all the rest."""
-    inside, launch = 0.0, Module.launch
+    inside, launch = 0.0, LoadedProgram.launch
 
     def timed(*arguments: Any) -> None:
         nonlocal inside
@@ -134,7 +134,7 @@ def _outside_launches(work: Callable[[], object]) -> float:
         launch(*arguments)
         inside += time.perf_counter() - start
 
-    with mock.patch.object(Module, "launch", timed):
+    with mock.patch.object(LoadedProgram, "launch", timed):
         start = time.perf_counter()
         work()
         return time.perf_counter() - start - inside

@@ -11,10 +11,11 @@ from gpuops.compiler.program import Source
 from gpuops.compiler.resources import Resources, resources_of
 from gpuops.core.tensor import Tensor
 from gpuops.devices.cpu import TARGET
+from gpuops.emulator.counting.probes import add_probes
 from gpuops.emulator.counting.requests import GlobalAccess, SharedAccess
+from gpuops.emulator.native.abi import BUFFER_SHIFT
 from gpuops.emulator.options import launching
 from gpuops.emulator.ptx.syntax import Location
-from gpuops.emulator.records import BUFFER_SHIFT
 
 ARCHITECTURE = TARGET
 
@@ -119,5 +120,5 @@ def counting() -> Iterator[Counts]:
         to_shared = [each for each in accesses if isinstance(each, SharedAccess)]
         counts.launches.append(LaunchCounts(source, kernel, to_global, to_shared))
 
-    with launching(listener=note):
+    with launching(listener=note, passes=(add_probes,)):
         yield counts

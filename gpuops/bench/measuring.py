@@ -7,7 +7,7 @@ from functools import partial
 
 from gpuops import ops
 from gpuops.bench.counts import Counts, counting
-from gpuops.bench.problems import OperatorProblem, Run
+from gpuops.bench.problems import Launching, OperatorProblem
 from gpuops.bench.results import Figures, Measurement, Times, Timing
 from gpuops.bench.staging import Staged, sample_of
 from gpuops.bench.targets import HOST_OPERATOR
@@ -68,7 +68,7 @@ def time_host(device: Device, gpu: Gpu) -> dict[str, Timing]:
     assert isinstance(problem, OperatorProblem)
     with recording() as launches:
         staged = Staged(problem, problem.draw(0), device)
-    runs: dict[str, Run] = {
+    runs: dict[str, Launching] = {
         "RawKernel": gpu.bare(launches[0]),
         "plan.run": staged.run,
         "ops.add": partial(ops.add, *map(gpu.as_array, staged.inputs)),
@@ -77,7 +77,7 @@ def time_host(device: Device, gpu: Gpu) -> dict[str, Timing]:
     return host_times(gpu, {name: run for name, run in runs.items() if _works(run)})
 
 
-def _works(run: Run) -> bool:
+def _works(run: Launching) -> bool:
     try:
         run()
     except GpuopsError:

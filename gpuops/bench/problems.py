@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from gpuops.checker.judging import CANCELLATION, UNDERFLOW, Judge
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
-from gpuops.core.reference import expectations
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
@@ -16,10 +15,11 @@ from gpuops.errors import ValidationError
 from gpuops.harness.compare import compare
 from gpuops.harness.scratch import for_launcher
 from gpuops.numerics.dtypes import Array
+from gpuops.opdef.reference import expectations
 from gpuops.validation.case import Case
 from gpuops.validation.runner import set_up
 
-Run = Callable[[], object]
+Launching = Callable[[], object]
 
 
 class Problem(Protocol):
@@ -44,7 +44,7 @@ class Problem(Protocol):
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
         """Raises ValidationError if a value is wrong."""
 
-    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Run: ...
+    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching: ...
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class OperatorProblem:
             if not comparison.ok:
                 raise ValidationError(comparison.explain("out", named, operator.inputs_at))
 
-    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Run:
+    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching:
         return self.case.op.configure(*inputs, out=list(outputs)).run
 
 
@@ -132,7 +132,7 @@ class KernelProblem:
         for i, values in enumerate(zip(results, exact, reference.rounded(exact), strict=True)):
             _refuse([*Judge(options, reference, scenario, i, *values).symptoms()])
 
-    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Run:
+    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching:
         arguments: list[Any] = list(map(for_launcher, (*inputs, *outputs)))
         return partial(self.subject.launcher, *arguments)
 

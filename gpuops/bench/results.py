@@ -9,7 +9,7 @@ from gpuops.errors import UsageError
 
 FORMAT = Format("gpuops-bench", 1)
 
-Kind = Literal["times", "counts"]
+BenchKind = Literal["times", "counts"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TargetOutcome:
     """Of one target, over the cases that have it."""
 
     target: str
@@ -84,7 +84,7 @@ class Outcome:
 
 @dataclass
 class Benchmark:
-    kind: Kind
+    kind: BenchKind
     device: str
     versions: dict[str, str]
     seed: int
@@ -92,4 +92,4 @@ class Benchmark:
     started: str = ""
     is_complete: bool = False
     host: dict[str, Timing] = field(default_factory=dict)
-    targets: list[Outcome] = field(default_factory=list)
+    targets: list[TargetOutcome] = field(default_factory=list)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from gpuops.bench.results import Benchmark, Figures, Measurement, Outcome, Times
+from gpuops.bench.results import Benchmark, Figures, Measurement, TargetOutcome, Times
 from gpuops.reporting.terminal import plain_table
 
 _NOISY_SPREAD = 0.05
@@ -73,7 +73,7 @@ def target_table(benchmark: Benchmark) -> Table:
     return table
 
 
-def _result(outcome: Outcome) -> str:
+def _result(outcome: TargetOutcome) -> str:
     measured = len(outcome.met) + len(outcome.missed)
     if not measured:
         return "not measured"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpuops.bench.results import Benchmark, Figures, Measurement, Outcome, Times
+from gpuops.bench.results import Benchmark, Figures, Measurement, TargetOutcome, Times
 
 HOST_OPERATOR = "add"
 
@@ -49,12 +49,12 @@ def has_host_targets(names: Sequence[str]) -> bool:
     return any(each.partition("/")[0] == HOST_OPERATOR for each in names)
 
 
-def outcomes(benchmark: Benchmark) -> list[Outcome]:
+def outcomes(benchmark: Benchmark) -> list[TargetOutcome]:
     """Of each target that some case has. A run of counts gives the times as not measured."""
     return [each for each in _outcomes(benchmark) if each.met or each.missed or each.not_measured]
 
 
-def _outcomes(benchmark: Benchmark) -> Iterator[Outcome]:
+def _outcomes(benchmark: Benchmark) -> Iterator[TargetOutcome]:
     def having(families: Sequence[str]) -> list[Measurement]:
         return [each for each in benchmark.cases if each.family in families]
 
@@ -74,9 +74,9 @@ def _outcomes(benchmark: Benchmark) -> Iterator[Outcome]:
             yield _sorted(text, {own: is_met})
 
 
-def _sorted(target: str, verdicts: dict[str, bool | None]) -> Outcome:
+def _sorted(target: str, verdicts: dict[str, bool | None]) -> TargetOutcome:
     met, missed, unknown = (
         [name for name, verdict in verdicts.items() if verdict is each]
         for each in (True, False, None)
     )
-    return Outcome(target, met, missed, unknown)
+    return TargetOutcome(target, met, missed, unknown)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpuops.bench.problems import Run
+from gpuops.bench.problems import Launching
 from gpuops.bench.results import Timing
 from gpuops.core.kernel import BoundKernel
 from gpuops.core.tensor import Tensor
@@ -43,12 +43,12 @@ class Gpu(Protocol):
 
     def synchronize(self) -> None: ...
 
-    def copier(self, size: int) -> Run: ...
+    def copier(self, size: int) -> Launching: ...
 
-    def peers(self, case: Case, inputs: Sequence[Tensor]) -> Mapping[str, Run]:
+    def peers(self, case: Case, inputs: Sequence[Tensor]) -> Mapping[str, Launching]:
         """The same operator in other libraries, by their names. A call may raise anything."""
 
-    def bare(self, launch: BoundKernel) -> Run:
+    def bare(self, launch: BoundKernel) -> Launching:
         """The launch with nothing of gpuops around it."""
 
     def as_array(self, tensor: Tensor) -> Any:
@@ -58,7 +58,7 @@ class Gpu(Protocol):
         """Gives back pooled memory, which another library may need."""
 
 
-def device_time(gpu: Gpu, run: Run, bytes_moved: int) -> Timing:
+def device_time(gpu: Gpu, run: Launching, bytes_moved: int) -> Timing:
     """Repeats run back to back, so each pays for the writes that the one before left in L2."""
     run()  # it may compile
     gpu.synchronize()
@@ -75,7 +75,7 @@ def device_time(gpu: Gpu, run: Run, bytes_moved: int) -> Timing:
     return _summary([gpu.elapsed(*each) for each in marks[_WARM_UPS:]])
 
 
-def host_times(gpu: Gpu, runs: Mapping[str, Run]) -> dict[str, Timing]:
+def host_times(gpu: Gpu, runs: Mapping[str, Launching]) -> dict[str, Timing]:
     """They take turns, so that a busy moment of the host falls on all alike."""
     batches: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(_WARM_UPS + _REPEATS):

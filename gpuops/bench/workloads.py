@@ -7,13 +7,13 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from gpuops.bench.problems import KernelProblem, OperatorProblem, Problem
-from gpuops.bench.results import Kind
+from gpuops.bench.results import BenchKind
 from gpuops.checker.subject import Subject
-from gpuops.core.inputs import Setup
-from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape
 from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import DType, as_dtype
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.operator import Operator
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import attribute_sets, dtype_sets
 from gpuops.validation.data import datasets
@@ -37,7 +37,7 @@ class Workload:
     counted: Shape
     timed: Shape
 
-    def problem(self, kind: Kind) -> Problem:
+    def problem(self, kind: BenchKind) -> Problem:
         def limit(shapes: Iterable[Shape]) -> None:
             if (size := max(map(math.prod, shapes))) > _MAX_ELEMENTS[kind]:
                 raise UsageError(
@@ -51,7 +51,7 @@ class Workload:
         return problem
 
 
-class _Form(NamedTuple):
+class _CallForm(NamedTuple):
     """One way to call an operator."""
 
     label: str
@@ -63,25 +63,25 @@ class _Form(NamedTuple):
     shapes: tuple[Shape, Shape] | None = None  # counted and timed, if not by the rule
 
 
-def _along_rows(family: Family, setup: Callable[[Shape], Setup]) -> list[_Form]:
-    return [_Form(str(each), family, setup, _FLOATS, (each,)) for each in _ROW_LENGTHS]
+def _along_rows(family: Family, setup: Callable[[Shape], Setup]) -> list[_CallForm]:
+    return [_CallForm(str(each), family, setup, _FLOATS, (each,)) for each in _ROW_LENGTHS]
 
 
 def _last_axis(shape: Shape) -> Setup:
     return Setup(shape, axis=-1)
 
 
-_CONTIGUOUS = _Form("contiguous", "light", dtypes=_EACH_WIDTH)
-_ODD = _Form("", dtypes=["float32"], row=(1023,))
-_FORMS: dict[str, list[_Form]] = {
+_CONTIGUOUS = _CallForm("contiguous", "light", dtypes=_EACH_WIDTH)
+_ODD = _CallForm("", dtypes=["float32"], row=(1023,))
+_FORMS: dict[str, list[_CallForm]] = {
     "add": [
         _CONTIGUOUS,
-        _Form("row", "broadcast", lambda shape: Setup(shape, shape[1:]), _EACH_WIDTH),
-        _Form("column", "broadcast", lambda shape: Setup(shape, (shape[0], 1)), _EACH_WIDTH),
-        _Form("scalar", "broadcast", lambda shape: Setup(shape, ()), _EACH_WIDTH),
-        _Form("transposed", "transposed", dtypes=_EACH_WIDTH, layout="transposed"),
+        _CallForm("row", "broadcast", lambda shape: Setup(shape, shape[1:]), _EACH_WIDTH),
+        _CallForm("column", "broadcast", lambda shape: Setup(shape, (shape[0], 1)), _EACH_WIDTH),
+        _CallForm("scalar", "broadcast", lambda shape: Setup(shape, ()), _EACH_WIDTH),
+        _CallForm("transposed", "transposed", dtypes=_EACH_WIDTH, layout="transposed"),
         # No vector can serve these, so they have no targets.
-        _Form("offset", dtypes=["float32"], layout="offset"),
+        _CallForm("offset", dtypes=["float32"], layout="offset"),
         _ODD._replace(label="odd-row", setup=lambda shape: Setup(shape, shape[1:])),
         _ODD._replace(label="odd-transposed", layout="transposed"),
     ],
@@ -89,18 +89,18 @@ _FORMS: dict[str, list[_Form]] = {
     "less": [_CONTIGUOUS],
     "select": [
         _CONTIGUOUS,
-        _Form("column", "broadcast", lambda shape: Setup(shape[:1], shape, shape), _EACH_WIDTH),
+        _CallForm("column", "broadcast", lambda shape: Setup(shape[:1], shape, shape), _EACH_WIDTH),
     ],
     "sum": [
         *_along_rows("rows", _last_axis),
-        _Form("long", "rows", _last_axis, ["float32"], row=()),
+        _CallForm("long", "rows", _last_axis, ["float32"], row=()),
     ],
     "max": _along_rows("rows", _last_axis),
     "softmax": _along_rows("fused", _last_axis),
     "layer_norm": _along_rows("fused", lambda shape: Setup(shape, shape[-1:], shape[-1:])),
     "cos_sim": _along_rows("fused", lambda shape: Setup(shape, shape)),
     "matmul": [
-        _Form(
+        _CallForm(
             "square",
             "matmul",
             lambda shape: Setup(shape, (shape[-1], max(shape))),
@@ -115,7 +115,7 @@ WITH_TARGETS = tuple(_FORMS)
 def operator_workloads(
     operator: Operator, dtypes: Sequence[DType] = (), shape: Shape | None = None
 ) -> Iterator[Workload]:
-    forms = _FORMS.get(operator.name, [_Form("contiguous")])
+    forms = _FORMS.get(operator.name, [_CallForm("contiguous")])
     if shape is not None:
         forms = [forms[0]._replace(label=_label(shape), family="", shapes=(shape, shape))]
     for form in forms:
@@ -158,7 +158,7 @@ def _label(shape: Shape) -> str:
     return "x".join(map(str, shape))
 
 
-def _problem(declared: Operator, dtype: DType, form: _Form, base: Shape) -> Problem:
+def _problem(declared: Operator, dtype: DType, form: _CallForm, base: Shape) -> Problem:
     if form.setup:
         patterns = as_patterns(declared, [form.setup(base)])
     else:

@@ -22,7 +22,7 @@ from gpuops.catalog import (
     similarity,
     trigonometric,
 )
-from gpuops.core.registry import Registry
+from gpuops.opdef.registry import Registry
 
 FAMILIES = (
     *(arithmetic, division, rounding, exponential, trigonometric, error_function),

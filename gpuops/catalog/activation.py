@@ -9,11 +9,11 @@ import scipy
 
 from gpuops.catalog.common import NUMBERS, clip, header, maximum
 from gpuops.catalog.error_function import ERFC_ULPS, erfc
-from gpuops.core.attributes import Attr
-from gpuops.core.elementwise import Elementwise
+from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, EXACT, ROUNDED_TWICE, composed
 from gpuops.numerics.distributions import normal, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType
-from gpuops.numerics.limits import CORRECTLY_ROUNDED, EXACT, ROUNDED_TWICE, composed
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.elementwise import Elementwise
 
 # The wider two reach to where float32 and float64 underflow.
 _LOGISTIC = (normal(0, 3), uniform(-110, 20), uniform(-760, 40))

@@ -15,11 +15,11 @@ from gpuops.catalog.common import (
     minimum,
     whole_numbers,
 )
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
+from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, EXACT, composed, library_function
 from gpuops.numerics.distributions import Generator, Joint, log_uniform, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, is_float
-from gpuops.numerics.limits import CORRECTLY_ROUNDED, EXACT, composed, library_function
+from gpuops.opdef.elementwise import Elementwise
 
 _HEADER = header("arithmetic.cuh")
 _POSITIVE = [uniform(0.1, 10), log_uniform(signed=False)]

@@ -16,11 +16,11 @@ from gpuops.catalog.activation import (
 )
 from gpuops.catalog.common import NUMBERS, STEPWISE, header
 from gpuops.catalog.error_function import ERFC_ULPS
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.gradient import NoGradient
+from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, EXACT, composed
 from gpuops.numerics.distributions import Distribution, log_uniform, normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType
-from gpuops.numerics.limits import CORRECTLY_ROUNDED, EXACT, composed
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.gradient import NoGradient
 
 _Parts = Callable[[Array], tuple[Array, Array]]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, Generator, uniform
 from gpuops.numerics.dtypes import BOOL, INTEGERS, Array, DType
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.elementwise import Elementwise
 
 
 def _as_numpy(

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.gradient import NoGradient
 from gpuops.core.spec import Shape
+from gpuops.numerics.derived_tolerances import library_function
 from gpuops.numerics.distributions import Distribution, Generator, Joint, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, bits
-from gpuops.numerics.limits import library_function
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.gradient import NoGradient
 
 NUMBERS = FLOATS + INTEGERS
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import BOOL_RESULT, TIES
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, Generator, typical
 from gpuops.numerics.dtypes import ALL_DTYPES, BOOL, FLOATS, Array, DType
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.elementwise import Elementwise
 
 
 def _comparison(name: str, symbol: str) -> Elementwise:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from gpuops.catalog.common import header
-from gpuops.core.attributes import Attr
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
 from gpuops.numerics.distributions import Distribution, Generator, uniform
 from gpuops.numerics.dtypes import (
@@ -21,6 +19,8 @@ from gpuops.numerics.dtypes import (
     unsigned_dtype,
 )
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.elementwise import Elementwise
 
 
 def _astype(x: Array, dtype: DType) -> Array:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gpuops.catalog.common import NUMBERS, STEPWISE, header, whole_numbers
-from gpuops.core.elementwise import Elementwise
+from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, EXACT
 from gpuops.numerics.distributions import log_uniform, uniform
 from gpuops.numerics.dtypes import FLOATS, INTEGERS
-from gpuops.numerics.limits import CORRECTLY_ROUNDED, EXACT
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.elementwise import Elementwise
 
 _HEADER = header("division.cuh")
 # Equal ranges would make nearly every quotient 0, 1 or -1.

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gpuops.catalog.common import TIES, from_library, header
-from gpuops.core.elementwise import Elementwise
+from gpuops.numerics.derived_tolerances import composed
 from gpuops.numerics.distributions import log_uniform, normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array
-from gpuops.numerics.limits import composed
+from gpuops.opdef.elementwise import Elementwise
 
 # The wider two reach from underflow to overflow, in float32 and in float64.
 _EXPONENTS = (uniform(-10, 10), uniform(-105, 90), uniform(-746, 711))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuops.catalog.common import header
-from gpuops.core.elementwise import Elementwise
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.dtypes import INTEGERS, Array, integer_range
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.elementwise import Elementwise
 
 
 def _saturating(

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpuops.catalog.activation import sigmoid
 from gpuops.catalog.common import NUMBERS, header, maximum
-from gpuops.core.elementwise import Elementwise
 from gpuops.core.spec import Shape
+from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, composed
 from gpuops.numerics.distributions import Generator, Joint, normal, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, convert, is_float, widen
-from gpuops.numerics.limits import CORRECTLY_ROUNDED, composed
+from gpuops.opdef.elementwise import Elementwise
 
 _HEADER = header("fused.cuh")
 

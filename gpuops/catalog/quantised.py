@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import header
-from gpuops.core.attributes import Attr
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.gradient import NoGradient
-from gpuops.core.operator import Examples
 from gpuops.core.spec import TensorSpec
 from gpuops.errors import InvalidAttributeError
 from gpuops.numerics.distributions import Distribution, normal
 from gpuops.numerics.dtypes import FLOATS, Array, DType, convert, integer_range
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.gradient import NoGradient
+from gpuops.opdef.operator import Examples
 
 _HEADER = header("quantised.cuh")
 _QUANTISED = _UINT8, _INT8 = np.dtype(np.uint8), np.dtype(np.int8)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuops.catalog.common import STEPWISE
-from gpuops.core.elementwise import Elementwise
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, uniform
 from gpuops.numerics.dtypes import FLOATS, Array
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.elementwise import Elementwise
 
 _HALVES = Distribution("halves", lambda rng, shape, _: rng.integers(-200, 200, shape) / 2)
 

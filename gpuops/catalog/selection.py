@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import NUMBERS, STEPWISE, TIES
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.inputs import Input
-from gpuops.core.operator import Shapes
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import Shape, TensorSpec, could_be
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
 from gpuops.errors import ShapeError
+from gpuops.numerics.derived_tolerances import BITWISE, EXACT
 from gpuops.numerics.distributions import Distribution, Generator, booleans, integers, typical
 from gpuops.numerics.dtypes import ALL_DTYPES, Array, DType
-from gpuops.numerics.limits import BITWISE, EXACT
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.inputs import Input
+from gpuops.opdef.operator import InputShapes
 
 
 class _Select(Elementwise):
@@ -49,7 +49,7 @@ def _select(cond: Array, x: Array, y: Array) -> Array:
     return np.where(cond.reshape(cond.shape + (1,) * (x.ndim - cond.ndim)) != 0, x, y)
 
 
-def _select_shapes(shape: Shape) -> list[Shapes]:
+def _select_shapes(shape: Shape) -> list[InputShapes]:
     return [(shape, shape, shape), (shape[:1], shape, shape)]
 
 

@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.row_cases import EDGES, LARGE, SCALED_ROWS, SPIKES
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Setup
 from gpuops.core.kernel import BoundKernel
-from gpuops.core.operator import Shapes
-from gpuops.core.rowwise import ROW_PATHS, Body, Rows, struct, sum_depth
 from gpuops.core.shape_rules import broadcast_shapes, same_shape
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.strides import broadcast_index
-from gpuops.core.summation import summed_into
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
+from gpuops.engines.rowwise import ROW_PATHS, Body, Rows, struct, sum_depth
+from gpuops.engines.summation import summed_into
 from gpuops.errors import ShapeError
+from gpuops.numerics.derived_tolerances import roundoff, tiniest
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
-from gpuops.numerics.limits import roundoff, tiniest
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.operator import InputShapes
+from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
 _FORWARD = Body(_HEADER, "CosSim", staged=2, rereads=False)
@@ -93,11 +93,11 @@ def _error_bound(dtype: DType, x: Array, y: Array, scale: float, eps: float) -> 
     return np.asarray(roundoff(dtype) * (depth * sizes + (depth + 8) * np.abs(result)) + underflow)
 
 
-def _shapes(shape: Shape) -> list[Shapes]:
+def _shapes(shape: Shape) -> list[InputShapes]:
     if not shape:
         return []
     *leading, width = shape
-    pairs: list[Shapes] = [(shape, shape), (shape, (width,))]
+    pairs: list[InputShapes] = [(shape, shape), (shape, (width,))]
     if 1 <= len(leading) <= 2:
         pairs.append(((*leading, 1, width), (3, width)))
     return pairs

@@ -13,7 +13,7 @@ _MOST_ULPS = 10_000  # past this, a count of ULPs says less than a share and an 
 _MODEST_ULPS = 256  # of 1, or of a larger result
 
 
-class NeededLimit(NamedTuple):
+class NeededTolerance(NamedTuple):
     """What would pass every result: so many ULPs, or else a share and an amount."""
 
     ulps: int = 0
@@ -21,7 +21,9 @@ class NeededLimit(NamedTuple):
     atol: float = 0
 
     @classmethod
-    def of(cls, pairs: Iterable[tuple[Array, Array]], only_if_modest: bool) -> "NeededLimit | None":
+    def of(
+        cls, pairs: Iterable[tuple[Array, Array]], only_if_modest: bool
+    ) -> "NeededTolerance | None":
         """Takes finite actual and expected values."""
         needed = cls()
         for actual, expected in pairs:

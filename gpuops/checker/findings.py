@@ -10,7 +10,7 @@ from gpuops.numerics.dtypes import Array
 # By kind: what is wrong, and what to do. The sanitizer's own messages say both.
 ADVICE = {
     "wrong-value": ("A result is wrong.", ""),
-    "accuracy": ("Results are close, but past the limit.", ""),
+    "accuracy": ("Results are close, but outside the tolerance.", ""),
     "overflow": (
         "Finite inputs give an infinity or a NaN where the reference does not, or the reverse.",
         "Look for a step that overflows, or 0 / 0. If such inputs cannot occur, give a domain.",
@@ -37,7 +37,7 @@ ADVICE = {
     ),
     "underflow": ("A result near the smallest floats is lost to underflow on the way.", ""),
     "cancellation": (
-        "Near a zero of the formula, a result is past the limit.",
+        "Near a zero of the formula, a result is outside the tolerance.",
         "It is within what rounding one of its terms does, so it is only a warning.",
     ),
     "unwritten": ("Part of an output is never written.", "Check the tail, and the grid's size."),

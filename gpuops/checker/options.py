@@ -11,7 +11,7 @@ import numpy as np
 from gpuops.checker.value_classes import CLASSES
 from gpuops.core.spec import as_shape
 from gpuops.errors import UsageError, suggestion
-from gpuops.harness.shapes import NAMED_SPACES, Listed, Shapes, ShapeSpace, element_count
+from gpuops.harness.shapes import NAMED_SPACES, ListedShapes, Shapes, ShapeSpace, element_count
 from gpuops.numerics.distributions import Distribution, Generator, normal, uniform
 from gpuops.numerics.dtypes import (
     Array,
@@ -208,7 +208,7 @@ def _read_shapes(given: object, count: int, max_elements: Any) -> ShapeSpace:
         cases.append(tuple(map(as_shape, case)))
         size_rule = f"a case holds at most {MAX_CASE_ELEMENTS:,} elements"
         _require(element_count(cases[-1]) <= MAX_CASE_ELEMENTS, size_rule, case)
-    return Listed(cases, max_elements)
+    return ListedShapes(cases, max_elements)
 
 
 def _read_domains(given: object, count: int) -> tuple[InputDomain, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuops.checker import judging
-from gpuops.checker.advice import NeededLimit
+from gpuops.checker.advice import NeededTolerance
 from gpuops.checker.diagnosis import (
     OF_VALUES,
     Diagnosis,
@@ -20,8 +20,8 @@ from gpuops.checker.scenario import Scenario, Symptom, admit
 from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.shrinking import Shrinker
 from gpuops.checker.subject import Observation, Subject
+from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
-from gpuops.core.options import flushes_subnormals
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
 from gpuops.numerics.dtypes import Array
 
@@ -153,7 +153,9 @@ class Search:
         for position, found in enumerate(self.found):
             is_numerical = found.kind in ("accuracy", "wrong-value") and not self._is_over
             if is_numerical and found.symptom and isinstance(found.case, Scenario):
-                needed = NeededLimit.of(pairs(found.case), only_if_modest=found.kind != "accuracy")
+                needed = NeededTolerance.of(
+                    pairs(found.case), only_if_modest=found.kind != "accuracy"
+                )
                 if needed:
                     message = f"{explain(subject, found.case, found.symptom, 'accuracy')}\n{needed}"
                     self.found[position] = found._replace(kind="accuracy", message=message)

@@ -19,9 +19,9 @@ from gpuops.harness.large import Enlarged
 from gpuops.harness.layouts import as_stored
 from gpuops.harness.run import GuardedRun, RunResult, output_names
 from gpuops.harness.scratch import for_launcher
+from gpuops.numerics.derived_tolerances import BITWISE
 from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array
-from gpuops.numerics.limits import BITWISE
 from gpuops.numerics.reference import Expectation
 
 _SAME_BITS = replace(BITWISE, reason="the first run's result")

@@ -8,16 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuops import __version__
-from gpuops.cli.commands import (
-    accuracy,
-    bench,
-    catalog,
-    check,
-    crosscheck,
-    doctor,
-    report,
-    validate,
-)
+from gpuops.cli.flags import accuracy, bench, catalog, check, crosscheck, report, validate
 from gpuops.cli.status import Status
 from gpuops.errors import DeviceError, GpuopsError, TimeLimit, UsageError
 
@@ -55,7 +46,7 @@ _add(crosscheck.crosscheck)
 _add(catalog.list_operators, "list")
 _add(catalog.describe)
 _add(catalog.infer, takes_dashes=True)  # so that a constant such as -1,4 is not taken for a flag
-_add(doctor.doctor)
+_add(catalog.doctor)
 
 
 def _show_version(wanted: bool) -> None:

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.cli.catalog import load_users_modules
-from gpuops.cli.heading import describe_run
-from gpuops.cli.status import Status
+from gpuops.cli.status import Status, describe_run
 from gpuops.devices.discovery import get_device
 from gpuops.errors import DeviceError, GpuopsError, UsageError
+from gpuops.jobs.selection import select_operators
+from gpuops.jobs.settings import parse_seed
 from gpuops.numerics.dtypes import as_dtype
 from gpuops.reporting.accuracy import accuracy_table
 from gpuops.reporting.plot import check_plot, write_plot
 from gpuops.reporting.terminal import ProgressBar, plain_console
-from gpuops.suite.selection import select_operators
-from gpuops.suite.settings import parse_seed
 from gpuops.validation.accuracy import AccuracySweep
 
 

@@ -22,18 +22,17 @@ from gpuops.bench.targets import HOST_OPERATOR, has_host_targets, outcomes
 from gpuops.bench.timing import Gpu
 from gpuops.cli.bench_subjects import KernelFlags, choose_workloads
 from gpuops.cli.catalog import load_users_modules
-from gpuops.cli.heading import describe_run
 from gpuops.cli.kernel_file import report_uncompiled
-from gpuops.cli.status import Status
+from gpuops.cli.status import Status, describe_run
 from gpuops.cli.time_limit import time_limit
 from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.errors import CompileError, DeviceError, GpuopsError, TimeLimit, UsageError
 from gpuops.files import check_writable
+from gpuops.jobs.settings import parse_seed
 from gpuops.reporting.plot import check_picture
 from gpuops.reporting.terminal import ProgressBar, plain_console
-from gpuops.suite.settings import parse_seed
 
 _HOST_CASE = f"{HOST_OPERATOR}/float32/host"
 

@@ -10,13 +10,13 @@ from gpuops.checker.options import read_options
 from gpuops.checker.reference import Reference
 from gpuops.checker.subject import Subject
 from gpuops.cli.kernel_file import PlainLauncher, find_reference, parse_domain
+from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import Kernel, source_of
-from gpuops.core.options import flushes_subnormals
 from gpuops.core.spec import Shape, as_shape
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError
+from gpuops.jobs.selection import select_operators
 from gpuops.numerics.dtypes import as_dtype
-from gpuops.suite.selection import select_operators
 
 
 class KernelFlags(NamedTuple):

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.catalog import REGISTRY
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.signature import signature_of
+from gpuops.jobs.selection import load_operators, select_operators
+from gpuops.jobs.settings import resolve
 from gpuops.numerics.dtypes import group_names
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import signature_of
 from gpuops.reporting.declarations import (
     describe_attribute,
     describe_data,
@@ -14,8 +16,6 @@ from gpuops.reporting.declarations import (
     group_limits,
 )
 from gpuops.reporting.terminal import plain_console, plain_table
-from gpuops.suite.selection import load_operators, select_operators
-from gpuops.suite.settings import resolve
 
 _KINDS = {
     "tensor": "{}",
@@ -55,7 +55,7 @@ def describe(name: str, modules: Sequence[str]) -> None:
         ],
         "attributes": [f"{name}: {describe_attribute(e)}" for name, e in operator.attrs.items()],
         "data": describe_data(operator),
-        "limits": [
+        "tolerances": [
             f"{group_names(dtypes)}: {limit}" + (f" ({reason})" if reason else "")
             for (limit, reason), dtypes in group_limits(operator).items()
         ],

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from gpuops.checker.check import check
-from gpuops.cli.heading import describe_run
 from gpuops.cli.kernel_file import PlainLauncher, find_reference, parse_domain, report_uncompiled
-from gpuops.cli.status import Status
+from gpuops.cli.status import Status, describe_run
 from gpuops.cli.time_limit import time_limit
 from gpuops.core.kernel import Kernel
 from gpuops.devices.discovery import get_device
 from gpuops.errors import CompileError
+from gpuops.jobs.settings import parse_seed
 from gpuops.reporting.terminal import plain_console
-from gpuops.suite.settings import parse_seed
 
 
 def check_file(

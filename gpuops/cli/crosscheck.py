@@ -9,20 +9,19 @@ from typing import NamedTuple, TypeVar
 
 from gpuops import __version__
 from gpuops.catalog import REGISTRY
-from gpuops.cli.case_workers import Job, run_in_workers
 from gpuops.cli.catalog import load_users_modules
-from gpuops.cli.heading import describe_run
-from gpuops.cli.status import Status
+from gpuops.cli.status import Status, describe_run
 from gpuops.compiler.driver import driver_version
 from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
 from gpuops.errors import DeviceError, KernelFault, UsageError
 from gpuops.files import check_writable
+from gpuops.jobs.case_workers import Job, run_in_workers
+from gpuops.jobs.selection import select_cases, select_dtypes
+from gpuops.jobs.settings import parse_seed
 from gpuops.reporting.crosscheck import show_outcomes
 from gpuops.reporting.phrases import counted, printable
 from gpuops.reporting.terminal import ProgressBar, plain_console
-from gpuops.suite.selection import select_cases, select_dtypes
-from gpuops.suite.settings import parse_seed
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, compare_with_gpu

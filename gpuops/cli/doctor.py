@@ -98,7 +98,7 @@ def _kernel(device_name: str | None) -> str:
     """Special values include subnormals, so this finds a device that flushes them."""
     from gpuops.devices.discovery import get_device
     from gpuops.emulator.options import sanitizer_warnings
-    from gpuops.suite.selection import select_cases
+    from gpuops.jobs.selection import select_cases
     from gpuops.validation.runner import run_case
 
     cases = select_cases(["divide"], "quick", [])

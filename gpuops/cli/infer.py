@@ -6,11 +6,11 @@ from typing import Any
 
 from gpuops.catalog import REGISTRY
 from gpuops.cli.catalog import load_users_modules
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Input
-from gpuops.core.operator import Operator
 from gpuops.core.spec import TensorSpec, spec_text
 from gpuops.errors import InvalidAttributeError, UsageError
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Input
+from gpuops.opdef.operator import Operator
 
 _WORDS = {"true": True, "false": False, "none": None}
 

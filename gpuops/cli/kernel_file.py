@@ -8,9 +8,9 @@ from typing import Any
 from gpuops.cli.status import Status
 from gpuops.core.kernel import Kernel
 from gpuops.core.parameters import Declared, declared_parameters
-from gpuops.errors import CompileError, UsageError, suggestion
+from gpuops.errors import CompileError, NoSuchKernel, UsageError, suggestion
+from gpuops.jobs.selection import import_target
 from gpuops.numerics.dtypes import DType, as_dtype, is_float
-from gpuops.suite.selection import import_target
 
 _SIGNATURES = "kernel(inputs..., out, n) or kernel(inputs..., out, rows, cols)"
 
@@ -32,7 +32,7 @@ class PlainLauncher:
 
 def report_uncompiled(error: CompileError) -> Status:
     """Source that does not compile is a wrong kernel. A name that it lacks is bad usage."""
-    if "does not compile" not in str(error):
+    if isinstance(error, NoSuchKernel):
         raise error
     print(f"error: {error}", file=sys.stderr)
     return Status.WRONG

@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuops.errors import UsageError
 from gpuops.reporting.changes import show_changes
 from gpuops.reporting.files import check_writable, read_report, void_reports, write_reports
-from gpuops.reporting.merging import Report, merge
+from gpuops.reporting.merging import ReportFile, merge
 from gpuops.reporting.phrases import circumstances, printable
 from gpuops.reporting.results import Run
 from gpuops.reporting.terminal import TerminalReport, plain_console
@@ -43,4 +43,4 @@ def report(
 
 
 def _merged(files: Sequence[Path]) -> Run:
-    return merge([Report(str(each), read_report(each)) for each in files])
+    return merge([ReportFile(str(each), read_report(each)) for each in files])

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gpuops.errors import DeviceError, GpuopsError, UsageError, suggestion
+from gpuops.jobs.names import id_of
+from gpuops.jobs.settings import OPTIONS, Settings, named_reports, resolve
+from gpuops.pytest_plugin.workers.recorder import Terminated
 from gpuops.reporting.results import GATE
 from gpuops.reporting.terminal import TerminalReport, plain_console
-from gpuops.suite.names import id_of
-from gpuops.suite.recorder import Terminated
 from gpuops.suite.session import run_suite
-from gpuops.suite.settings import OPTIONS, Settings, named_reports, resolve
 
 
 def validate(flags: Mapping[str, Any]) -> int:

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuops.compiler.allowances import Attempt
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.failures import explained, name_error
 from gpuops.compiler.includes import included_headers, named_headers
 from gpuops.compiler.names import matching, readable, templates
+from gpuops.compiler.nvcc_compatibility import Attempt
 from gpuops.compiler.nvrtc import run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
 from gpuops.compiler.toolchain import toolchain
-from gpuops.errors import CompileError
+from gpuops.errors import CompileError, NoSuchKernel
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
@@ -68,7 +68,7 @@ class Program:
         found = matching(kernel, self._signatures)
         if len(found) > 1:
             choices = "; ".join(readable(each.entry for each in found))
-            raise CompileError(f"{kernel!r} fits several kernels of {self.source.name}: {choices}")
+            raise NoSuchKernel(f"{kernel!r} fits several kernels of {self.source.name}: {choices}")
         if not found:
             raise self.missing(kernel)
         return found[0].entry
@@ -82,13 +82,13 @@ class Program:
         unused = (each for each in templates(self.source.text) if not matching(each, names))
         return [*names, *(f"{each}<...>" for each in unused)]
 
-    def missing(self, kernel: str, reason: str = "") -> CompileError:
+    def missing(self, kernel: str, reason: str = "") -> NoSuchKernel:
         names = self.kernels()
         choices = f"choose from {', '.join(names)}" if names else "it has no __global__ function"
         if any(each.endswith("<...>") for each in names):
             choices += " (a template needs its arguments in place of the dots)"
         because = f" ({reason})" if reason else ""
-        return CompileError(
+        return NoSuchKernel(
             f"{self.source.name} has no kernel named {kernel!r}{because}; {choices}"
         )
 

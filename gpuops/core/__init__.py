@@ -1,1 +1,1 @@
-"""Tensors, kernels, operators and plans."""
+"""Tensors and kernels, and the arithmetic of shapes and strides."""

@@ -3,7 +3,7 @@
 import copy
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,13 +14,13 @@ import numpy as np
 
 from gpuops.ambient import Ambient
 from gpuops.compiler.names import name_expressions
+from gpuops.compiler.options import cupy_options
 from gpuops.compiler.program import Parameter, Program, Signature, Source, compile_source
 from gpuops.compiler.text import plain, read_source
 from gpuops.core.geometry import checked_geometry
-from gpuops.core.options import cupy_options
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
-from gpuops.devices.protocol import Device, Extents, Launcher, Module
+from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
@@ -32,6 +32,7 @@ Argument = Tensor | np.generic
 
 _record = Ambient["list[BoundKernel] | None"]("record", None)
 _kernels = weakref.WeakSet["Kernel"]()
+Step = Callable[[], object]
 
 
 @contextmanager
@@ -67,7 +68,7 @@ class Kernel:
         require_text(filename=filename)
         self.name = name
         self._source = Source(plain(source), given, filename, name_expressions(name))
-        self._modules: dict[Device, Module] = {}
+        self._modules: dict[Device, DeviceModule] = {}
         _kernels.add(self)
 
     @classmethod
@@ -132,7 +133,7 @@ class Kernel:
         arguments = [self._argument(*each) for each in enumerate(as_tuple("args", args))]
         device = common_device(each for each in arguments if isinstance(each, Tensor))
         if device not in self._modules:
-            self._modules[device] = device.load(self._source)
+            self._modules[device] = device.load(compile_source(self._source, device.architecture))
         module = self._modules[device]
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
@@ -216,7 +217,7 @@ class BoundKernel:
 
     def __init__(
         self,
-        module: Module,
+        module: DeviceModule,
         name: str,
         grid: Extents,
         block: Extents,
@@ -243,3 +244,19 @@ class BoundKernel:
         return [
             np.uint64(each.address) if isinstance(each, Tensor) else each for each in self.arguments
         ]
+
+
+def in_turn(*steps: Step, scratch: Iterable[Tensor] = ()) -> Step:
+    """The `scratch` gets its memory at the first run, since configuring a plan allocates none."""
+    unallocated = list(scratch)
+    if len(steps) == 1 and not unallocated:
+        return steps[0]
+
+    def run() -> None:
+        while unallocated:
+            unallocated[-1].allocate()
+            unallocated.pop()
+        for step in steps:
+            step()
+
+    return run

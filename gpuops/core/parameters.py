@@ -9,10 +9,10 @@ import numpy as np
 from gpuops.compiler.names import kernel_name
 from gpuops.compiler.program import Source
 from gpuops.core.kernel import Kernel, inspect_source, source_of
-from gpuops.errors import CompileError
+from gpuops.errors import CompileError, NoSuchKernel
 from gpuops.numerics.dtypes import BFLOAT16, DType
 
-_PROBE = Path(__file__).parent / "cuda/parameters.cuh"
+_PROBE = Path(__file__).parent / "parameters.cuh"
 _CODES = re.compile(r"gpuops_parameter_codes\[\d+\] = \{([^}]*)\}")
 
 
@@ -38,7 +38,7 @@ def declared_parameters(kernel: Kernel) -> list[Declared]:
     try:
         ptx = inspect_source(Source(source.text + question, options, source.name)).ptx
     except CompileError as error:
-        raise CompileError(
+        raise NoSuchKernel(
             f"the parameters of kernel {kernel.name!r} cannot be read. If it is in a namespace, "
             "name that too"
         ) from error

@@ -12,8 +12,7 @@ from typing import Any
 from gpuops.errors import ShapeError, suggestion
 from gpuops.numerics.arguments import require_text
 from gpuops.numerics.dtypes import DType, as_dtype, convert
-
-Shape = tuple[int, ...]
+from gpuops.numerics.dtypes import Shape as Shape
 
 UNKNOWN = -1
 MAX_RANK = 8

@@ -19,12 +19,12 @@ VECTOR_BYTES = 16
 # Leaves room for the threads of the last block, which count past the end.
 _MAX_NARROW_INDEX = 2**31 - 2**16
 
-Path = Literal["contiguous", "broadcast", "tiled", "strided"]
-PATHS: tuple[Path, ...] = get_args(Path)
+WalkPath = Literal["contiguous", "broadcast", "tiled", "strided"]
+PATHS: tuple[WalkPath, ...] = get_args(WalkPath)
 
 
 class Forced(NamedTuple):
-    path: Path | None = None
+    path: WalkPath | None = None
     index_bits: int | None = None
 
 
@@ -32,7 +32,7 @@ _forced = ContextVar("forced", default=Forced())  # noqa: B039 (a tuple is immut
 
 
 @contextmanager
-def force(path: Path | None = None, index_bits: int | None = None) -> Iterator[None]:
+def force(path: WalkPath | None = None, index_bits: int | None = None) -> Iterator[None]:
     """Makes plans configured inside take a kernel variant that their tensors would not need."""
     token = _forced.set(Forced(path, index_bits))
     try:
@@ -101,7 +101,7 @@ def allows_vectors(
     )
 
 
-def choose_path(possible: Sequence[Path]) -> Path:
+def choose_path(possible: Sequence[WalkPath]) -> WalkPath:
     """Takes the possible paths, the fastest first."""
     wanted = _forced.get().path
     if wanted is not None and wanted not in possible:

@@ -4,20 +4,19 @@ import math
 
 import numpy as np
 
-from gpuops.compiler.program import Source, compile_source
+from gpuops.compiler.program import Program
 from gpuops.compiler.resources import resources_of
 from gpuops.devices.protocol import Bytes, Extents, Launcher
-from gpuops.emulator import buffers, module
+from gpuops.emulator import module
 from gpuops.emulator.launch import MAX_SHARED_BYTES
-from gpuops.emulator.options import current_options, sanitizing
+from gpuops.emulator.native import buffers
+from gpuops.emulator.options import current_options
 from gpuops.errors import KernelFault
-
-__all__ = ["TARGET", "CpuBuffer", "CpuDevice", "CpuModule", "sanitizing"]
 
 TARGET = "sm_90"  # it gives the emulator's own PTX, and a cubin besides
 
 
-class CpuBuffer(buffers.Buffer):
+class CpuBuffer(buffers.GlobalBuffer):
     def write(self, start: int, data: Bytes) -> None:
         self.bytes[start : start + data.size] = data
         self.note_written(start, start + data.size)
@@ -27,11 +26,8 @@ class CpuBuffer(buffers.Buffer):
 
 
 class CpuModule:
-    def __init__(self, source: Source) -> None:
-        self.program = compile_source(
-            source, TARGET if current_options().assemble else module.ARCHITECTURE
-        )
-        self._module = module.Module(self.program)
+    def __init__(self, program: Program) -> None:
+        self.program, self._module = program, module.LoadedProgram(program)
         self._registers: dict[str, int] = {}  # of a thread, by kernel
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
@@ -70,11 +66,16 @@ class CpuDevice:
     def __repr__(self) -> str:
         return "<gpuops device cpu>"
 
+    @property
+    def architecture(self) -> str:
+        """One compile serves both the emulator and the assembler, where that has a say."""
+        return TARGET if current_options().assemble else module.ARCHITECTURE
+
     def allocate(self, size: int) -> CpuBuffer:
         return CpuBuffer(size)
 
-    def load(self, source: Source) -> CpuModule:
-        return CpuModule(source)
+    def load(self, program: Program) -> CpuModule:
+        return CpuModule(program)
 
     def synchronize(self) -> None:
         """A launch has ended by the time it returns."""

@@ -14,8 +14,8 @@ from typing import Any, ClassVar, TypeVar
 import cupy
 import numpy as np
 
-from gpuops.compiler.program import Source, compile_source
-from gpuops.devices.protocol import Bytes, Extents, Launcher, View
+from gpuops.compiler.program import Program
+from gpuops.devices.protocol import Bytes, Extents, ForeignArray, Launcher
 from gpuops.emulator.options import current_options
 from gpuops.errors import DeviceError, GpuopsError, KernelFault, OutOfMemory
 from gpuops.files import scratch_folder, write_atomically
@@ -105,8 +105,8 @@ class CudaDevice:
     def allocate(self, size: int) -> "CudaBuffer":
         return CudaBuffer(self, self.call(cupy.cuda.alloc, size))
 
-    def load(self, source: Source) -> "CudaModule":
-        return CudaModule(self, source, self.architecture)
+    def load(self, program: Program) -> "CudaModule":
+        return CudaModule(self, program)
 
     def synchronize(self) -> None:
         """Waits for every stream: a launcher may have used one that is no longer current."""
@@ -153,11 +153,9 @@ class CudaBuffer:
 
 
 class CudaModule:
-    def __init__(self, device: CudaDevice, source: Source, architecture: str) -> None:
-        self._device = device
+    def __init__(self, device: CudaDevice, program: Program) -> None:
         # A cubin, since a driver refuses PTX from an NVRTC newer than itself.
-        self.program = compile_source(source, architecture)
-        self.path = _save(self.program.cubin)
+        self._device, self.program, self.path = device, program, _save(program.cubin)
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         device, index, current = self._device, self._device.index, cupy.cuda.runtime.getDevice
@@ -199,6 +197,8 @@ def _save(cubin: bytes) -> Path:
     return path
 
 
-def view_of(array: Any) -> View:
+def view_of(array: Any) -> ForeignArray:
     device = cuda_device(array.data.device_id)
-    return View(device, CudaBuffer(device, array.data), array.shape, array.dtype, array.strides)
+    return ForeignArray(
+        device, CudaBuffer(device, array.data), array.shape, array.dtype, array.strides
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuops.compiler.driver import Driver, probe_driver
 from gpuops.compiler.toolchain import toolchain
-from gpuops.devices.protocol import Device, View
+from gpuops.devices.protocol import Device, ForeignArray
 from gpuops.errors import DeviceError, UsageError
 
 _NAME = re.compile(r"auto|cpu|cuda(:[0-9]{1,4})?")
@@ -108,7 +108,7 @@ def cupy_allocator(gpu: Any, shape: tuple[int, ...], dtype: object) -> Callable[
     return partial(gpu.call, cupy_array_type(), shape, dtype)
 
 
-def view_of_cupy_array(array: object) -> View:
+def view_of_cupy_array(array: object) -> ForeignArray:
     from gpuops.devices.cuda import view_of
 
     return view_of(array)

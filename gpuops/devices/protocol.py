@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuops.compiler.program import Program, Source
+from gpuops.compiler.program import Program
+from gpuops.emulator.options import Extents as Extents
 
-Extents = tuple[int, int, int]
 Bytes = NDArray[np.uint8]
 Launcher = Callable[[tuple[np.generic, ...]], None]
 
@@ -34,7 +34,7 @@ class Buffer(Protocol):
         """Makes these bytes count as never written, on a device that can tell."""
 
 
-class Module(Protocol):
+class DeviceModule(Protocol):
     """A program that is loaded on a device."""
 
     @property
@@ -53,19 +53,23 @@ class Device(Protocol):
     def description(self) -> str: ...
 
     @property
+    def architecture(self) -> str:
+        """What to compile for, such as `sm_90`."""
+
+    @property
     def max_shared_bytes(self) -> int:
         """Of one block, static and dynamic together."""
 
     def allocate(self, size: int) -> Buffer:
         """Memory at an address that is a multiple of 256."""
 
-    def load(self, source: Source) -> Module: ...
+    def load(self, program: Program) -> DeviceModule: ...
 
     def synchronize(self) -> None:
         """Waits for all kernels. A GPU reports a fault only here or at some later call."""
 
 
-class View(NamedTuple):
+class ForeignArray(NamedTuple):
     """An array in device memory that is someone else's. Its first element is at the address."""
 
     device: Device

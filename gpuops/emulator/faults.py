@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from gpuops.compiler.program import Source
 from gpuops.compiler.text import read_source
-from gpuops.emulator import buffers, hints
+from gpuops.emulator import hints
 from gpuops.emulator.launch import Execution
-from gpuops.emulator.options import OutOfBudget
-from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
-from gpuops.emulator.records import (
+from gpuops.emulator.native import buffers
+from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
     BUFFER_SLOTS,
     VARIABLE_SHIFT,
@@ -19,8 +18,10 @@ from gpuops.emulator.records import (
     Rights,
     Stop,
 )
-from gpuops.emulator.shadow_records import Hazard, Watch
-from gpuops.emulator.sites import SITE_MASK, SITE_SHIFT, THREAD_MASK, THREAD_SHIFT, Site
+from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_MASK, THREAD_SHIFT, Site
+from gpuops.emulator.options import OutOfBudget
+from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
+from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
 
@@ -35,7 +36,7 @@ class _Actor(NamedTuple):
 
 def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError | None:
     record, thread = execution.record, execution.failed
-    if isinstance(record, Watch) and record.hazard:
+    if isinstance(record, SanitizerState) and record.hazard:
         return _hazard(kernel, source, execution, record)
     if thread is None:
         return None
@@ -86,7 +87,9 @@ def _stamped(execution: Execution, stamp: int, block: int) -> _Actor:
     return _actor(execution, site, thread, block)
 
 
-def _hazard(kernel: str, source: Source, execution: Execution, watch: Watch) -> KernelFault:
+def _hazard(
+    kernel: str, source: Source, execution: Execution, watch: SanitizerState
+) -> KernelFault:
     actor = _stamped(execution, watch.stamp, watch.stamp_block)
     if watch.hazard == Hazard.ABSENT_LANE:
         reason = "has exited, or is past the end of the block"

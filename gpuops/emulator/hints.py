@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gpuops.emulator.records import WARP_SIZE
-from gpuops.emulator.sites import Site, Strength
+from gpuops.emulator.native.abi import WARP_SIZE
+from gpuops.emulator.native.sites import Site, Strength
 
 OVERFLOW = "the index may have overflowed 32 bits; widen it before it is multiplied"
 BY_KIND = {

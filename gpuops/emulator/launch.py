@@ -2,17 +2,15 @@
 
 import ctypes
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuops.emulator import buffers
-from gpuops.emulator.jit import NativeKernel, native
-from gpuops.emulator.ptx.syntax import Variable
-from gpuops.emulator.records import (
+from gpuops.emulator.codegen.jit import NativeKernel
+from gpuops.emulator.native import buffers
+from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
     PAGE_BYTES,
     VARIABLE_SHIFT,
@@ -24,13 +22,13 @@ from gpuops.emulator.records import (
     Thread,
     slot_address,
 )
+from gpuops.emulator.native.linking import native
+from gpuops.emulator.options import Extents
+from gpuops.emulator.ptx.syntax import Variable
 from gpuops.emulator.runtime import scheduler
 from gpuops.errors import KernelFault, UsageError
 
-Extents = tuple[int, int, int]
-
 NO_LIMIT = 1 << 62
-_DEFAULT_LOOP_LIMIT = 1 << 26
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _UNSET_BYTE = 0xFF  # NaN in every float format
 # An H100's limits.
@@ -50,13 +48,14 @@ class Execution:
     def __init__(
         self,
         kernel: NativeKernel,
-        globals: Mapping[str, buffers.Buffer],
+        globals: Mapping[str, buffers.GlobalBuffer],
         grid: Extents,
         block: Extents,
         arguments: Sequence[bytes],
         dynamic_shared: int,
         blocks: Sequence[range],
         max_loops: int,
+        loop_limit: int,
         record: Launch,
     ) -> None:
         self.kernel, self.globals, self.arguments = kernel, globals, arguments
@@ -75,7 +74,7 @@ class Execution:
         record.variables = ctypes.addressof(self.variables)
         record.variable_count = len(self.variables)
         record.parameters, record.dynamic_shared = parameters, dynamic_shared
-        record.loop_limit, record.max_loops = _loop_limit(), record.max_loops or max_loops
+        record.loop_limit, record.max_loops = loop_limit, record.max_loops or max_loops
         record.save_thread, record.restore_thread, record.check_signals = _PYTHON_FUNCTIONS
 
     @property
@@ -179,10 +178,3 @@ def _fresh_threads(block: Extents) -> NDArray[np.uint8]:
     rows, threads["x"] = np.divmod(index, block[0])
     threads["z"], threads["y"] = np.divmod(rows, block[1])
     return threads.view(np.uint8)  # which copies faster
-
-
-def _loop_limit() -> int:
-    text = os.environ.get("GPUOPS_LOOP_LIMIT") or str(_DEFAULT_LOOP_LIMIT)
-    if not (text.isdecimal() and 0 < int(text) < 1 << 64):
-        raise UsageError(f"GPUOPS_LOOP_LIMIT must be a positive whole number, not {text!r}")
-    return min(int(text), NO_LIMIT)

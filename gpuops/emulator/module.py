@@ -9,15 +9,16 @@ from functools import partial
 import numpy as np
 
 from gpuops.compiler.program import Program
-from gpuops.emulator.buffers import Buffer
+from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
+from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
 from gpuops.emulator.faults import describe_location, error_of
-from gpuops.emulator.jit import NativeKernel, load_kernel
-from gpuops.emulator.launch import NO_LIMIT, Execution, Extents
-from gpuops.emulator.options import LaunchOptions, PrintBudget, Sample, is_sanitizer_off
-from gpuops.emulator.printing import printing_within
+from gpuops.emulator.launch import NO_LIMIT, Execution
+from gpuops.emulator.native.abi import Launch, Rights
+from gpuops.emulator.native.buffers import GlobalBuffer
+from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
-from gpuops.emulator.records import Launch, Rights
-from gpuops.emulator.sanitizer import run_sanitized
+from gpuops.emulator.runtime.printf import printing_within
+from gpuops.emulator.sanitizer.replay import run_sanitized
 from gpuops.errors import UsageError
 
 # Targets from 100 on speak another dialect of PTX.
@@ -27,13 +28,13 @@ ARCHITECTURE = "compute_90"
 _LOCK = threading.RLock()
 
 
-class Module:
+class LoadedProgram:
     """Its `__device__` and `__constant__` variables keep their values between launches."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._kernels: dict[tuple[str, bool], NativeKernel] = {}  # by name, and if it has probes
-        self._globals: dict[str, Buffer] = {}
+        self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
+        self._globals: dict[str, GlobalBuffer] = {}
 
     def launch(
         self,
@@ -45,22 +46,22 @@ class Module:
         options: LaunchOptions,
     ) -> None:
         sample, listener, log = options.sample, options.listener, options.log
-        checks = options.sanitize and not is_sanitizer_off()
+        checks = options.is_sanitized
         with _LOCK, printing_within(options.printing or PrintBudget()):
-            key = name, listener is not None
-            kernel = self._kernels.get(key) or self._load(*key)
+            kernel = self._kernels.get((name, options.passes)) or self._load(name, options.passes)
             prepare = partial(
                 Execution,
                 *(kernel, self._globals, grid, block, arguments, dynamic_shared),
                 _blocks(math.prod(grid), sample),
                 min(sample.max_steps, NO_LIMIT) if sample else NO_LIMIT,
+                min(options.loop_limit, NO_LIMIT),
             )
             if listener:
-                from gpuops.emulator.counting.trace import run_traced
+                from gpuops.emulator.counting.trace import run_traced  # SciPy is slow to load
 
                 execution = run_traced(prepare, self._program.source, name, listener)
             elif checks or sample:
-                execution = run_sanitized(prepare, checks, sample is not None).execution
+                execution = run_sanitized(prepare, checks, sample is not None)
             else:
                 execution = prepare(Launch())
                 execution.run()
@@ -72,20 +73,15 @@ class Module:
         if error:
             raise error
 
-    def _load(self, name: str, with_probes: bool) -> NativeKernel:
-        load = partial(load_kernel, self._program.ptx, self._program.entry(name))
-        if with_probes:
-            from gpuops.emulator.counting.probes import probed_module  # SciPy is slow to load
-
-            load = partial(load, parse=probed_module)
+    def _load(self, name: str, passes: tuple[Pass, ...]) -> NativeKernel:
         try:
-            kernel = load()
+            kernel = load_kernel(self._program, self._program.entry(name), passes)
         except UnsupportedPtx as error:
             heading = f"the CPU device cannot run kernel {name!r}: {error}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]
             raise UnsupportedPtx("\n".join(lines)) from None
         self._allocate_globals(kernel.layout.variables)
-        self._kernels[name, with_probes] = kernel
+        self._kernels[name, passes] = kernel
         return kernel
 
     def _allocate_globals(self, variables: list[Variable]) -> None:
@@ -94,7 +90,7 @@ class Module:
             each for each in variables if each.space in rights and each.name not in self._globals
         ]
         for variable in new:
-            self._globals[variable.name] = Buffer(variable.size, rights[variable.space])
+            self._globals[variable.name] = GlobalBuffer(variable.size, rights[variable.space])
         for variable in new:
             memory = self._globals[variable.name].bytes
             self._globals[variable.name].note_written(0, variable.size)

@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 
 from gpuops.ambient import Ambient
 from gpuops.compiler.program import Source
-from gpuops.errors import GpuopsError
+from gpuops.emulator.ptx.syntax import Module
+from gpuops.errors import GpuopsError, UsageError
 
-Listener = Callable[[Source, str, list[Any]], None]  # takes a kernel and its accesses
+_DEFAULT_LOOP_LIMIT = 1 << 26
+
+Extents = tuple[int, int, int]  # of a grid or a block
+Pass = Callable[[Module, Source], None]  # changes the syntax tree of that source's PTX
+AccessListener = Callable[[Source, str, list[Any]], None]  # takes a kernel and its accesses
 
 
 class OutOfBudget(GpuopsError, RuntimeError):
@@ -60,9 +65,23 @@ class LaunchOptions:
     sanitize: bool = False  # look for races and undefined values too
     assemble: bool = False  # refuse what ptxas would, and a block with too many registers
     sample: Sample | None = None
-    listener: Listener | None = None  # hears what each launch asked of memory; none is sanitized
+    passes: tuple[Pass, ...] = ()
+    listener: AccessListener | None = (
+        None  # hears what the probes of a pass record; nothing is sanitized
+    )
     printing: PrintBudget | None = None  # for all launches together, or else each has its own
     log: LaunchLog | None = None
+
+    @property
+    def is_sanitized(self) -> bool:
+        return self.sanitize and os.environ.get("GPUOPS_SANITIZER") != "0"
+
+    @property
+    def loop_limit(self) -> int:
+        text = os.environ.get("GPUOPS_LOOP_LIMIT") or str(_DEFAULT_LOOP_LIMIT)
+        if not (text.isdecimal() and 0 < int(text) < 1 << 64):
+            raise UsageError(f"GPUOPS_LOOP_LIMIT must be a positive whole number, not {text!r}")
+        return int(text)
 
 
 _options = Ambient("launch options", LaunchOptions())
@@ -78,11 +97,7 @@ def sanitizing(enabled: bool = True) -> AbstractContextManager[None]:
     return launching(sanitize=enabled)
 
 
-def is_sanitizer_off() -> bool:
-    return os.environ.get("GPUOPS_SANITIZER") == "0"
-
-
 def sanitizer_warnings(device: str) -> list[str]:
-    if device == "cpu" and is_sanitizer_off():
+    if device == "cpu" and not LaunchOptions(sanitize=True).is_sanitized:
         return ["GPUOPS_SANITIZER=0 turned the sanitizer off: races and uninitialised reads pass"]
     return []

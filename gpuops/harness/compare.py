@@ -63,7 +63,7 @@ class Comparison:
             ("expected", show_value(expected)),
             ("actual", show_value(actual)),
             ("error", self._describe_error(expected, actual)),
-            ("limit", limit + (f" ({tolerance.reason})" if tolerance.reason else "")),
+            ("tolerance", limit + (f" ({tolerance.reason})" if tolerance.reason else "")),
         ]
         never = f", of which {self.unwritten:,} were never written" if self.unwritten else ""
         width = max(len(label) for label, _ in rows)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.core.engine import bind_zeros
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
+from gpuops.engines.elementwise import bind_zeros
 from gpuops.harness.layouts import place
 from gpuops.numerics.dtypes import Array, bits
 

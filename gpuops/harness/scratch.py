@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gpuops.core.engine import bind_zeros
 from gpuops.core.tensor import Tensor
+from gpuops.engines.elementwise import bind_zeros
 from gpuops.harness.run import current_run
 
 _MAX_GUARDED = 1 << 22  # elements; guards need a copy on the host

@@ -70,14 +70,14 @@ class ShapeSpace(ABC):
         return [shapes for shapes in cases if max(map(math.prod, shapes)) <= self._max_elements]
 
 
-class Equal(ShapeSpace):
+class EqualShapes(ShapeSpace):
     name = "equal"
 
     def _spread(self, base: Shape) -> list[Shapes]:
         return [(base,) * self._inputs]
 
 
-class Flat(Equal):
+class FlatShapes(EqualShapes):
     name = "flat"
     _bases = tuple((length,) for length in (*_LENGTHS, LONG, 0))
 
@@ -91,7 +91,7 @@ class Flat(Equal):
         return self.like((int(min(size, self._max_elements)),))
 
 
-class Rows(Equal):
+class RowShapes(EqualShapes):
     name, rarely_empty = "rows", True
     _bases = (
         *[(1, 1), *((3, length) for length in _LENGTHS), (1, 300), (2, LONG)],
@@ -106,7 +106,7 @@ class Rows(Equal):
         return [(70_001, 3), *((edge // 1024 + 4099, 1024) for edge in INDEX_EDGES)]
 
 
-class Broadcast(Equal):
+class BroadcastShapes(EqualShapes):
     name = "broadcast"
     _bases = (
         *[(), (1,), (3,), (17,), (257,), (1027,), (4, 5), (33, 8), (5, 531), (3, 2, 16)],
@@ -131,7 +131,7 @@ class Broadcast(Equal):
         return found
 
 
-class Listed(ShapeSpace):
+class ListedShapes(ShapeSpace):
     """Only these cases, which neither shrink nor grow."""
 
     name = "listed"
@@ -156,7 +156,9 @@ class Listed(ShapeSpace):
         return []
 
 
-NAMED_SPACES = {space.name: space for space in (Equal, Broadcast, Flat, Rows)}
+NAMED_SPACES = {
+    space.name: space for space in (EqualShapes, BroadcastShapes, FlatShapes, RowShapes)
+}
 
 
 def element_count(shapes: Iterable[Shape]) -> int:

@@ -22,6 +22,7 @@ from gpuops.numerics.arguments import (
 from gpuops.numerics.dtypes import (
     Array,
     DType,
+    Shape,
     as_dtype,
     bits,
     chunks,
@@ -35,7 +36,6 @@ from gpuops.numerics.dtypes import (
 )
 
 Generator = np.random.Generator
-Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpuops.errors import DTypeError, UsageError, brief, suggestion
 
+Shape = tuple[int, ...]
 DType = np.dtype[Any]
 Array = NDArray[Any]
 

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator
+from typing import TYPE_CHECKING
 
 import pytest
 
 from gpuops.errors import DeviceError, KernelFault
-from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.pytest_plugin.stash import DEVICE, SETTINGS, TELL
 
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
-
-DEVICE = pytest.StashKey["Device"]()
-# In a job, it takes facts to the process that keeps the record.
-TELL = pytest.StashKey[Callable[[dict[str, Any]], None]]()
 
 
 def open_device(config: pytest.Config) -> Device:
@@ -26,7 +22,7 @@ def open_device(config: pytest.Config) -> Device:
         device = config.stash[DEVICE] = get_device(config.stash[SETTINGS].device)
         if TELL in config.stash:
             from gpuops.emulator.options import sanitizer_warnings
-            from gpuops.suite.versions import versions_for
+            from gpuops.jobs.versions import versions_for
 
             devices = {device_label(config): device.description}
             warnings = sanitizer_warnings(device.name)

@@ -11,7 +11,7 @@ import pytest
 
 from gpuops.errors import GpuopsError, KernelFault, ValidationError
 from gpuops.pytest_plugin.device import device_label, open_device
-from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.pytest_plugin.stash import SETTINGS
 from gpuops.pytest_plugin.summary import note_device, note_warning
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import Any
 import pytest
 
 from gpuops.errors import UsageError
-from gpuops.suite import PACKAGE
-from gpuops.suite.settings import FILE_KEYS, OPTIONS, Settings, Source, named_reports, resolve
+from gpuops.jobs import PACKAGE
+from gpuops.jobs.settings import FILE_KEYS, OPTIONS, Settings, SettingSource, named_reports, resolve
+from gpuops.pytest_plugin.stash import SETTINGS
 
-SETTINGS = pytest.StashKey[Settings]()
 _ACTIONS = {"value": "store", "list": "append", "sum": "append"}
 
 
@@ -36,7 +36,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     """A wrapper, so that the number of workers is chosen before pytest-xdist reads it."""
     settings = _settle(config)
     if settings.is_job and not hasattr(config, "workerinput"):
-        from gpuops.suite.job import shape_options
+        from gpuops.pytest_plugin.job import shape_options
 
         shape_options(config)
     return (yield)
@@ -49,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
         patch.setenv("GPUOPS_DEVICE", settings.device)
         config.add_cleanup(patch.undo)
     if settings.is_job:
-        from gpuops.suite.job import register_plugins
+        from gpuops.pytest_plugin.job import register_plugins
 
         register_plugins(config)
 
@@ -76,7 +76,7 @@ def _read(config: pytest.Config) -> Settings:
     has_suite, ini = any(map(_is_the_suite, config.args)), None
     try:
         keys = {key: config.getini(_name(key)) for key in FILE_KEYS}
-        ini = Source({key: each for key, each in keys.items() if each != ""}, config.inipath)
+        ini = SettingSource({key: each for key, each in keys.items() if each != ""}, config.inipath)
         settings = resolve(flags, config.rootpath, ini, has_suite)
     except (UsageError, TypeError, ValueError) as error:  # pytest's own are for ini keys' types
         from gpuops.reporting.files import void_reports

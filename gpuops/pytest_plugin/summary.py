@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.pytest_plugin.stash import SETTINGS
 
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device

@@ -12,7 +12,7 @@ from gpuops.validation.accuracy import Accuracy
 
 
 def accuracy_table(results: Sequence[Accuracy]) -> Table:
-    table = plain_table("operator", "dtype", "inputs", "worst error", "limit", "where")
+    table = plain_table("operator", "dtype", "inputs", "worst error", "tolerance", "where")
     for each in results:
         error = show_error(each.peak.error, "ULP" if is_float(each.peak.dtype) else "")
         table.add_row(

@@ -9,7 +9,7 @@ from gpuops.reporting.merging import badness
 from gpuops.reporting.phrases import circumstances, counted, measurement, printable, row_name
 from gpuops.reporting.results import CaseResult, Run
 
-Pair = tuple[CaseResult, CaseResult]
+BeforeAndAfter = tuple[CaseResult, CaseResult]
 
 _SHOWN = 20  # lines of each section
 
@@ -34,7 +34,7 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
         "Cases that went": [id for id in old if id not in new],
         "Errors that grew": _moves([(a, b) for a, b in measured if _error(b) > _error(a)]),
         "Errors that shrank": _moves([(a, b) for a, b in measured if _error(b) < _error(a)]),
-        "Limits that changed": _moves([each for each in measured if _has_a_new_limit(*each)]),
+        "Tolerances that changed": _moves([each for each in measured if _has_a_new_limit(*each)]),
     }
 
     console.print(
@@ -83,10 +83,10 @@ def _has_a_new_limit(was: CaseResult, now: CaseResult) -> bool:
     return was.error == now.error and was.limit != now.limit
 
 
-def _moves(pairs: Sequence[Pair]) -> list[str]:
+def _moves(pairs: Sequence[BeforeAndAfter]) -> list[str]:
     """A line for each operator and dtype, with the case that moved most. The largest come first."""
 
-    def distance(pair: Pair) -> float:
+    def distance(pair: BeforeAndAfter) -> float:
         return abs(pair[1].share_of_limit - pair[0].share_of_limit)
 
     groups = defaultdict(list)

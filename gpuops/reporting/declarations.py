@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from gpuops.core.attributes import Attr
-from gpuops.core.gradient import NoGradient
-from gpuops.core.operator import Operator
 from gpuops.errors import GpuopsError
 from gpuops.numerics.distributions import typical
 from gpuops.numerics.dtypes import DType, is_float
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.gradient import NoGradient
+from gpuops.opdef.operator import Operator
 from gpuops.validation.cases import cases_for
 from gpuops.validation.data import describe_domain
 from gpuops.validation.tiers import TIERS

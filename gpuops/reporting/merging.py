@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpuops.reporting.caveats import caveats
 from gpuops.reporting.phrases import counted
 from gpuops.reporting.results import CaseResult, Run, fingerprint
+from gpuops.reporting.summary import caveats
 
 _NAMED = 10  # missing shards, or sources that differ
 
 
-class Report(NamedTuple):
+class ReportFile(NamedTuple):
     name: str  # of its file
     run: Run
 
@@ -22,7 +22,7 @@ class Report(NamedTuple):
         return self.run.shard[0] if self.run.shard else 1
 
 
-def merge(reports: Sequence[Report]) -> Run:
+def merge(reports: Sequence[ReportFile]) -> Run:
     """All that is wrong with the set goes in `stopped_by`."""
     if len(reports) == 1 and not reports[0].run.shard:
         return reports[0].run
@@ -30,7 +30,7 @@ def merge(reports: Sequence[Report]) -> Run:
     # The run is the one that most files belong to.
     votes = Counter(tuple(each.items()) for each in marks)
     chosen = max(marks, key=lambda each: (len(each), votes[tuple(each.items())]))
-    model, shards, problems = reports[marks.index(chosen)], list[Report](), []
+    model, shards, problems = reports[marks.index(chosen)], list[ReportFile](), []
     for report, own in zip(reports, marks, strict=True):
         others = [f"{k} {own[k]}, not {v}" for k, v in chosen.items() if own.get(k, v) != v]
         if others := others or _other_sources(report, [model, *shards]):
@@ -77,7 +77,7 @@ def _marks(run: Run) -> dict[str, object]:
     return {name: value for name, value in marks.items() if value}
 
 
-def _other_sources(report: Report, accepted: Sequence[Report]) -> list[str]:
+def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[str]:
     """A shard that stopped before it knew its cases has no digests, and is incomplete anyway."""
     own = report.run.sources
     for name, other in accepted:
@@ -94,7 +94,7 @@ def _stated_warnings(run: Run) -> list[str]:
     return [each for each in run.warnings if each not in derived]
 
 
-def _gaps(shards: Sequence[Report], count: int) -> Iterator[str]:
+def _gaps(shards: Sequence[ReportFile], count: int) -> Iterator[str]:
     names = defaultdict(list)
     for each in shards:
         names[each.number].append(each.name)
@@ -115,7 +115,7 @@ def _gaps(shards: Sequence[Report], count: int) -> Iterator[str]:
             yield f"shard {each.number}/{count} in {each.name} is incomplete{cause}"
 
 
-def _joined(shards: Sequence[Report]) -> tuple[dict[str, str], list[CaseResult]]:
+def _joined(shards: Sequence[ReportFile]) -> tuple[dict[str, str], list[CaseResult]]:
     """Where a case is there twice, a failure wins."""
     devices: dict[str, str] = {}
     results: dict[tuple[str, int], CaseResult] = {}
@@ -133,7 +133,7 @@ def _joined(shards: Sequence[Report]) -> tuple[dict[str, str], list[CaseResult]]
     return devices, list(results.values())
 
 
-def _versions(shards: Sequence[Report]) -> dict[str, dict[str, None]]:
+def _versions(shards: Sequence[ReportFile]) -> dict[str, dict[str, None]]:
     found: dict[str, dict[str, None]] = defaultdict(dict)
     for shard in shards:
         for name, version in shard.run.versions.items():

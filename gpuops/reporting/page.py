@@ -32,7 +32,7 @@ _VERDICTS = {
 }
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     shade: str
     label: str
     summary: str
@@ -91,19 +91,19 @@ def _varied_failures(cells: Sequence[Sequence[CaseResult]]) -> list[CaseResult]:
     return list(itertools.islice(in_turn, _FAILURES_SHOWN))
 
 
-def _cell(results: Sequence[CaseResult]) -> Cell:
+def _cell(results: Sequence[CaseResult]) -> GridCell:
     counts: Counter[str] = Counter(each.verdict for each in results)
     found = [each for each in _VERDICTS if counts[each]]
     summary = counted(len(results), "case") + ": "
     summary += ", ".join(f"{counts[each]:,} {_VERDICTS[each][0]}" for each in found)
     if found[0] != "passed":
-        return Cell(found[0], f"{_VERDICTS[found[0]][1]} {counts[found[0]]}", summary)
+        return GridCell(found[0], f"{_VERDICTS[found[0]][1]} {counts[found[0]]}", summary)
     worst = max(results, key=_share)
     if (share := _share(worst)) < 0:
-        return Cell("step0", _VERDICTS["passed"][1], summary)
+        return GridCell("step0", _VERDICTS["passed"][1], summary)
     label = ">100" if share > 1 else "<1" if 0 < share < 0.01 else f"{100 * share:.0f}"
     shade = f"step{math.ceil(min(share, 1) * _STEPS)}"
-    return Cell(shade, label, f"{summary}. Worst: {measurement(worst)}")
+    return GridCell(shade, label, f"{summary}. Worst: {measurement(worst)}")
 
 
 def _share(result: CaseResult) -> float:

@@ -31,7 +31,7 @@ def measurement(result: CaseResult) -> str:
         return ""
     if not (result.error or result.limit):
         return "exact"
-    return f"{result.error:.4g} {result.unit}".rstrip() + f", limit {result.limit:.4g}"
+    return f"{result.error:.4g} {result.unit}".rstrip() + f", tolerance {result.limit:.4g}"
 
 
 def circumstances(run: Run) -> dict[str, str]:

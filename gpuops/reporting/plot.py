@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.core.elementwise import Elementwise
 from gpuops.errors import DeviceError, UsageError
 from gpuops.files import save_file
 from gpuops.numerics.dtypes import is_float, widen
+from gpuops.opdef.elementwise import Elementwise
 from gpuops.validation.accuracy import Accuracy, AccuracySweep, bin_values
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -73,7 +73,7 @@ def _draw(axes: Any, result: Accuracy) -> None:
 
     tolerance = result.operator.tolerances[result.dtype]
     if is_float(result.peak.dtype) and not (tolerance.bound or tolerance.rtol or tolerance.atol):
-        axes.axhline(tolerance.ulp, color="grey", linestyle="--", label="limit")
+        axes.axhline(tolerance.ulp, color="grey", linestyle="--", label="tolerance")
     if top > 30:
         axes.set_yscale("symlog", linthresh=1)
     else:

@@ -1,10 +1,10 @@
 """The lines that end a run, under pytest as under `gpuops validate`."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
-from gpuops.reporting.phrases import counted, printable
-from gpuops.reporting.results import GATE, Run
+from gpuops.reporting.phrases import counted, printable, row_name
+from gpuops.reporting.results import GATE, CaseResult, Run
 
 _EXCUSED = {"skipped": "skipped", "xfailed": "failed as expected"}
 
@@ -27,3 +27,29 @@ def _lines(run: Run) -> Iterator[str]:
     yield from (f"warning: {each}" for each in run.warnings)
     if run.doubt:
         yield f"not green: {run.doubt}"
+
+
+def caveats(results: Sequence[CaseResult]) -> list[str]:
+    passed: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+    for result in results:
+        if result.verdict == "passed":
+            passed[row_name(result), result.dtype].append(result)
+
+    def where_none(evidence: Callable[[CaseResult], int | None]) -> Iterator[str]:
+        dtypes = defaultdict(list)
+        for (name, dtype), cases in passed.items():
+            if set(map(evidence, cases)) - {None} == {0}:
+                dtypes[name].append(dtype)
+        return (f"{name} in {', '.join(sorted(each))}" for name, each in sorted(dtypes.items()))
+
+    return [
+        *dict.fromkeys(text for result in results for text in result.warnings),
+        *(
+            f"nothing was compared for {each}: in each case an output is empty, all NaN or exempt"
+            for each in where_none(lambda result: result.has_compared)
+        ),
+        *(
+            f"no kernel was launched for {each}: only what the host computed was compared"
+            for each in where_none(lambda result: result.launches)
+        ),
+    ]

@@ -176,5 +176,5 @@ def _worst(results: Sequence[CaseResult]) -> str:
     if not (worst.error or worst.limit):
         return "exact"
     if worst.unit:
-        return f"{worst.error:g} {worst.unit}, limit {worst.limit:g}"
-    return f"{worst.share_of_limit:.0%} of its limit"
+        return f"{worst.error:g} {worst.unit}, tolerance {worst.limit:g}"
+    return f"{worst.share_of_limit:.0%} of tolerance"

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from gpuops.errors import DeviceError
-from gpuops.pytest_plugin.settings import SETTINGS
-from gpuops.suite.job import RECORDER
-from gpuops.suite.recorder import Listener, Recorder
-from gpuops.suite.settings import Settings
+from gpuops.jobs.settings import Settings
+from gpuops.pytest_plugin.job import RECORDER
+from gpuops.pytest_plugin.stash import SETTINGS
+from gpuops.pytest_plugin.workers.recorder import ProgressListener, Recorder
 
 _FOLDER = Path(__file__).parent
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "faulthandler", "logging", "unraisableexception")
@@ -17,7 +17,7 @@ _UNUSED_PLUGINS = ("terminal", "cacheprovider", "faulthandler", "logging", "unra
 class _Relay:
     """A pytest plugin that hands the settings in, and the record out."""
 
-    def __init__(self, settings: Settings, listener: Listener) -> None:
+    def __init__(self, settings: Settings, listener: ProgressListener) -> None:
         self._settings, self._listener = settings, listener
         self.recorder: Recorder | None = None
 
@@ -30,7 +30,7 @@ class _Relay:
         self.recorder.listener = self._listener
 
 
-def run_suite(settings: Settings, listener: Listener) -> Recorder:
+def run_suite(settings: Settings, listener: ProgressListener) -> Recorder:
     relay = _Relay(settings, listener)
     arguments = [
         str(_FOLDER / "test_operators.py"),

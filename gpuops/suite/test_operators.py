@@ -7,15 +7,14 @@ from typing import Any
 import pytest
 
 from gpuops.errors import DeviceError, GpuopsError
-from gpuops.pytest_plugin.device import TELL, device_label, open_device
-from gpuops.pytest_plugin.settings import SETTINGS
+from gpuops.jobs.names import blank_result, item_name
+from gpuops.jobs.outcomes import judge_case, judge_coverage
+from gpuops.jobs.plan import RunPlan
+from gpuops.jobs.skips import conclude, excuse_for
+from gpuops.pytest_plugin.device import device_label, open_device
+from gpuops.pytest_plugin.stash import RESULT, SETTINGS, TELL
+from gpuops.pytest_plugin.workers.transport import sendable
 from gpuops.reporting.results import GATE
-from gpuops.suite.excuses import conclude, excuse_for
-from gpuops.suite.executor import RESULT
-from gpuops.suite.names import blank_result, item_name
-from gpuops.suite.plan import RunPlan
-from gpuops.suite.transport import sendable
-from gpuops.suite.verdicts import judge_case, judge_coverage
 from gpuops.validation.case import Case
 
 

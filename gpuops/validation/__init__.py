@@ -1,1 +1,1 @@
-"""Cases, guarded tensors and comparison. Nothing here knows a particular operator."""
+"""The cases of registered operators, and all that runs them. It knows no particular operator."""

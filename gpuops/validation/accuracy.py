@@ -11,9 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.operator import Operator
-from gpuops.core.reference import expectations
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError, ValidationError
 from gpuops.harness.compare import compare
@@ -23,6 +20,9 @@ from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, DType, bits
 from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.reference import expectations
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import CaseSpace
 from gpuops.validation.data import datasets, every_value

@@ -9,17 +9,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gpuops.core.op import Op
-from gpuops.core.operator import Operator
-from gpuops.core.plan import Plan
 from gpuops.core.spec import TensorSpec
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.harness.data import Data
 from gpuops.harness.layouts import stored_shape
 from gpuops.harness.shapes import Shapes
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import NAMES, Array, DType
+from gpuops.opdef.op import Op
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.plan import Plan
+from gpuops.opdef.templated import Templated
 from gpuops.validation.data import treats_inputs_alike
 from gpuops.validation.tiers import Attrs
 

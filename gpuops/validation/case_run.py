@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuops.core import walk
-from gpuops.core.plan import Plan
 from gpuops.core.spec import Shape
 from gpuops.devices.protocol import Device
 from gpuops.errors import ValidationError
@@ -14,6 +13,7 @@ from gpuops.harness.vacuity import asks_for_a_number
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array
 from gpuops.numerics.reference import Expectation
+from gpuops.opdef.plan import Plan
 from gpuops.validation.case import Case
 
 

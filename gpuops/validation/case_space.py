@@ -5,14 +5,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape
-from gpuops.core.templated import Templated
 from gpuops.errors import UsageError
 from gpuops.harness.data import Data
 from gpuops.harness.shapes import element_count
 from gpuops.numerics.dtypes import DType
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.templated import Templated
 from gpuops.validation.case import Case
 from gpuops.validation.data import datasets
 from gpuops.validation.tiers import Attrs, Pattern, Tier, patterns_from

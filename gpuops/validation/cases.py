@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.operator import Operator
-from gpuops.core.templated import Templated
 from gpuops.harness.layouts import LAYOUTS
 from gpuops.harness.shapes import element_count
 from gpuops.numerics.dtypes import is_float
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.templated import Templated
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import CaseSpace, refitted
 from gpuops.validation.data import around_kinks, datasets, every_value

@@ -5,20 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from gpuops.core import walk
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.engine import Variant, choose_variant
-from gpuops.core.operator import Operator
 from gpuops.core.spec import TensorSpec
 from gpuops.core.strides import span
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.views import View
 from gpuops.devices.cpu import CpuDevice
+from gpuops.engines.elementwise import Variant, choose_variant
 from gpuops.harness.layouts import place
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.templated import Templated
 from gpuops.validation.case import Case
 from gpuops.validation.tiers import Tier
 
-_COMMON_PATHS: tuple[walk.Path, ...] = ("contiguous", "broadcast", "strided")
+_COMMON_PATHS: tuple[walk.WalkPath, ...] = ("contiguous", "broadcast", "strided")
 
 
 def missing_cases(operators: Sequence[Operator], cases: Sequence[Case], tier: Tier) -> list[str]:

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from gpuops.core.operator import Domain, Operator, Shapes
 from gpuops.core.spec import Shape
 from gpuops.harness.data import Data, Streams, all_values, from_tables
 from gpuops.numerics.distributions import (
@@ -20,6 +19,7 @@ from gpuops.numerics.distributions import (
     with_neighbours,
 )
 from gpuops.numerics.dtypes import BOOL, Array, DType, bits, is_float
+from gpuops.opdef.operator import Domain, InputShapes, Operator
 
 _MAX_COMBINATIONS = 1 << 21
 _SWEEP = 1 << 16
@@ -29,7 +29,7 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
     """The declared domains, then every magnitude, random bits and special values."""
     found: list[Data] = []
 
-    def add(name: str, draw: Callable[[Streams, Shapes], list[Array]]) -> None:
+    def add(name: str, draw: Callable[[Streams, InputShapes], list[Array]]) -> None:
         label = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("_")
         if label in ("special", "every", "kinks", *(each.label for each in found)):
             label += f"_{len(found)}"
@@ -99,13 +99,16 @@ def _by_input(
 
 
 def _draw_each(
-    distributions: Sequence[Distribution], dtypes: Sequence[DType], streams: Streams, shapes: Shapes
+    distributions: Sequence[Distribution],
+    dtypes: Sequence[DType],
+    streams: Streams,
+    shapes: InputShapes,
 ) -> list[Array]:
     return [each.sample(shapes[i], dtypes[i], streams(i)) for i, each in enumerate(distributions)]
 
 
 def _draw_jointly(
-    joint: Joint, dtypes: Sequence[DType], streams: Streams, shapes: Shapes
+    joint: Joint, dtypes: Sequence[DType], streams: Streams, shapes: InputShapes
 ) -> list[Array]:
     return joint.sample(shapes, dtypes, streams())
 

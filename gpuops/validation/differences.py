@@ -8,7 +8,7 @@ import numpy as np
 from gpuops.numerics.distributions import Generator
 from gpuops.numerics.dtypes import Array
 
-Function = Callable[[Array], Array]  # from one input to all the outputs' elements, flat
+FlatFunction = Callable[[Array], Array]  # from one input to all the outputs' elements, flat
 
 _REFERENCE_ULPS = 8
 _SMOOTH = 1e-6
@@ -53,7 +53,7 @@ def usual_size(values: Array) -> float:
 
 
 def differentiate(
-    function: Function, x: Array, rows: Array | None, rng: Generator, is_mixed: bool
+    function: FlatFunction, x: Array, rows: Array | None, rng: Generator, is_mixed: bool
 ) -> Jacobian:
     """`rows` gives the one element of x that each output depends on, if there is only one.
 
@@ -86,12 +86,12 @@ def _step(x: Array, least: float | Array, share: float) -> Array:
     return np.asarray(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), least)))) * share)
 
 
-def _all_at_once(function: Function, x: Array, steps: Array, rows: Array) -> Jacobian:
+def _all_at_once(function: FlatFunction, x: Array, steps: Array, rows: Array) -> Jacobian:
     results = [function(np.asarray(x + k * steps))[None] for k in range(-2, 3)]
     return _from_results(results, x, steps, rows.reshape(1, -1), 1)
 
 
-def _one_by_one(function: Function, x: Array, steps: Array, rng: Generator) -> Jacobian:
+def _one_by_one(function: FlatFunction, x: Array, steps: Array, rng: Generator) -> Jacobian:
     """For every element, or where that is too much work, for a sample."""
     centre = function(x)
     count = min(_MAX_WORK // max(x.size, centre.size), _MAX_ENTRIES // centre.size)
@@ -110,7 +110,7 @@ def _one_by_one(function: Function, x: Array, steps: Array, rng: Generator) -> J
     return _from_results(results, x, steps, rows, 1 / centre.size)
 
 
-def _influential(function: Function, x: Array, steps: Array, rng: Generator) -> int:
+def _influential(function: FlatFunction, x: Array, steps: Array, rng: Generator) -> int:
     """An element that some output depends on, found by halving. A maximum has very few."""
     suspects, centre = rng.permutation(x.size), function(x)
     while suspects.size > 1:

@@ -7,10 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.core.calling import on_host
-from gpuops.core.elementwise import Elementwise
-from gpuops.core.flattening import flatten
-from gpuops.core.op import Op
 from gpuops.core.spec import TensorSpec
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
@@ -27,6 +23,10 @@ from gpuops.numerics.dtypes import (
 )
 from gpuops.numerics.reference import Expectation, call_wide
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.calling import on_host
+from gpuops.opdef.elementwise import Elementwise
+from gpuops.opdef.flattening import flatten
+from gpuops.opdef.op import Op
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import CaseRun, Evidence
 from gpuops.validation.differences import Jacobian, differentiate, is_mostly_smooth

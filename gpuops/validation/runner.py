@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from gpuops.core.reference import expectations
 from gpuops.devices.protocol import Device
 from gpuops.errors import KernelFault, ValidationError
 from gpuops.harness.compare import compare
@@ -12,6 +11,7 @@ from gpuops.harness.vacuity import passes_zeros
 from gpuops.numerics.dtypes import Array
 from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.reference import expectations
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import CaseRun, Evidence
 from gpuops.validation.cases import swapped

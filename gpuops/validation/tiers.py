@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from gpuops.core.flattening import flatten
-from gpuops.core.inputs import Setup
-from gpuops.core.operator import Operator
 from gpuops.core.spec import Shape, as_shape, frozen
 from gpuops.harness.shapes import NAMED_SPACES, Shapes, element_count
+from gpuops.opdef.flattening import flatten
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.operator import Operator
 
 Attrs = tuple[tuple[str, Any], ...]
 

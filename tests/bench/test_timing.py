@@ -18,7 +18,7 @@ from gpuops.bench.peers.gpu import HOLD
 from gpuops.catalog import REGISTRY
 from gpuops.core.kernel import source_of
 from gpuops.devices.discovery import get_device
-from gpuops.emulator.module import Module
+from gpuops.emulator.module import LoadedProgram
 from gpuops.errors import DeviceError, KernelFault, TimeLimit
 from tests.helpers import builds_for_sm_90
 
@@ -82,13 +82,13 @@ class StandIn:
 
 @pytest.fixture
 def gpu(monkeypatch):
-    gpu, launch = StandIn(), Module.launch
+    gpu, launch = StandIn(), LoadedProgram.launch
 
     def timed_launch(*arguments):
         gpu.spend("own")
         launch(*arguments)
 
-    monkeypatch.setattr(Module, "launch", timed_launch)
+    monkeypatch.setattr(LoadedProgram, "launch", timed_launch)
     monkeypatch.setattr(import_module("gpuops.cli.bench"), "open_gpu", lambda device: gpu)
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: gpu.now / 1e6))
     monkeypatch.setattr(timing, "_HOST_CALLS", 2)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from gpuops.devices.cpu import CpuBuffer, CpuDevice
-from gpuops.emulator.module import Module
+from gpuops.emulator.module import LoadedProgram
 from gpuops.emulator.options import LaunchOptions
 
 MAX_SHARED_BYTES = CpuDevice.max_shared_bytes
@@ -17,7 +17,7 @@ def allocate(size):
 
 def load(program):
     """A function of a kernel's symbol, grid, block, arguments as bytes, and shared bytes."""
-    module = Module(replace(program, ptx=_with_a_clock(program.ptx)))
+    module = LoadedProgram(replace(program, ptx=_with_a_clock(program.ptx)))
     # Unsanitized and unsampled whatever the caller has asked, as on a GPU.
     return lambda *launch: module.launch(*launch, LaunchOptions())
 

@@ -4,14 +4,14 @@ from gpuops.bench import results as bench
 from gpuops.cli import app, main
 from gpuops.compiler.toolchain import toolchain
 from gpuops.documents import plain
-from gpuops.suite import ENTRY_POINTS
-from gpuops.suite.selection import select_cases
+from gpuops.jobs import ENTRY_POINTS
+from gpuops.jobs.selection import select_cases
 from gpuops.validation.crosscheck import record as crosscheck
 from gpuops.validation.gradients import set_up_gradient
 
 __all__ = ["ENTRY_POINTS", "app", "main"]
 
-STAND_IN = "tests.reports.stand_in"  # a module that answers to cuda, and is no GPU
+STAND_IN = "tests.reporting.stand_in"  # a module that answers to cuda, and is no GPU
 
 
 def nvrtc_version():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from gpuops.core.elementwise import Elementwise
+from gpuops.opdef.elementwise import Elementwise
 from gpuops.validation.case import Case
 
 

@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 
 from gpuops.bench.peers.arrays import array_function
-from gpuops.bench.problems import Run
+from gpuops.bench.problems import Launching
 from gpuops.compiler.driver import driver_version
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.tensor import Tensor
@@ -50,12 +50,12 @@ class CudaGpu:
     def elapsed(self, start: Any, stop: Any) -> float:
         return 1e3 * float(cupy.cuda.get_elapsed_time(start, stop))
 
-    def copier(self, size: int) -> Run:
+    def copier(self, size: int) -> Launching:
         source, target = cupy.cuda.alloc(size), cupy.cuda.alloc(size)
         return partial(target.copy_from_device_async, source, size)
 
-    def peers(self, case: Case, inputs: Sequence[Tensor]) -> Mapping[str, Run]:
-        arrays, found = list(map(self.as_array, inputs)), dict[str, Run]()
+    def peers(self, case: Case, inputs: Sequence[Tensor]) -> Mapping[str, Launching]:
+        arrays, found = list(map(self.as_array, inputs)), dict[str, Launching]()
         if function := array_function(cupy, case):
             found["cupy"] = partial(function, *arrays)
         if self._torch and (function := self._torch.torch_function(case)):
@@ -65,7 +65,7 @@ class CudaGpu:
                 found["torch"] = partial(_raise, error)
         return found
 
-    def bare(self, launch: BoundKernel) -> Run:
+    def bare(self, launch: BoundKernel) -> Launching:
         assert isinstance(launch.module, CudaModule)
         symbol = launch.module.program.entry(launch.name)
         kernel = cupy.RawModule(path=str(launch.module.path)).get_function(symbol)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from gpuops.core.elementwise import Elementwise
+from gpuops.opdef.elementwise import Elementwise
 from gpuops.validation.case import Case
 
 if not torch.cuda.is_available():

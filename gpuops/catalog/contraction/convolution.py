@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
+from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
 from gpuops.catalog.contraction.grid import grid_of, merged
-from gpuops.catalog.contraction.limits import DOMAINS, Roundings, sum_of_products
 from gpuops.catalog.contraction.tiles import (
     TILE_NAMES,
     Tile,
@@ -28,18 +28,18 @@ from gpuops.catalog.contraction.windows import (
     window_fields,
     window_index_bits,
 )
-from gpuops.core.attributes import Attr
-from gpuops.core.engine import bind_copy
-from gpuops.core.inputs import Input, Setup
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import MAX_ELEMENTS, UNKNOWN, Shape, TensorSpec
-from gpuops.core.steps import Step, in_turn
 from gpuops.core.strides import contiguous_strides
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Dimension, Operand, count_of, pack_indices, pack_walk
+from gpuops.engines.elementwise import bind_copy
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import FLOATS, Array
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Input, Setup
+from gpuops.opdef.templated import Templated
 
 
 def _shape(

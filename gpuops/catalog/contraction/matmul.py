@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from gpuops.catalog.contraction.limits import DOMAINS, Roundings, sum_of_products
+from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
 from gpuops.catalog.contraction.product import Product, slicing
 from gpuops.catalog.contraction.tiles import TILE_NAMES
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Setup
 from gpuops.core.shape_rules import broadcast_shapes
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import FLOATS, Array
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 _A, _B, _C = range(3)  # of c = a b
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET, maximum, whole_numbers
+from gpuops.catalog.contraction.bounds import Roundings, rounding_error
 from gpuops.catalog.contraction.grid import grid_of
-from gpuops.catalog.contraction.limits import Roundings, rounding_error
 from gpuops.catalog.contraction.windows import (
     Pair,
     Slide,
@@ -22,19 +22,19 @@ from gpuops.catalog.contraction.windows import (
     window_fields,
     window_index_bits,
 )
-from gpuops.core.attributes import Attr
-from gpuops.core.cuda_source import c_type, instantiate
-from gpuops.core.inputs import Setup
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import Shape, TensorSpec
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand, index_dtype, pack_indices, pack_walk
+from gpuops.engines.cuda_source import c_type, instantiate
 from gpuops.errors import InvalidAttributeError
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
-from gpuops.numerics.limits import EXACT
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 _THREADS, _WARP, _PATCH = 256, 32, 3
 _FEWEST_SHARED_TAPS, _TAPS_PER_THREAD = 32, 8

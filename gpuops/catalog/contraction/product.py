@@ -18,10 +18,9 @@ from gpuops.catalog.contraction.tiles import (
     tile_axes,
     tiled_kernel,
 )
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.spec import Shape
-from gpuops.core.steps import Step, in_turn
 from gpuops.core.strides import broadcast_strides, contiguous_strides
-from gpuops.core.summation import bind_sum_of_rows
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
     Dimension,
@@ -31,6 +30,7 @@ from gpuops.core.walk import (
     pack_indices,
     pack_walk,
 )
+from gpuops.engines.summation import bind_sum_of_rows
 from gpuops.numerics.dtypes import compute_dtype
 
 _ONE_ELEMENT = Dimension(1, (0, 0, 0))

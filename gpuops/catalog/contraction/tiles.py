@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuops.catalog.contraction.grid import merged
-from gpuops.core.cuda_source import c_type, instantiate
 from gpuops.core.kernel import Kernel
 from gpuops.core.walk import VECTOR_BYTES, Dimension, Operand, index_dtype
+from gpuops.engines.cuda_source import c_type, instantiate
 from gpuops.numerics.dtypes import DType, compute_dtype
 
 TILE_NAMES = ("small", "large")

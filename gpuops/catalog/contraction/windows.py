@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gpuops.catalog.contraction.grid import merged
-from gpuops.core.attributes import Attr
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
 from gpuops.core.walk import Dimension, Operand, choose_index_bits
 from gpuops.errors import ShapeError
+from gpuops.opdef.attributes import Attr
 
 Pair = int | tuple[int, int]
 

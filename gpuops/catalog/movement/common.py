@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gpuops.core.engine import as_bits, bind_copy, choose_variant
-from gpuops.core.steps import Step, in_turn
-from gpuops.core.templated import Templated
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.tensor import Tensor
+from gpuops.engines.elementwise import as_bits, bind_copy, choose_variant
+from gpuops.numerics.derived_tolerances import BITWISE
 from gpuops.numerics.dtypes import ALL_DTYPES
-from gpuops.numerics.limits import BITWISE
+from gpuops.opdef.templated import Templated
 
 Copy = tuple[Tensor, Tensor]  # from the first to the second
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.movement.common import Copy, bind_copies, moving
-from gpuops.core.attributes import Attr
-from gpuops.core.engine import bind_zeros
-from gpuops.core.inputs import Setup
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import with_extent
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec, could_be
-from gpuops.core.steps import Step, in_turn
 from gpuops.core.tensor import Tensor
 from gpuops.core.views import View, narrowed, permuted
+from gpuops.engines.elementwise import bind_zeros
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import Array
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
 
 _FORMATS = ("NCHW", "NHWC", "NCHW4")
 _BLOCK = 4  # NCHW4's channels

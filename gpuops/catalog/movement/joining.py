@@ -6,15 +6,15 @@ from itertools import accumulate
 import numpy as np
 
 from gpuops.catalog.movement.common import Copy, bind_copies, copying
-from gpuops.core.attributes import Attr
-from gpuops.core.flattening import MAX_LIST
-from gpuops.core.inputs import Input, Setup
 from gpuops.core.shape_rules import normalise_axis, same_shape, with_extent
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec, could_be
 from gpuops.core.tensor import Tensor
 from gpuops.core.views import narrowed
 from gpuops.errors import ShapeError, brief
 from gpuops.numerics.dtypes import Array
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.flattening import MAX_LIST
+from gpuops.opdef.inputs import Input, Setup
 
 
 def _places(parts: Sequence[Tensor], whole: Tensor, axis: int) -> list[Tensor]:

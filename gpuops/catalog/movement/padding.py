@@ -9,15 +9,15 @@ import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.movement.common import moving
-from gpuops.core.attributes import Attr
-from gpuops.core.cuda_source import c_type, instantiate
-from gpuops.core.inputs import Setup
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import MAX_ELEMENTS, UNKNOWN, Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Dimension, Operand, choose_index_bits, index_dtype, pack_walk
+from gpuops.engines.cuda_source import c_type, instantiate
 from gpuops.errors import DTypeError, InvalidAttributeError, ShapeError, brief
 from gpuops.numerics.dtypes import Array, DType, as_scalar, bits, convert, is_float, unsigned_dtype
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
 
 Widths = tuple[tuple[int, int], ...]
 

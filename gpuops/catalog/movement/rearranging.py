@@ -7,16 +7,16 @@ import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.movement.common import Copy, copying, moving
-from gpuops.core.attributes import Attr
-from gpuops.core.engine import bind_copy
-from gpuops.core.inputs import Input, Setup
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import Axes, normalise_axes
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec, as_shape, check_rank
-from gpuops.core.steps import Step, in_turn
-from gpuops.core.summation import sum_into
 from gpuops.core.tensor import Tensor
 from gpuops.core.views import flipped, permuted, reshaped
+from gpuops.engines.elementwise import bind_copy
+from gpuops.engines.summation import sum_into
 from gpuops.errors import ShapeError, brief
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Input, Setup
 
 _WITH_A_SHAPE = ["x", Input("shape", kind="constant")]
 

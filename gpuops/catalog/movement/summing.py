@@ -7,17 +7,17 @@ from itertools import accumulate, islice
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
-from gpuops.core.engine import Formula, bind_formula
-from gpuops.core.inputs import Input, Setup
+from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import TensorSpec
-from gpuops.core.steps import Step, in_turn
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
+from gpuops.engines.elementwise import Formula, bind_formula
+from gpuops.numerics.derived_tolerances import EXACT, roundoff
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
-from gpuops.numerics.limits import EXACT, roundoff
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.inputs import Input, Setup
+from gpuops.opdef.templated import Templated
 
 _AT_ONCE = 4  # inputs of one launch
 

@@ -10,13 +10,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.movement.common import moving
-from gpuops.core.attributes import Attr
-from gpuops.core.cuda_source import c_type, instantiate
-from gpuops.core.inputs import Input, Setup
-from gpuops.core.kernel import Kernel, sibling
+from gpuops.core.kernel import Kernel, Step, in_turn, sibling
 from gpuops.core.shape_rules import normalise_axis
 from gpuops.core.spec import MAX_RANK, UNKNOWN, Shape, TensorSpec
-from gpuops.core.steps import Step, in_turn
 from gpuops.core.strides import contiguous_strides
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
@@ -28,8 +24,11 @@ from gpuops.core.walk import (
     merge_dimensions,
     pack_walk,
 )
+from gpuops.engines.cuda_source import c_type, instantiate
 from gpuops.errors import IndexRangeError, ShapeError
 from gpuops.numerics.dtypes import INTEGERS, Array, DType, integer_range
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Input, Setup
 
 _THREADS, _UNROLL = 256, 4
 

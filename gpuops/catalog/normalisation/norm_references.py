@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpuops.core.rowwise import sum_depth
+from gpuops.engines.rowwise import sum_depth
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, float_info
 from gpuops.numerics.ulp import ulp_size
 

@@ -9,20 +9,20 @@ import numpy as np
 
 from gpuops.catalog.normalisation import norm_references as references
 from gpuops.catalog.row_cases import EDGES, LARGE, SCALED_ROWS, SPIKES
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Setup
 from gpuops.core.kernel import BoundKernel
-from gpuops.core.rowwise import ROW_PATHS, Body, Rows
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import Shape, TensorSpec
-from gpuops.core.summation import sum_into, summed_into
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
+from gpuops.engines.rowwise import ROW_PATHS, Body, Rows
+from gpuops.engines.summation import sum_into, summed_into
 from gpuops.errors import ShapeError
 from gpuops.numerics.distributions import normal
 from gpuops.numerics.dtypes import FLOATS
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
 _FORWARD, _BACKWARD = Body(_HEADER, "Norm"), Body(_HEADER, "NormGradient", staged=2)

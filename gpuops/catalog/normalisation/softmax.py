@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.row_cases import EDGES, LARGE, SPIKES
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Setup
 from gpuops.core.kernel import BoundKernel
-from gpuops.core.rowwise import ROW_PATHS, Body, Rows, sum_depth
 from gpuops.core.shape_rules import normalise_axis
 from gpuops.core.spec import Shape, TensorSpec
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
+from gpuops.engines.rowwise import ROW_PATHS, Body, Rows, sum_depth
+from gpuops.numerics.derived_tolerances import roundoff, roundoffs_of, tiniest
 from gpuops.numerics.distributions import Distribution, Generator, normal
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
-from gpuops.numerics.limits import roundoff, roundoffs_of, tiniest
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
 _FORWARD, _BACKWARD = Body(_HEADER, "Softmax"), Body(_HEADER, "SoftmaxGradient", staged=2)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.numerics.derived_tolerances import EXACT, Limits, roundoff
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
-from gpuops.numerics.limits import EXACT, Limits, roundoff
 from gpuops.numerics.tolerance import Tolerance
 
 Bound = Callable[..., Array]

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gpuops.core.attributes import Attr
-from gpuops.core.engine import Formula, bind_formula
-from gpuops.core.gradient import NoGradient
-from gpuops.core.inputs import Setup
-from gpuops.core.reduction import (
+from gpuops.core.kernel import Step
+from gpuops.core.shape_rules import Axes, normalise_axes
+from gpuops.core.spec import Shape, TensorSpec
+from gpuops.core.tensor import Tensor
+from gpuops.core.walk import Operand
+from gpuops.engines.elementwise import Formula, bind_formula
+from gpuops.engines.reduction import (
     Reducer,
     bind_reduction,
     kept_shape,
@@ -22,15 +24,13 @@ from gpuops.core.reduction import (
     stages_for,
     unfinished,
 )
-from gpuops.core.shape_rules import Axes, normalise_axes
-from gpuops.core.spec import Shape, TensorSpec
-from gpuops.core.steps import Step
-from gpuops.core.templated import Templated
-from gpuops.core.tensor import Tensor
-from gpuops.core.walk import Operand
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, is_float
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.gradient import NoGradient
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 PATHS = [path + sliced for path in ("rows", "columns", "strided") for sliced in ("", " sliced")]
 _EDGES = [

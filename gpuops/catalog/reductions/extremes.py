@@ -10,11 +10,11 @@ import numpy as np
 from gpuops.catalog.common import NUMBERS, whole_numbers
 from gpuops.catalog.reductions.data import SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
-from gpuops.core.gradient import NoGradient
-from gpuops.core.reduction import Reducer
-from gpuops.core.templated import Templated
+from gpuops.engines.reduction import Reducer
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.dtypes import Array, DType, is_float, unsigned_dtype
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.gradient import NoGradient
+from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
 _POSITION = np.dtype(np.int64)

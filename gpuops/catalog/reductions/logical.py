@@ -10,10 +10,10 @@ import numpy as np
 from gpuops.catalog.common import BOOL_RESULT
 from gpuops.catalog.reductions.data import mostly
 from gpuops.catalog.reductions.declaring import reduction
-from gpuops.core.reduction import Reducer
-from gpuops.core.templated import Templated
+from gpuops.engines.reduction import Reducer
+from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.dtypes import ALL_DTYPES, BOOL, DType, is_float, unsigned_dtype
-from gpuops.numerics.limits import EXACT
+from gpuops.opdef.templated import Templated
 
 
 def _searching(is_negated: bool, dtype: DType, length: int) -> Reducer:

@@ -8,10 +8,10 @@ from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.reductions.bounds import limits, near_overflow, row_sums
 from gpuops.catalog.reductions.data import EXTREME, OFFSET, SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
-from gpuops.core.reduction import Reducer
-from gpuops.core.stages import merge_depth
+from gpuops.engines.reduction import Reducer
+from gpuops.engines.stages import merge_depth
+from gpuops.numerics.derived_tolerances import roundoff, tiniest
 from gpuops.numerics.dtypes import FLOATS, Array, DType
-from gpuops.numerics.limits import roundoff, tiniest
 
 _EXP, _LOG1P = 5, 3  # in roundoffs, from NVIDIA's 2 ULP and 1 ULP
 

@@ -9,15 +9,15 @@ from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
 from gpuops.catalog.reductions.bounds import Bound, limits, sum_error, sum_is_open
 from gpuops.catalog.reductions.data import CANCELLING, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import PATHS, summed_dtype
-from gpuops.core.attributes import Attr
-from gpuops.core.inputs import Setup
-from gpuops.core.scan import bind_scan, plan_scan, scan_depth
 from gpuops.core.shape_rules import normalise_axis
 from gpuops.core.spec import Shape, TensorSpec
-from gpuops.core.templated import Templated
 from gpuops.core.tensor import Tensor
+from gpuops.engines.scan import bind_scan, plan_scan, scan_depth
 from gpuops.numerics.distributions import uniform
 from gpuops.numerics.dtypes import Array, DType
+from gpuops.opdef.attributes import Attr
+from gpuops.opdef.inputs import Setup
+from gpuops.opdef.templated import Templated
 
 
 def _shape(x: TensorSpec, axis: int) -> TensorSpec:

@@ -8,11 +8,11 @@ from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
 from gpuops.catalog.reductions.bounds import limits, near_overflow, row_sums, sum_error, sum_is_open
 from gpuops.catalog.reductions.data import CANCELLING, FACTORS, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction, summed_dtype
-from gpuops.core.reduction import Reducer, summing
-from gpuops.core.stages import merge_depth
+from gpuops.engines.reduction import Reducer, summing
+from gpuops.engines.stages import merge_depth
+from gpuops.numerics.derived_tolerances import roundoff, tiniest
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, is_float
-from gpuops.numerics.limits import roundoff, tiniest
 
 _GROUP = 512  # mantissas whose product is sure to stay normal in float64
 

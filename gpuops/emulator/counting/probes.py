@@ -10,10 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpuops.compiler.program import Source
 from gpuops.emulator.counting import trace  # noqa: F401  (lowers the probes)
 from gpuops.emulator.counting.loops import Loop, find_loops
-from gpuops.emulator.ptx.parser import parse_fragment, parse_module
-from gpuops.emulator.ptx.rewriting import rewrite
+from gpuops.emulator.ptx.async_copies import async_copy
+from gpuops.emulator.ptx.operands import Address, typed_operands
+from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
 
 _HASH = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, whose multiples keep far apart
@@ -22,16 +24,13 @@ _OUTSIDE_LOOPS = "%%trip0"
 _TYPE = re.compile(r"\.(?:bf|[busf])(\d+)(x2)?\b")
 _VECTOR = re.compile(r"\.v(\d)\b")
 _GLOBAL_OR_SHARED = re.compile(r"(?:ldu?|st|atom|red)\.(?!.*\b(?:param|local|const)\b)")
-_COPY = re.compile(r"cp\.async\.c[ag]\.")
 
 
-def probed_module(ptx: str) -> Module:
-    module = parse_module(ptx)
+def add_probes(module: Module, _: Source) -> None:
     module.scope.register_families["%%trip"] = 64
     module.scope.variables[_CALLERS_TRIP.name] = _CALLERS_TRIP
     for function in module.functions.values():
         function.body = list(_probed(function, module))
-    return rewrite(module)
 
 
 def _probed(function: Function, module: Module) -> Iterator[Label | Instruction]:
@@ -74,25 +73,20 @@ def _restart(loops: list[Loop], outer_trip: str) -> str:
 
 
 def _probe(instruction: Instruction, trip: str) -> str:
-    mnemonic, operands = instruction.mnemonic, instruction.operands
-    guard = f"@{instruction.guard} " if instruction.guard else ""
-    addresses = [each for each in operands if each.startswith("[")]
-    if mnemonic.startswith("call"):
+    mnemonic, guard = instruction.mnemonic, f"@{instruction.guard} " * bool(instruction.guard)
+    if instruction.opcode == "call":
         return f"st.local.u64 [{_CALLERS_TRIP.name}], {trip};"
-    if _COPY.match(mnemonic):
-        size, present = operands[2], operands[-2 if "cache_hint" in mnemonic else -1]
-        register = instruction.scope.find_register(present)
-        if register and register[1] == 1:  # a predicate that says to ignore the source
-            skip = f"@{present} bra SKIPPED;"
-        else:
-            skip = f".reg .pred %%p; setp.eq.u32 %%p, {present}, 0; @%%p bra SKIPPED;"
+    if copy := async_copy(instruction):
+        skip = f".reg .pred %%p; setp.eq.u32 %%p, {copy.present}, 0; @%%p bra SKIPPED;"
         return (
-            f"{guard}probe.write {addresses[0]}, {size}, {trip}; {skip}"
-            f"{guard}probe.read {addresses[1]}, {size}, {trip}; SKIPPED:"
+            f"{guard}probe.write {copy.to}, {copy.size}, {trip};"
+            + (f"@{copy.present} bra SKIPPED;" if copy.is_predicate else skip)
+            + f"{guard}probe.read {copy.source}, {copy.size}, {trip}; SKIPPED:"
         )
     type, vector = _TYPE.search(mnemonic), _VECTOR.search(mnemonic)
     if not (_GLOBAL_OR_SHARED.match(mnemonic) and type):
         return ""
     width = int(type[1]) // 8 * (2 if type[2] else 1) * (int(vector[1]) if vector else 1)
     verb = "read" if mnemonic.startswith("ld") else "write"
-    return f"{guard}probe.{verb} {addresses[0]}, {width}, {trip};"
+    address = next(found for found in typed_operands(instruction) if isinstance(found, Address))
+    return f"{guard}probe.{verb} {address}, {width}, {trip};"

@@ -7,10 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuops.emulator import buffers
-from gpuops.emulator.layout import Layout
+from gpuops.emulator.codegen.layout import Layout
+from gpuops.emulator.native import buffers
+from gpuops.emulator.native.abi import (
+    BUFFER_SHIFT,
+    VARIABLE_SHIFT,
+    VARIABLES_END,
+    WARP_SIZE,
+    Rights,
+)
 from gpuops.emulator.ptx.syntax import Location
-from gpuops.emulator.records import BUFFER_SHIFT, VARIABLE_SHIFT, VARIABLES_END, WARP_SIZE, Rights
 
 SECTOR_BYTES = 32
 _BANKS, _BANK_BYTES = 32, 4

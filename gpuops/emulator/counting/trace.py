@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuops.compiler.program import Source
-from gpuops.emulator.buffers import reserve
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.counting.requests import ENTRY, SITE_SHIFT, Tally
-from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import U64
 from gpuops.emulator.launch import Execution
-from gpuops.emulator.options import Listener
-from gpuops.emulator.records import Launch, Record, Rights, words
-from gpuops.emulator.sites import Site
-from gpuops.emulator.step import Step
+from gpuops.emulator.native.abi import Launch, Rights, Struct, words
+from gpuops.emulator.native.buffers import reserve
+from gpuops.emulator.native.ir import U64
+from gpuops.emulator.native.sites import Site
+from gpuops.emulator.options import AccessListener
 from gpuops.errors import UsageError
 
 _MAX_BLOCK_ENTRIES = 1 << 23
@@ -26,21 +26,21 @@ class Trace(Launch):
 
 
 @lowers("probe")
-def record_access(step: Step) -> None:
+def record_access(ctx: LoweringContext) -> None:
     """`probe.read [address], width, trip`, or `probe.write`."""
-    needs = Rights.WRITE if step.choice("read", "write") == "write" else Rights.GENERIC
-    target, trace = step.target, Record(Trace, step.target.launch.address)
+    needs = Rights.WRITE if ctx.choice("read", "write") == "write" else Rights.GENERIC
+    target, trace = ctx.target, Struct(Trace, ctx.target.launch.address)
     actor = trace["first_thread"] + target.thread["index"] + (len(target.sites) << SITE_SHIFT)
-    target.sites.append(Site(step.location, size=int(step.operands[1]), needs=needs))
+    target.sites.append(Site(ctx.location, size=int(ctx.operands[1]), needs=needs))
     count = trace["count"]
     entry = trace.pointer("entries").offset(count.at_most(trace["room"]) * ENTRY.itemsize)
-    for position, word in enumerate([actor, step.read(2, U64), step.address(0)]):
+    for position, word in enumerate([actor, ctx.read(2, U64), ctx.address(0)]):
         entry.offset(8 * position).store(word)
     trace["count"] = count + 1
 
 
 def run_traced(
-    prepare: Callable[[Launch], Execution], source: Source, name: str, listener: Listener
+    prepare: Callable[[Launch], Execution], source: Source, name: str, listener: AccessListener
 ) -> Execution:
     room = _BATCH_ENTRIES + _MAX_BLOCK_ENTRIES
     entries = np.frombuffer(reserve((room + 1) * ENTRY.itemsize), ENTRY)  # the last is a drain

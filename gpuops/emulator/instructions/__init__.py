@@ -13,6 +13,3 @@ from gpuops.emulator.instructions import (  # noqa: F401
     synchronisation,
     video,
 )
-from gpuops.emulator.instructions.table import lowering_for
-
-__all__ = ["lowering_for"]

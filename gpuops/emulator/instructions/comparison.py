@@ -3,11 +3,11 @@
 import operator
 from collections.abc import Callable
 
+from gpuops.emulator.codegen.context import INTEGER_TYPES, LoweringContext
+from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.bits import LOGIC
 from gpuops.emulator.instructions.formats import FLOAT32, FORMATS, pack
-from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import BOOL, F32, S32, Value, integer
-from gpuops.emulator.step import INTEGER_TYPES, Step
+from gpuops.emulator.native.ir import BOOL, F32, S32, Value, integer
 
 Test = Callable[[Value, Value], Value]
 
@@ -39,59 +39,59 @@ _FLOAT_TESTS: dict[str, Test] = {
 }
 
 
-def _compare(step: Step) -> list[Value]:
+def _compare(ctx: LoweringContext) -> list[Value]:
     """The outcome in each lane."""
-    name = step.choice(*INTEGER_TYPES, *FORMATS)
+    name = ctx.choice(*INTEGER_TYPES, *FORMATS)
     if name in INTEGER_TYPES:
-        a, b = (step.read(position, INTEGER_TYPES[name]) for position in (1, 2))
-        return [_INTEGER_TESTS[step.choice(*_INTEGER_TESTS)](a, b)]
-    format, flush, test = FORMATS[name], step.flag("ftz"), _FLOAT_TESTS[step.choice(*_FLOAT_TESTS)]
-    lefts, rights = (format.read(step, position, flush) for position in (1, 2))
+        a, b = (ctx.read(position, INTEGER_TYPES[name]) for position in (1, 2))
+        return [_INTEGER_TESTS[ctx.choice(*_INTEGER_TESTS)](a, b)]
+    format, flush, test = FORMATS[name], ctx.flag("ftz"), _FLOAT_TESTS[ctx.choice(*_FLOAT_TESTS)]
+    lefts, rights = (format.read(ctx, position, flush) for position in (1, 2))
     return [test(format.decode(a), format.decode(b)) for a, b in zip(lefts, rights, strict=True)]
 
 
-def _combined(step: Step, outcomes: list[Value]) -> list[Value]:
-    if logic := step.option(*LOGIC):
-        other = step.read(3, BOOL)
+def _combined(ctx: LoweringContext, outcomes: list[Value]) -> list[Value]:
+    if logic := ctx.option(*LOGIC):
+        other = ctx.read(3, BOOL)
         return [LOGIC[logic](outcome, other) for outcome in outcomes]
     return outcomes
 
 
 @lowers("setp")
-def set_predicate(step: Step) -> None:
+def set_predicate(ctx: LoweringContext) -> None:
     """A second destination gets the second lane, or else the opposite outcome."""
-    outcomes, destinations = _compare(step), step.parts(0)
+    outcomes, destinations = _compare(ctx), ctx.parts(0)
     if len(outcomes) < len(destinations):
         outcomes.append(~outcomes[0])
-    for destination, outcome in zip(destinations, _combined(step, outcomes), strict=True):
-        step.write(destination, outcome)
+    for destination, outcome in zip(destinations, _combined(ctx, outcomes), strict=True):
+        ctx.write(destination, outcome)
 
 
 @lowers("set")
-def set_value(step: Step) -> None:
+def set_value(ctx: LoweringContext) -> None:
     """True is 1.0 in a float destination, and all ones in an integer one."""
-    name = step.choice(*INTEGER_TYPES, *FORMATS)
-    outcomes = _combined(step, _compare(step))
+    name = ctx.choice(*INTEGER_TYPES, *FORMATS)
+    outcomes = _combined(ctx, _compare(ctx))
     if format := FORMATS.get(name):
         one = (1 << format.exponent_bits - 1) - 1 << format.fraction_bits
-        true = step.code.constant(integer(format.bits), one)
+        true = ctx.code.constant(integer(format.bits), one)
     else:
-        true = step.code.constant(integer(INTEGER_TYPES[name].bits // len(outcomes)), -1)
-    step.write(0, pack([outcome.select(true, 0) for outcome in outcomes]))
+        true = ctx.code.constant(integer(INTEGER_TYPES[name].bits // len(outcomes)), -1)
+    ctx.write(0, pack([outcome.select(true, 0) for outcome in outcomes]))
 
 
 @lowers("selp")
-def select(step: Step) -> None:
-    type = step.plain_type()
-    a, b, condition = step.sources(type, type, BOOL)
-    step.write(0, condition.select(a, b))
+def select(ctx: LoweringContext) -> None:
+    type = ctx.plain_type()
+    a, b, condition = ctx.sources(type, type, BOOL)
+    ctx.write(0, condition.select(a, b))
 
 
 @lowers("slct")
-def select_by_sign(step: Step) -> None:
-    type = step.plain_type()
-    if step.choice("s32", "f32") == "s32":
-        sign = step.read(3, S32)
+def select_by_sign(ctx: LoweringContext) -> None:
+    type = ctx.plain_type()
+    if ctx.choice("s32", "f32") == "s32":
+        sign = ctx.read(3, S32)
     else:
-        sign = FLOAT32.read(step, 3, step.flag("ftz"))[0].view(F32)
-    step.write(0, (sign >= 0).select(step.read(1, type), step.read(2, type)))
+        sign = FLOAT32.read(ctx, 3, ctx.flag("ftz"))[0].view(F32)
+    ctx.write(0, (sign >= 0).select(ctx.read(1, type), ctx.read(2, type)))

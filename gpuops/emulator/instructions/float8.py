@@ -1,27 +1,27 @@
 """`cvt` to and from pairs of 8-bit floats, which is all that PTX does with them."""
 
+from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.instructions.formats import FORMATS, clamped, pack, unpack
-from gpuops.emulator.ir import F64, U8, U16, Value
+from gpuops.emulator.native.ir import F64, U8, U16, Value
 from gpuops.emulator.runtime.rounding import Mode, narrow
-from gpuops.emulator.step import Step
 
 # Fraction bits, the largest value, and the scale that lines the exponent up with float16's.
 FLOAT8 = {"e4m3x2": (3, 448.0, 2.0**-8), "e5m2x2": (2, 57344.0, 1.0)}
 _HALF, _NAN = FORMATS["f16"], 0x7F
 
 
-def convert_float8(step: Step, destination: str, source: str) -> None:
-    step.choice("rn")
-    clamp = step.option("relu")
+def convert_float8(ctx: LoweringContext, destination: str, source: str) -> None:
+    ctx.choice("rn")
+    clamp = ctx.option("relu")
     if source in FLOAT8:
-        values = [_decode(each, source) for each in unpack(step.read(1, U16), 2)]
-        step.write(0, pack([FORMATS[destination].encode(clamped(each, clamp)) for each in values]))
+        values = [_decode(each, source) for each in unpack(ctx.read(1, U16), 2)]
+        ctx.write(0, pack([FORMATS[destination].encode(clamped(each, clamp)) for each in values]))
         return
-    step.choice("satfinite")
+    ctx.choice("satfinite")
     format = FORMATS[source]
     # Of two sources, the first goes to the upper half.
-    lanes = [each for at in range(2 // format.lanes, 0, -1) for each in format.read(step, at)]
-    step.write(0, pack([_encode(clamped(format.decode(x), clamp), destination) for x in lanes]))
+    lanes = [each for at in range(2 // format.lanes, 0, -1) for each in format.read(ctx, at)]
+    ctx.write(0, pack([_encode(clamped(format.decode(x), clamp), destination) for x in lanes]))
 
 
 def _decode(bits: Value, name: str) -> Value:

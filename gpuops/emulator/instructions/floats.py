@@ -2,45 +2,49 @@
 
 from collections.abc import Callable
 
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.formats import (
     FLOAT32,
     FLOAT64,
-    Format,
+    FloatFormat,
     clamped,
     float_format,
     pack,
     rounding_mode,
 )
-from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import F64, U64, Value
+from gpuops.emulator.native.ir import F64, U64, Value
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
 from gpuops.emulator.runtime.rounding import ARITHMETIC, DIRECTED, FUSED, Mode, add_to_odd
-from gpuops.emulator.step import Step
 
 _C_FUNCTIONS = {"ex2": "exp2", "lg2": "log2", "sin": "sin", "cos": "cos", "tanh": "tanh"}
 
 
-def _on_bits(step: Step, format: Format, arity: int, formula: Callable[..., Value]) -> None:
+def _on_bits(
+    ctx: LoweringContext, format: FloatFormat, arity: int, formula: Callable[..., Value]
+) -> None:
     """Applies a formula from bits to bits in each lane, with `.ftz` on both sides of it."""
-    if len(step.operands) != 1 + arity:
+    if len(ctx.operands) != 1 + arity:
         raise UnsupportedPtx(f"only its form with {1 + arity} operands is supported")
-    flush = step.flag("ftz")
-    operands = [format.read(step, position, flush) for position in range(1, 1 + arity)]
+    flush = ctx.flag("ftz")
+    operands = [format.read(ctx, position, flush) for position in range(1, 1 + arity)]
     results = [formula(*lane) for lane in zip(*operands, strict=True)]
-    step.write(0, pack([format.flushed(each) if flush else each for each in results]))
+    ctx.write(0, pack([format.flushed(each) if flush else each for each in results]))
 
 
-def _on_values(step: Step, format: Format, arity: int, formula: Callable[..., Value]) -> None:
-    clamp = step.option("sat", "relu")
+def _on_values(
+    ctx: LoweringContext, format: FloatFormat, arity: int, formula: Callable[..., Value]
+) -> None:
+    clamp = ctx.option("sat", "relu")
     _on_bits(
-        step,
+        ctx,
         format,
         arity,
         lambda *bits: format.encode(clamped(formula(*map(format.decode, bits)), clamp)),
     )
 
 
-def rounded(name: str, format: Format, mode: Mode, *operands: Value) -> Value:
+def rounded(name: str, format: FloatFormat, mode: Mode, *operands: Value) -> Value:
     """An IEEE operation, in a type from which `format.encode` gives the correct rounding."""
     code = operands[0].code
     if mode is not Mode.rn:
@@ -56,17 +60,17 @@ def rounded(name: str, format: Format, mode: Mode, *operands: Value) -> Value:
 
 
 @lowers("add", "sub", "mul", "fma", "mad", "div", "rcp", "sqrt", floats=True)
-def arithmetic(step: Step) -> None:
-    name = "fma" if step.opcode == "mad" else step.opcode
-    format, mode = float_format(step), rounding_mode(step)
-    approximate = name in ("div", "rcp", "sqrt") and step.option("approx", "full") == "approx"
+def arithmetic(ctx: LoweringContext) -> None:
+    name = "fma" if ctx.opcode == "mad" else ctx.opcode
+    format, mode = float_format(ctx), rounding_mode(ctx)
+    approximate = name in ("div", "rcp", "sqrt") and ctx.option("approx", "full") == "approx"
     arity, formula = ARITHMETIC[name]
     if approximate and format is FLOAT64:
-        _on_values(step, format, arity, lambda a: _upper_word(formula(_upper_word(a))))
+        _on_values(ctx, format, arity, lambda a: _upper_word(formula(_upper_word(a))))
     elif approximate and name == "div":
-        _on_values(step, format, arity, _divide_approximately)
+        _on_values(ctx, format, arity, _divide_approximately)
     else:
-        _on_values(step, format, arity, lambda *values: rounded(name, format, mode, *values))
+        _on_values(ctx, format, arity, lambda *values: rounded(name, format, mode, *values))
 
 
 def _divide_approximately(a: Value, b: Value) -> Value:
@@ -82,46 +86,46 @@ def _upper_word(value: Value) -> Value:
 
 
 @lowers("rsqrt", floats=True)
-def reciprocal_root(step: Step) -> None:
-    step.choice("approx")
-    format = float_format(step)
+def reciprocal_root(ctx: LoweringContext) -> None:
+    ctx.choice("approx")
+    format = float_format(ctx)
 
     def exact(a: Value) -> Value:
-        return step.code.constant(F64, 1) / a.to(F64).intrinsic("sqrt")
+        return ctx.code.constant(F64, 1) / a.to(F64).intrinsic("sqrt")
 
-    if format is FLOAT64 and "ftz" in step.modifiers:
-        _on_values(step, format, 1, lambda a: _upper_word(exact(_upper_word(a))))
+    if format is FLOAT64 and "ftz" in ctx.modifiers:
+        _on_values(ctx, format, 1, lambda a: _upper_word(exact(_upper_word(a))))
     else:
-        _on_values(step, format, 1, exact)
+        _on_values(ctx, format, 1, exact)
 
 
 @lowers(*_C_FUNCTIONS, floats=True)
-def transcendental(step: Step) -> None:
-    step.choice("approx")
-    function = _C_FUNCTIONS[step.opcode]
-    _on_values(step, float_format(step), 1, lambda a: step.code.call(F64, function, a.to(F64)))
+def transcendental(ctx: LoweringContext) -> None:
+    ctx.choice("approx")
+    function = _C_FUNCTIONS[ctx.opcode]
+    _on_values(ctx, float_format(ctx), 1, lambda a: ctx.code.call(F64, function, a.to(F64)))
 
 
 @lowers("abs", "neg", floats=True)
-def change_sign(step: Step) -> None:
-    format = float_format(step)
-    if step.opcode == "abs":
-        _on_bits(step, format, 1, lambda a: a & format.sign - 1)
+def change_sign(ctx: LoweringContext) -> None:
+    format = float_format(ctx)
+    if ctx.opcode == "abs":
+        _on_bits(ctx, format, 1, lambda a: a & format.sign - 1)
     else:
-        _on_bits(step, format, 1, lambda a: a ^ format.sign)
+        _on_bits(ctx, format, 1, lambda a: a ^ format.sign)
 
 
 @lowers("copysign", floats=True)
-def copy_sign(step: Step) -> None:
+def copy_sign(ctx: LoweringContext) -> None:
     """The sign comes first, the other way round from C."""
-    format = float_format(step)
-    _on_bits(step, format, 2, lambda a, b: (a & format.sign) | (b & format.sign - 1))
+    format = float_format(ctx)
+    _on_bits(ctx, format, 2, lambda a, b: (a & format.sign) | (b & format.sign - 1))
 
 
 @lowers("min", "max", floats=True)
-def extremum(step: Step) -> None:
+def extremum(ctx: LoweringContext) -> None:
     """-0 is below +0. One NaN is ignored, unless `.NaN` is given."""
-    format, keeps_nan, is_min = float_format(step), step.flag("NaN"), step.opcode == "min"
+    format, keeps_nan, is_min = float_format(ctx), ctx.flag("NaN"), ctx.opcode == "min"
 
     def choose(a_bits: Value, b_bits: Value) -> Value:
         a, b = format.decode(a_bits), format.decode(b_bits)
@@ -131,13 +135,13 @@ def extremum(step: Step) -> None:
         gives_nan = a.is_nan() | b.is_nan() if keeps_nan else a.is_nan() & b.is_nan()
         return gives_nan.select(format.sign - 1, chosen)
 
-    _on_bits(step, format, 2, choose)
+    _on_bits(ctx, format, 2, choose)
 
 
 @lowers("testp", floats=True)
-def classify(step: Step) -> None:
-    format = float_format(step)
-    magnitude = format.read(step, 1)[0] & format.sign - 1
+def classify(ctx: LoweringContext) -> None:
+    format = float_format(ctx)
+    magnitude = format.read(ctx, 1)[0] & format.sign - 1
     smallest_normal = 1 << format.fraction_bits
     infinity = format.sign - smallest_normal
     subnormal = magnitude.differs(0) & (magnitude < smallest_normal)
@@ -149,10 +153,10 @@ def classify(step: Step) -> None:
         "normal": (magnitude < infinity) & ~subnormal,  # PTX counts zero as normal
         "subnormal": subnormal,
     }
-    step.write(0, classes[step.choice(*classes)])
+    ctx.write(0, classes[ctx.choice(*classes)])
 
 
-def atomic_sum(format: Format, a: Value, b: Value, flush: Value) -> Value:
+def atomic_sum(format: FloatFormat, a: Value, b: Value, flush: Value) -> Value:
     """The sum of two lanes' bits. float32 is flushed where `flush` turns out true."""
 
     def maybe_flushed(bits: Value) -> Value:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuops.emulator.ir import F32, F64, U32, Type, Value, integer
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.native.ir import F32, F64, U32, Type, Value, integer
 from gpuops.emulator.runtime.rounding import Mode, narrow, widen_float16
-from gpuops.emulator.step import Step
 
 
-class Format(NamedTuple):
+class FloatFormat(NamedTuple):
     exponent_bits: int
     fraction_bits: int
     lanes: int = 1  # f16x2 packs two values in a register
@@ -26,10 +26,10 @@ class Format(NamedTuple):
         """The LLVM type that holds every value of this format."""
         return F64 if self.bits == 64 else F32
 
-    def read(self, step: Step, operand: int | str, flush: bool = False) -> list[Value]:
+    def read(self, ctx: LoweringContext, operand: int | str, flush: bool = False) -> list[Value]:
         """The bits of each lane."""
         packed = integer(self.bits * self.lanes)
-        whole = step.read(operand, packed if self.bits == 16 else self.native).view(packed)
+        whole = ctx.read(operand, packed if self.bits == 16 else self.native).view(packed)
         return [self.flushed(lane) if flush else lane for lane in unpack(whole, self.lanes)]
 
     def flushed(self, bits: Value) -> Value:
@@ -55,23 +55,23 @@ class Format(NamedTuple):
         return bits.to(raw)
 
 
-FLOAT32, FLOAT64 = Format(8, 23), Format(11, 52)
+FLOAT32, FLOAT64 = FloatFormat(8, 23), FloatFormat(11, 52)
 FORMATS = {
-    "f16": Format(5, 10),
-    "f16x2": Format(5, 10, lanes=2),
-    "bf16": Format(8, 7),
-    "bf16x2": Format(8, 7, lanes=2),
+    "f16": FloatFormat(5, 10),
+    "f16x2": FloatFormat(5, 10, lanes=2),
+    "bf16": FloatFormat(8, 7),
+    "bf16x2": FloatFormat(8, 7, lanes=2),
     "f32": FLOAT32,
     "f64": FLOAT64,
 }
 
 
-def float_format(step: Step) -> Format:
-    return FORMATS[step.choice(*FORMATS)]
+def float_format(ctx: LoweringContext) -> FloatFormat:
+    return FORMATS[ctx.choice(*FORMATS)]
 
 
-def rounding_mode(step: Step) -> Mode:
-    return Mode[step.option(*Mode.__members__) or "rn"]
+def rounding_mode(ctx: LoweringContext) -> Mode:
+    return Mode[ctx.option(*Mode.__members__) or "rn"]
 
 
 def clamped(value: Value, how: str | None) -> Value:

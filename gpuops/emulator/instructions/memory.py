@@ -1,13 +1,13 @@
 """Moves, loads, stores and addresses."""
 
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.formats import pack, unpack
-from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import U64, Type, Value, integer
-from gpuops.emulator.records import Rights
+from gpuops.emulator.native.abi import Rights
+from gpuops.emulator.native.ir import U64, Type, Value, integer
+from gpuops.emulator.native.sites import Strength
 from gpuops.emulator.runtime.access import region_of
-from gpuops.emulator.runtime.races import fence
-from gpuops.emulator.sites import Strength
-from gpuops.emulator.step import Step
+from gpuops.emulator.sanitizer.races import fence
 
 _SPACES = {
     "global": Rights.GLOBAL,
@@ -29,100 +29,100 @@ _CACHE_HINTS = (
 )
 
 
-def state_space(step: Step) -> Rights:
-    return _SPACES.get(step.option(*_SPACES) or "", Rights.GENERIC)
+def state_space(ctx: LoweringContext) -> Rights:
+    return _SPACES.get(ctx.option(*_SPACES) or "", Rights.GENERIC)
 
 
-def ordering(step: Step) -> Strength:
+def ordering(ctx: LoweringContext) -> Strength:
     """Claims the memory order and scope. A release is a fence, and then a relaxed access."""
-    named = set(step.modifiers)
-    step.ignore(*_SEMANTICS, *_SCOPES)
-    if step.opcode in ("membar", "fence") or named & {"release", "acq_rel"}:
-        target = step.target
+    named = set(ctx.modifiers)
+    ctx.ignore(*_SEMANTICS, *_SCOPES)
+    if ctx.opcode in ("membar", "fence") or named & {"release", "acq_rel"}:
+        target = ctx.target
         target.signals = True
-        fence(step.code, target.launch.address, target.thread["index"], "cta" not in named)
+        fence(ctx.code, target.launch.address, target.thread["index"], "cta" not in named)
     if named & {"relaxed", "acquire", "release", "acq_rel"}:
         return Strength.ATOMIC
     return Strength.VOLATILE if named & {"volatile", "cv"} else Strength.PLAIN
 
 
-def drop_cache_hints(step: Step) -> None:
-    step.ignore(*_CACHE_HINTS)
-    if step.flag("L2::cache_hint"):
-        step.operands = step.operands[:-1]  # the policy
+def drop_cache_hints(ctx: LoweringContext) -> None:
+    ctx.ignore(*_CACHE_HINTS)
+    if ctx.flag("L2::cache_hint"):
+        ctx.operands = ctx.operands[:-1]  # the policy
 
 
 @lowers("mov")
-def move(step: Step) -> None:
+def move(ctx: LoweringContext) -> None:
     """Copies a value, packs `{a, b}` into one, or unpacks one into `{a, b}`."""
-    type, destinations, sources = step.plain_type(), step.parts(0), step.parts(1)
+    type, destinations, sources = ctx.plain_type(), ctx.parts(0), ctx.parts(1)
     if len(sources) > 1:
-        value = pack([step.read(each, integer(type.bits // len(sources))) for each in sources])
+        value = pack([ctx.read(each, integer(type.bits // len(sources))) for each in sources])
     else:
-        value = step.read(sources[0], type).view(integer(type.bits))
+        value = ctx.read(sources[0], type).view(integer(type.bits))
     for destination, part in zip(destinations, unpack(value, len(destinations)), strict=True):
-        step.write(destination, part)
+        ctx.write(destination, part)
 
 
-def _places(step: Step, address: int, count: int, writes: bool) -> tuple[Type, list[Value]]:
+def _places(
+    ctx: LoweringContext, address: int, count: int, writes: bool
+) -> tuple[Type, list[Value]]:
     """The type and host pointer of each element. A vector is checked as one access."""
-    strength = ordering(step)
-    drop_cache_hints(step)
-    step.ignore(f"v{count}")
-    type = step.plain_type()
-    needs = state_space(step) | (Rights.WRITE if writes else Rights.GENERIC)
-    start = step.pointer(address, count * type.bits // 8, needs, strength)
+    strength = ordering(ctx)
+    drop_cache_hints(ctx)
+    ctx.ignore(f"v{count}")
+    type = ctx.plain_type()
+    needs = state_space(ctx) | (Rights.WRITE if writes else Rights.GENERIC)
+    start = ctx.pointer(address, count * type.bits // 8, needs, strength)
     return type, [start.offset(i * type.bits // 8) if i else start for i in range(count)]
 
 
 @lowers("ld", "ldu")
-def load(step: Step) -> None:
-    destinations = step.parts(0)
-    step.target.polls += not {"volatile", "relaxed", "acquire", "cv", "cg"}.isdisjoint(
-        step.modifiers
-    )
-    type, places = _places(step, 1, len(destinations), writes=False)
+def load(ctx: LoweringContext) -> None:
+    destinations = ctx.parts(0)
+    ctx.target.polls += not {"volatile", "relaxed", "acquire", "cv", "cg"}.isdisjoint(ctx.modifiers)
+    type, places = _places(ctx, 1, len(destinations), writes=False)
     for destination, place in zip(destinations, places, strict=True):
-        step.write(destination, place.load(type))
+        ctx.write(destination, place.load(type))
 
 
 @lowers("st")
-def store(step: Step) -> None:
-    sources = step.parts(1)
-    step.target.polls_at_last_store = step.target.polls
-    type, places = _places(step, 0, len(sources), writes=True)
+def store(ctx: LoweringContext) -> None:
+    sources = ctx.parts(1)
+    ctx.target.polls_at_last_store = ctx.target.polls
+    type, places = _places(ctx, 0, len(sources), writes=True)
     for source, place in zip(sources, places, strict=True):
         if source != "_":
-            place.store(step.read(source, type))
+            place.store(ctx.read(source, type))
 
 
 @lowers("cvta")
-def convert_address(step: Step) -> None:
+def convert_address(ctx: LoweringContext) -> None:
     """An address is the same number in every space."""
-    step.ignore("to")
-    step.choice(*_SPACES)
-    step.write(0, step.read(1, step.integer_type()))
+    ctx.ignore("to")
+    ctx.choice(*_SPACES)
+    ctx.write(0, ctx.read(1, ctx.integer_type()))
 
 
 @lowers("isspacep")
-def is_in_space(step: Step) -> None:
-    region = region_of(step.target.launch, step.read(1, U64))
-    step.write(0, (region["rights"] & _SPACES[step.choice(*_SPACES)]).differs(0))
+def is_in_space(ctx: LoweringContext) -> None:
+    region = region_of(ctx.target.launch, ctx.read(1, U64))
+    ctx.write(0, (region["rights"] & _SPACES[ctx.choice(*_SPACES)]).differs(0))
 
 
 @lowers("membar", "fence")
-def order_memory(step: Step) -> None:
-    ordering(step)
+def order_memory(ctx: LoweringContext) -> None:
+    ordering(ctx)
 
 
 @lowers("prefetch", "prefetchu")
-def prefetch(step: Step) -> None:
-    step.ignore("global", "local", "L1", "L2", "L2::evict_last", "L2::evict_normal")
+def prefetch(ctx: LoweringContext) -> None:
+    ctx.ignore("global", "local", "L1", "L2", "L2::evict_last", "L2::evict_normal")
 
 
 @lowers("createpolicy")
-def create_cache_policy(step: Step) -> None:
-    step.choice("fractional", "range")
+def create_cache_policy(ctx: LoweringContext) -> None:
+    ctx.choice("fractional", "range")
     priorities = ("last", "normal", "first", "unchanged")
-    step.ignore("global", "b64", *(f"L2::evict_{each}" for each in priorities))
-    step.write(0, step.code.constant(U64, 0))
+    ctx.ignore("global", "b64", *(f"L2::evict_{each}" for each in priorities))
+    ctx.write(0, ctx.code.constant(U64, 0))

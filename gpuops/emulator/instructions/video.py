@@ -3,15 +3,15 @@
 import operator
 from collections.abc import Callable
 
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.formats import pack, unpack
 from gpuops.emulator.instructions.integers import extended, saturated
-from gpuops.emulator.instructions.table import lowers
-from gpuops.emulator.ir import S32, U32, Value, integer
-from gpuops.emulator.step import Step
+from gpuops.emulator.native.ir import S32, U32, Value, integer
 
-Formula = Callable[[Value, Value], Value]
+LaneFormula = Callable[[Value, Value], Value]
 
-_FORMULAS: dict[str, Formula] = {
+_FORMULAS: dict[str, LaneFormula] = {
     "vadd": operator.add,
     "vsub": operator.sub,
     "vavrg": lambda a, b: (a + b + (a + b >= 0).to(S32)) >> 1,  # halves round away from zero
@@ -19,7 +19,7 @@ _FORMULAS: dict[str, Formula] = {
     "vmin": Value.at_most,
     "vmax": Value.at_least,
 }
-_TESTS: dict[str, Formula] = {
+_TESTS: dict[str, LaneFormula] = {
     "eq": Value.equals,
     "ne": Value.differs,
     **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")},
@@ -27,20 +27,20 @@ _TESTS: dict[str, Formula] = {
 
 
 @lowers(*(f"{name}{lanes}" for name in (*_FORMULAS, "vset") for lanes in (2, 4)))
-def each_lane(step: Step) -> None:
+def each_lane(ctx: LoweringContext) -> None:
     """Operands with lane selectors, such as `a.b3210`, are refused when they are read."""
-    name, lanes = step.opcode[:-1], int(step.opcode[-1])
-    signed = name != "vset" and step.integer_type().kind == "s"
-    lane_type, a_type, b_type = integer(32 // lanes, signed), *(step.integer_type() for _ in "ab")
-    formula = _TESTS[step.choice(*_TESTS)] if name == "vset" else _FORMULAS[name]
-    a, b, total = step.sources(U32, U32, U32)
+    name, lanes = ctx.opcode[:-1], int(ctx.opcode[-1])
+    signed = name != "vset" and ctx.integer_type().kind == "s"
+    lane_type, a_type, b_type = integer(32 // lanes, signed), *(ctx.integer_type() for _ in "ab")
+    formula = _TESTS[ctx.choice(*_TESTS)] if name == "vset" else _FORMULAS[name]
+    a, b, total = ctx.sources(U32, U32, U32)
     results = [
         formula(extended(left, a_type).view(S32), extended(right, b_type).view(S32))
         for left, right in zip(unpack(a, lanes), unpack(b, lanes), strict=True)
     ]
-    if step.flag("add"):
-        step.write(0, sum((each.to(U32) for each in results), total))
+    if ctx.flag("add"):
+        ctx.write(0, sum((each.to(U32) for each in results), total))
         return
-    if step.flag("sat"):
+    if ctx.flag("sat"):
         results = [saturated(each, lane_type) for each in results]
-    step.write(0, pack([each.to(integer(lane_type.bits)) for each in results]))
+    ctx.write(0, pack([each.to(integer(lane_type.bits)) for each in results]))

@@ -3,9 +3,9 @@
 A function's address is a small number, which is no address of memory.
 """
 
-import re
 from dataclasses import replace
 
+from gpuops.emulator.ptx.operands import members
 from gpuops.emulator.ptx.syntax import Function, Instruction, Module, Variable
 
 _SPACING = 16  # a pointer to a member uses the lowest bit to mean virtual
@@ -16,11 +16,8 @@ class FunctionPointers:
         self._module = module
         named = {name for each in module.scope.variables.values() for _, name, _ in each.pointers}
         for function in module.functions.values():
-            named.update(
-                each.operands[1]
-                for each in function.body
-                if isinstance(each, Instruction) and each.mnemonic in ("mov.u64", "mov.b64")
-            )
+            moves = (i for i in function.instructions if i.mnemonic in ("mov.u64", "mov.b64"))
+            named.update(move.operands[1] for move in moves)
         taken = sorted(named & {*module.functions, "__cxa_pure_virtual"})
         self.addresses = {name: _SPACING * number for number, name in enumerate(taken, start=1)}
 
@@ -37,7 +34,7 @@ class FunctionPointers:
         """`call [(results),] pointer, [(arguments),] prototype`."""
         before, pointer = instruction.operands[:position], instruction.operands[position]
         after = instruction.operands[position + 1 : -1]
-        actuals = map(instruction.scope.find_variable, re.findall(r"[\w$%]+", str(before + after)))
+        actuals = map(instruction.scope.find_variable, members(",".join(before + after)))
         sizes = [each and each.size for each in actuals]
         choices = "".join(
             f"setp.ne.u64 %%p, {pointer}, {address}; @%%p bra NOT{address};"

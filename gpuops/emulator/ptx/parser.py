@@ -2,8 +2,8 @@
 
 import math
 import re
-import struct
 
+from gpuops.emulator.ptx.operands import parse_literal
 from gpuops.emulator.ptx.syntax import (
     Function,
     Instruction,
@@ -44,9 +44,6 @@ _VARIABLE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _POINTER = re.compile(r"(?:generic\()?([A-Za-z_$][\w$]*)\)?(?:\+(\d+))?")
-_INTEGER = re.compile(r"(-?)(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)U?")
-_FLOAT_BITS = re.compile(r"0[fF]([0-9a-fA-F]{8})|0[dD]([0-9a-fA-F]{16})")
-_DECIMAL = re.compile(r"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
 
 
 def parse_module(ptx: str) -> Module:
@@ -73,27 +70,6 @@ def parse_fragment(text: str, scope: Scope, location: Location) -> list[Label | 
     function = Function("a fragment", [], [], [])
     _BodyParser(function, scope, {}, location).parse(_COMMENT_OR_STRING.sub(" ", text) + "}", 0)
     return function.body
-
-
-def parse_literal(text: str, bits: int, floating: bool) -> int | None:
-    """The bits of a constant when used at a type, or None if the text is no constant."""
-    if match := _FLOAT_BITS.fullmatch(text):
-        digits = match[1] or match[2]
-        if not floating or 4 * len(digits) == bits:
-            return int(digits, 16)
-        return _float_bits(
-            struct.unpack(">f" if match[1] else ">d", bytes.fromhex(digits))[0], bits
-        )
-    if floating and _DECIMAL.fullmatch(text):
-        return _float_bits(float(text), bits)
-    if match := _INTEGER.fullmatch(text):
-        octal = match[2].isdigit() and match[2].startswith("0")
-        return int(match[1] + match[2], 8 if octal else 0) % (1 << bits)
-    return None
-
-
-def _float_bits(value: float, bits: int) -> int:
-    return int.from_bytes(struct.pack(">f" if bits == 32 else ">d", value))
 
 
 def _unescape(name: str) -> str:

@@ -6,6 +6,7 @@ Names that start with `%%` are the rewriter's, and cannot clash with the compile
 from gpuops.emulator.ptx.async_copies import EMPTY_QUEUE, QUEUE, expand_copy
 from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
+from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
 
@@ -36,8 +37,7 @@ def rewrite(module: Module) -> Module:
 
 
 def _copies(function: Function) -> bool:
-    instructions = (each for each in function.body if isinstance(each, Instruction))
-    return any(each.mnemonic.startswith("cp.async") for each in instructions)
+    return any(instruction.mnemonic.startswith("cp.async") for instruction in function.instructions)
 
 
 def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | None:
@@ -48,15 +48,15 @@ def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | No
         return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
     if mnemonic in ("call", "call.uni"):
         position = callee_position(operands)
-        if operands[position] == "vprintf":
-            return _print(operands[0].strip("()") if position else None, operands[-1])
-        if instruction.scope.find_register(operands[position]):
-            return pointers.expand_call(instruction, position)
+        match typed_operands(instruction):
+            case [*result, Symbol("vprintf"), Group([format, values])]:
+                return _print(members(operands[0])[0] if result else None, format, values)
+            case typed if isinstance(typed[position], Register):
+                return pointers.expand_call(instruction, position)
     return None
 
 
-def _print(result: str | None, arguments: str) -> str:
-    format, values = arguments.strip("()").split(",")
+def _print(result: str | None, format: str, values: str) -> str:
     return (
         ".reg .b64 %%format, %%values; .reg .b32 %%count;"
         f"ld.param.b64 %%format, [{format}]; ld.param.b64 %%values, [{values}];"

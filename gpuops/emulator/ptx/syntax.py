@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from gpuops.errors import DeviceError
 
+FLOAT_TYPES = ("f16", "f16x2", "bf16", "bf16x2", "f32", "f64")
+
 
 class UnsupportedPtx(DeviceError):
     """PTX that the emulator does not run. Guessing would give wrong numbers silently."""
@@ -84,6 +86,18 @@ class Instruction(NamedTuple):
     scope: Scope
     location: Location
 
+    @property
+    def opcode(self) -> str:
+        return self.mnemonic.partition(".")[0]
+
+    @property
+    def modifiers(self) -> list[str]:
+        return self.mnemonic.split(".")[1:]
+
+    @property
+    def float_type(self) -> str:
+        return next((modifier for modifier in self.modifiers if modifier in FLOAT_TYPES), "")
+
 
 @dataclass
 class Function:
@@ -93,6 +107,10 @@ class Function:
     body: list[Label | Instruction]
     is_kernel: bool = False
     in_clusters: bool = False
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [statement for statement in self.body if isinstance(statement, Instruction)]
 
 
 @dataclass

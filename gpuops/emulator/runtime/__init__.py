@@ -1,1 +1,1 @@
-"""Native code that all kernels share: access checks, rounding, and the thread scheduler."""
+"""Native code that all kernels share: bounds checks, rounding, printf and the thread scheduler."""

@@ -1,29 +1,29 @@
 """The check that stands between a kernel and the host's memory."""
 
-from gpuops.emulator.ir import POINTER, U64, Builder, Value
-from gpuops.emulator.records import (
+from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
     BUFFER_SLOTS,
     VARIABLE_SHIFT,
     VARIABLES_END,
     Launch,
-    Record,
     Region,
     Rights,
+    Struct,
     Thread,
 )
-from gpuops.emulator.runtime.races import watched_pointer
-from gpuops.emulator.runtime.routine import routine
-from gpuops.emulator.runtime.shortcut import is_routine
-from gpuops.emulator.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
+from gpuops.emulator.native.ir import POINTER, U64, Builder, Value
+from gpuops.emulator.native.routine import routine
+from gpuops.emulator.native.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
+from gpuops.emulator.sanitizer.fast_path import is_routine
+from gpuops.emulator.sanitizer.races import watched_pointer
 
 
-def region_of(launch: Record, address: Value) -> Record:
+def region_of(launch: Struct, address: Value) -> Struct:
     is_variable = address < VARIABLES_END
     table = is_variable.select(launch.pointer("variables"), launch.pointer("buffers"))
     slot = is_variable.select(address >> VARIABLE_SHIFT, address >> BUFFER_SHIFT)
     exists = slot < is_variable.select(launch["variable_count"], BUFFER_SLOTS)
-    return Record(Region, table).neighbour(exists.select(slot, 0))
+    return Struct(Region, table).neighbour(exists.select(slot, 0))
 
 
 @routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
@@ -40,7 +40,7 @@ def checked_pointer(
     code: Builder, launch_pointer: Value, thread_pointer: Value, address: Value, site: Value
 ) -> Value:
     """The host pointer for an access, or null after noting the fault in the thread."""
-    launch, thread = Record(Launch, launch_pointer), Record(Thread, thread_pointer)
+    launch, thread = Struct(Launch, launch_pointer), Struct(Thread, thread_pointer)
     region, rule = region_of(launch, address), launch.pointer("rules").offset(site * 8).load(U64)
     size, needs = rule >> SIZE_SHIFT, (rule >> NEEDS_SHIFT) & 0xFF
     offset = address - region["address"]

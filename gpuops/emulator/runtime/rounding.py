@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable
 from enum import IntEnum
 
-from gpuops.emulator.ir import F32, F64, S64, U16, U32, U64, VOID, Builder, Type, Value
-from gpuops.emulator.runtime.routine import Routine, routine
+from gpuops.emulator.native.ir import F32, F64, S64, U16, U32, U64, VOID, Builder, Type, Value
+from gpuops.emulator.native.routine import Routine, routine
 
 
 class Mode(IntEnum):

@@ -6,30 +6,32 @@ Blocks run one after another; within one, each warp runs as far as it can before
 
 from collections.abc import Callable
 
-from gpuops.emulator.ir import BOOL, POINTER, U64, Builder, Value
-from gpuops.emulator.records import SYNCWARP, WARP_SIZE, Launch, Record, State, Thread
-from gpuops.emulator.runtime import limits, ordering, races
-from gpuops.emulator.runtime.routine import routine
-from gpuops.emulator.shadow_records import Watch
+from gpuops.emulator.native.abi import SYNCWARP, WARP_SIZE, Launch, Struct, Thread, ThreadState
+from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
+from gpuops.emulator.native.routine import routine
+from gpuops.emulator.runtime import loop_limits as limits
+from gpuops.emulator.sanitizer import happens_before as ordering
+from gpuops.emulator.sanitizer import races
+from gpuops.emulator.sanitizer.state import SanitizerState
 
 _BARRIERS = 16
 _WHOLE_WARP = (1 << WARP_SIZE) - 1
 
 
-def _lanes_where(warp: Record, among: Value, test: Callable[[Record], Value]) -> Value:
+def _lanes_where(warp: Struct, among: Value, test: Callable[[Struct], Value]) -> Value:
     mask = among.code.cell(U64, 0)
     with among.code.each_bit(among) as lane:
         mask.set(mask.get() | (test(warp.neighbour(lane)).to(U64) << lane))
     return mask.get()
 
 
-def _release(warp: Record, group: Value) -> None:
+def _release(warp: Struct, group: Value) -> None:
     votes = _lanes_where(warp, group, lambda lane: lane["offered"].differs(0))
     with warp.address.code.each_bit(group) as index:
         lane = warp.neighbour(index)
         # A copy, since this lane may offer its next operand before the others have resumed.
         lane["published"] = lane["offered"]
-        lane["group"], lane["votes"], lane["state"] = group, votes, State.READY
+        lane["group"], lane["votes"], lane["state"] = group, votes, ThreadState.READY
 
 
 @routine(BOOL, POINTER, POINTER, U64, U64)
@@ -37,7 +39,7 @@ def release_warp(
     code: Builder, launch: Value, first_lane: Value, alive: Value, at_operations: Value
 ) -> Value:
     """Releases each group of lanes that is complete. Tells whether there was one."""
-    warp = Record(Thread, first_lane)
+    warp = Struct(Thread, first_lane)
     waiting, released = code.cell(U64, at_operations), code.cell(BOOL, 0)
     with code.forever() as finished:
         code.jump_if(waiting.get().equals(0), finished)
@@ -52,8 +54,8 @@ def release_warp(
         with code.when(group.equals(members & alive)):
             _release(warp, group)
             released.set(1)
-            with code.when(Record(Launch, launch)["is_watched"].differs(0)):
-                width = (Record(Launch, launch)["thread_count"] - warp["index"]).at_most(WARP_SIZE)
+            with code.when(Struct(Launch, launch)["is_watched"].differs(0)):
+                width = (Struct(Launch, launch)["thread_count"] - warp["index"]).at_most(WARP_SIZE)
                 is_everyone = (~members).trailing_zeros() >= width
                 meeting = members, is_everyone, operation.equals(SYNCWARP)
                 ordering.meet_in_warp(code, launch, warp["index"] / WARP_SIZE, *meeting)
@@ -62,7 +64,9 @@ def release_warp(
         code.give(1)
 
     # `activemask` names no members. Releasing the earliest lets stragglers catch up with the rest.
-    converging = _lanes_where(warp, alive, lambda lane: lane["state"].equals(State.AT_ACTIVEMASK))
+    converging = _lanes_where(
+        warp, alive, lambda lane: lane["state"].equals(ThreadState.AT_ACTIVEMASK)
+    )
     with code.when(converging.differs(0)):
         earliest = code.cell(U64, -1)
         with code.each_bit(converging) as index:
@@ -75,11 +79,11 @@ def release_warp(
 @routine(BOOL, POINTER, U64)
 def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Value:
     """Releases one barrier if it is complete. As on a GPU, threads that ended count as there."""
-    launch = Record(Launch, launch_pointer)
-    threads = Record(Thread, launch.pointer("threads"))
+    launch = Struct(Launch, launch_pointer)
+    threads = Struct(Thread, launch.pointer("threads"))
 
-    def waits(thread: Record) -> Value:
-        return thread["state"].equals(State.AT_BARRIER) & thread["operation"].equals(barrier)
+    def waits(thread: Struct) -> Value:
+        return thread["state"].equals(ThreadState.AT_BARRIER) & thread["operation"].equals(barrier)
 
     arrived, alive, expected, votes, waiters, end = (code.cell(U64, 0) for _ in range(6))
     warps, running = code.cell(U64, 0), code.cell(U64, 0)
@@ -87,7 +91,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
         warp = threads.neighbour(first)
         lanes = first.like(_WHOLE_WARP)
         here = _lanes_where(warp, lanes, waits)
-        done = _lanes_where(warp, lanes ^ here, lambda lane: lane["state"].equals(State.DONE))
+        done = _lanes_where(warp, lanes ^ here, lambda lane: lane["state"].equals(ThreadState.DONE))
         alive.set(alive.get() + done.equals(lanes).select(0, first.like(WARP_SIZE)))
         running.set(running.get() + (done ^ lanes).intrinsic("ctpop"))
         # A barrier with a count takes the first warps that make it up, and leaves the rest.
@@ -107,7 +111,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
         thread = threads.neighbour(index)
         with code.when(waits(thread)):
             thread["group"], thread["votes"] = waiters.get(), votes.get()
-            thread["state"] = State.READY
+            thread["state"] = ThreadState.READY
     with code.when(complete):
         # Scanning idle threads takes time too, which the loop limit is there to bound.
         launch["loops"] += (launch["thread_count"] - waiters.get()) / 4
@@ -119,27 +123,27 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
     return complete
 
 
-def _run_lane(launch: Record, kernel: Value, lane: Record, patience: Value) -> None:
+def _run_lane(launch: Struct, kernel: Value, lane: Struct, patience: Value) -> None:
     """Runs a thread until it waits, or has polled `patience` times. Returns it if it fails."""
     code, polls = kernel.code, kernel.code.cell(U64, 0)
     with code.forever() as paused:
         lane["state"] = state = code.call(U64, kernel, launch.address, lane.address)
         with code.when(launch["is_watched"].differs(0)):
-            races.settle(Record(Watch, launch.address))
-        with code.when(state.equals(State.FAULTED) | launch["stop"].differs(0)):
+            races.settle(Struct(SanitizerState, launch.address))
+        with code.when(state.equals(ThreadState.FAULTED) | launch["stop"].differs(0)):
             code.give(lane.address)
         polls.set(polls.get() + 1)
-        code.jump_if(state.differs(State.POLLING) | (polls.get() >= patience), paused)
+        code.jump_if(state.differs(ThreadState.POLLING) | (polls.get() >= patience), paused)
 
 
 @routine(POINTER, POINTER, POINTER)
 def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     """Returns a thread that faulted or can never go on, or null if all ended."""
-    launch = Record(Launch, launch_pointer)
-    threads = Record(Thread, launch.pointer("threads"))
+    launch = Struct(Launch, launch_pointer)
+    threads = Struct(Thread, launch.pointer("threads"))
     with code.count(0, launch["thread_count"]) as index:
         thread = threads.neighbour(index)
-        thread["state"], thread["resume"] = State.READY, 0
+        thread["state"], thread["resume"] = ThreadState.READY, 0
     launch["block_loops_end"] = launch["loops"] + launch["loop_limit"]
     patience = code.cell(U64, 1)
 
@@ -151,9 +155,12 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
                 done, meeting = code.cell(U64, 0), code.cell(U64, 0)
                 with code.count(0, WARP_SIZE) as index:
                     lane = warp.neighbour(index)
-                    with code.when(lane["state"].equals(State.READY)):
+                    with code.when(lane["state"].equals(ThreadState.READY)):
                         _run_lane(launch, kernel, lane, patience.get())
-                    for mask, state in ((done, State.DONE), (meeting, State.AT_WARP_OPERATION)):
+                    for mask, state in (
+                        (done, ThreadState.DONE),
+                        (meeting, ThreadState.AT_WARP_OPERATION),
+                    ):
                         mask.set(mask.get() | (lane["state"].equals(state).to(U64) << index))
                 alive = done.get() ^ _WHOLE_WARP
                 code.jump_if(alive.equals(0), warp_stopped)
@@ -166,10 +173,12 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         barriers, pollers = code.cell(U64, 0), code.cell(U64, 0)
         with code.count(0, launch["thread_count"]) as index:
             thread = threads.neighbour(index)
-            with code.when(thread["state"].equals(State.POLLING)):
-                thread["state"] = State.READY
+            with code.when(thread["state"].equals(ThreadState.POLLING)):
+                thread["state"] = ThreadState.READY
                 pollers.set(pollers.get() + 1)
-            waits = thread["state"].equals(State.AT_BARRIER) & (thread["operation"] < _BARRIERS)
+            waits = thread["state"].equals(ThreadState.AT_BARRIER) & (
+                thread["operation"] < _BARRIERS
+            )
             barriers.set(barriers.get() | (waits.to(U64) << thread["operation"] % _BARRIERS))
         # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
         patience.set(launch["thread_count"] / pollers.get().at_least(1))
@@ -185,7 +194,7 @@ def run_blocks(
     code: Builder, launch_pointer: Value, kernel: Value, start: Value, stop: Value
 ) -> int:
     """Runs blocks by their linear index, up to the first that fails."""
-    launch = Record(Launch, launch_pointer)
+    launch = Struct(Launch, launch_pointer)
     limits.release_python(launch)
     with code.count(start, stop) as block:
         with code.when(launch["is_watched"].differs(0)):

@@ -16,7 +16,7 @@ _SAMPLES = 16
 
 
 @dataclass
-class Output:
+class RecordedOutput:
     digest: str
     differing: int = 0  # elements, when it was recorded
     samples: list[tuple[int, int]] = field(default_factory=list)  # their flat positions and bits
@@ -26,7 +26,7 @@ class Output:
 class Entry:
     id: str
     key: str
-    outputs: list[Output]
+    outputs: list[RecordedOutput]
 
 
 @dataclass
@@ -46,9 +46,9 @@ def digest_of(run: CpuRun, output: int, values: Array) -> str:
     return fingerprint([plain.tobytes()])[:DIGEST_LENGTH]
 
 
-def record_output(run: CpuRun, output: int, theirs: Array, differing: Array) -> Output:
+def record_output(run: CpuRun, output: int, theirs: Array, differing: Array) -> RecordedOutput:
     samples = [(int(each), int(bits(theirs).flat[each])) for each in differing[:_SAMPLES]]
-    return Output(digest_of(run, output, theirs), differing.size, samples)
+    return RecordedOutput(digest_of(run, output, theirs), differing.size, samples)
 
 
 def restore_outputs(run: CpuRun, entry: Entry) -> list[Array]:

@@ -6,41 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuops.compiler.cache import fingerprint
-from gpuops.compiler.program import Source
 from gpuops.core.kernel import BoundKernel, recording
 from gpuops.core.tensor import Tensor
-from gpuops.devices.cpu import CpuDevice, CpuModule
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
-from gpuops.emulator.module import Module
+from gpuops.emulator.options import Pass
 from gpuops.errors import KernelFault
 from gpuops.numerics.dtypes import Array, bits, is_float, widen
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import CaseRun
-from gpuops.validation.crosscheck.latitude import disturbed, latitude_of
+from gpuops.validation.crosscheck.implementation_defined import Perturbation, latitude_of
 from gpuops.validation.gradients import set_up_gradient
 from gpuops.validation.runner import set_up
 
 DIGEST_LENGTH = 16
 
-
-class _DisturbedModule(CpuModule):
-    def __init__(self, source: Source, upward: bool, slightly: bool) -> None:
-        super().__init__(source)
-        self._module = Module(disturbed(self.program, upward, slightly))
-
-
-class _DisturbedDevice(CpuDevice):
-    def __init__(self, upward: bool, slightly: bool) -> None:
-        self._manner = upward, slightly
-
-    def load(self, source: Source) -> CpuModule:
-        return _DisturbedModule(source, *self._manner)
-
-
 # Code that refines an estimate may shrug off a large error, and still round a tie by its last bit.
 _DISTURBED = [
-    _DisturbedDevice(upward, slightly) for slightly in (False, True) for upward in (True, False)
+    Perturbation(upward, slightly) for slightly in (False, True) for upward in (True, False)
 ]
 
 
@@ -69,12 +52,12 @@ class CpuRun:
             latitude_of(each.module.program, each.name) for each in self.results.kernels
         ]
 
-    def again_on(self, device: Device) -> Results:
-        return self._run(CaseRun(self.case, self.inputs, self.expected, device, self._seed))
+    def again_on(self, device: Device, *passes: Pass) -> Results:
+        return self._run(CaseRun(self.case, self.inputs, self.expected, device, self._seed), passes)
 
-    def _run(self, run: CaseRun) -> Results:
+    def _run(self, run: CaseRun, passes: tuple[Pass, ...] = ()) -> Results:
         with recording() as kernels:
-            outputs, damage, _ = run.launch(run.run_plan, sanitize=False)
+            outputs, damage, _ = run.launch(run.run_plan, sanitize=False, passes=passes)
         values = [output.values for output in outputs.values()]
         return Results(values, [found.message for found in damage], kernels)
 
@@ -108,11 +91,11 @@ class CpuRun:
         if self._has_no_order:
             return among
         ours, moved = self.results.outputs[output].reshape(-1), np.zeros_like(among)
-        for device in _DISTURBED if self.suspects else ():
+        for perturbation in _DISTURBED if self.suspects else ():
             if np.array_equal(moved, among):
                 break
             try:
-                other = self.again_on(device).outputs[output].reshape(-1)
+                other = self.again_on(get_device("cpu"), perturbation).outputs[output].reshape(-1)
             except KernelFault:  # a suspect steers a loop or an address, so it may reach anything
                 return among
             moved |= among & (bits(ours) != bits(other)) & ~(is_nan(ours) & is_nan(other))

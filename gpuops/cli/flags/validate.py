@@ -1,0 +1,54 @@
+"""The flags of `gpuops validate`. They are parsed where pytest's and pyproject.toml's are."""
+
+from typing import Annotated, Any
+
+import typer
+
+from gpuops.cli.flags.shared import DeviceName, Load, Patterns
+
+TextFlag = str | None
+TextFlags = list[str] | None
+
+
+def _flag(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def validate(
+    context: typer.Context,
+    operator: Patterns = None,
+    dtype: Annotated[TextFlags, _flag("NAME", "Only this dtype, or floats or integers.")] = None,
+    case: Annotated[TextFlags, _flag("ID", "Only the cases with this id or glob.")] = None,
+    tier: Annotated[TextFlag, _flag("NAME", "quick (default) or full.")] = None,
+    seed: Annotated[TextFlag, _flag("N", "A whole number, or 'random'. Default: 0.")] = None,
+    repeat: Annotated[TextFlag, _flag("N", "Run each case N times, with a new seed each.")] = None,
+    shard: Annotated[TextFlag, _flag("I/N", "Run only the I-th of N parts.")] = None,
+    last_failed: Annotated[
+        bool, typer.Option("--last-failed", "--lf", help="Rerun the last failures.")
+    ] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Print the ids; run nothing.")] = False,
+    load: Load = None,
+    skip: Annotated[TextFlags, _flag("'GLOB: REASON'", "Skip these cases.")] = None,
+    xfail: Annotated[TextFlags, _flag("'GLOB: REASON'", "These cases must fail.")] = None,
+    device: DeviceName = None,
+    workers: Annotated[
+        TextFlag, _flag("N", "Processes to spread over the GPUs, or 'auto'.", "-n", "--workers")
+    ] = None,
+    timeout: Annotated[TextFlag, _flag("SECONDS", "For each case. Default: 300.")] = None,
+    exitfirst: Annotated[
+        bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure.")
+    ] = False,
+    json: Annotated[TextFlag, _flag("FILE", "Write a JSON report.")] = None,
+    junit: Annotated[TextFlag, _flag("FILE", "Write a JUnit report.")] = None,
+    html: Annotated[TextFlag, _flag("FILE", "Write a report as one web page.")] = None,
+) -> None:
+    """Run operators' kernels and compare them with their references.
+
+    Each flag but --list is also a key of [tool.gpuops] in pyproject.toml.
+    """
+    from gpuops.cli.validate import validate
+
+    flags = dict(context.params)
+    flags["list"], flags["last-failed"] = flags.pop("list_only"), flags.pop("last_failed")
+    given = {name: each for name, each in flags.items() if each or each == ""}
+    raise typer.Exit(validate(given))

@@ -1,0 +1,1 @@
+"""Turns a kernel's syntax tree into a native function."""

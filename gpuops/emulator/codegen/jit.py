@@ -1,0 +1,50 @@
+"""A kernel's PTX to a native function."""
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from gpuops.compiler.program import Program
+from gpuops.emulator.codegen.layout import Layout
+from gpuops.emulator.codegen.thread import ENTRY_POINT
+from gpuops.emulator.codegen.translate import translate
+from gpuops.emulator.native.linking import cached_code, compile_ir, link
+from gpuops.emulator.options import Pass
+from gpuops.emulator.ptx.parser import parse_module
+from gpuops.emulator.ptx.rewriting import rewrite
+from gpuops.emulator.ptx.syntax import Module
+from gpuops.emulator.runtime.printf import PRINTF, PRINTF_ADDRESS
+
+
+@dataclass(frozen=True)
+class NativeKernel:
+    layout: Layout
+    rules: ctypes.Array[ctypes.c_uint64]
+    address: int
+    library: Any  # the code is unloaded when this goes
+
+
+def load_kernel(program: Program, name: str, passes: Sequence[Pass]) -> NativeKernel:
+    def build() -> bytes:
+        text, layout = translate(_parse(program.ptx), name)
+        return layout.to_bytes() + b"\0" + compile_ir(text, level=0)
+
+    if passes:  # they can do anything, so the key is what comes of them
+        module = parse_module(program.ptx)
+        for apply in passes:
+            apply(module, program.source)
+        text, layout = translate(rewrite(module), name)
+        object_code = cached_code([text], lambda: compile_ir(text, level=0))
+    else:
+        description, _, object_code = cached_code([name, program.ptx], build).partition(b"\0")
+        layout = Layout.from_bytes(description)
+    library = link(object_code, ENTRY_POINT, {PRINTF: PRINTF_ADDRESS})
+    rules = (ctypes.c_uint64 * len(layout.rules))(*layout.rules)
+    return NativeKernel(layout, rules, library[ENTRY_POINT], library)
+
+
+@lru_cache(maxsize=4)  # a module's kernels tend to load one after another
+def _parse(ptx: str) -> Module:
+    return rewrite(parse_module(ptx))

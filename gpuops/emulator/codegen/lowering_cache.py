@@ -1,0 +1,114 @@
+"""Lowers each form of an instruction once, and fills in the registers' names from then on.
+
+Most instructions only compute registers from registers and constants, and a few hundred forms
+make up nearly all of a kernel. Running their lowerings every time took most of a translation.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from gpuops.emulator.codegen.context import Frame, LoweringContext
+from gpuops.emulator.codegen.table import lowering_for
+from gpuops.emulator.codegen.thread import ThreadFunction
+from gpuops.emulator.native.ir import F32, F64, U64, Builder, Type, Value, integer
+from gpuops.emulator.ptx.syntax import Function, Instruction, Scope, UnsupportedPtx
+
+_NAME = re.compile(r"(%[\w%]+)")
+_FLOATS = {32: F32, 64: F64}
+
+
+class _Recipe(NamedTuple):
+    """In its strings, field 0 makes names unique, and the sources follow."""
+
+    sources: list[tuple[int, Type]]  # a register's position in the instruction, and how it is seen
+    text: str
+    results: list[tuple[int, Type, str]]  # and the name of what it gets
+    declarations: dict[str, str]
+
+
+def lower_by_recipe(target: ThreadFunction, frame: Frame, instruction: Instruction) -> bool:
+    """False, with nothing emitted, for an instruction that needs more than its registers."""
+    operands = ";".join(instruction.operands)
+    if "[" in operands:
+        return False
+    pieces, keys, widths = _NAME.split(operands), [], []
+    for name in pieces[1::2]:
+        if not (register := instruction.scope.find_register(name)):
+            return False
+        keys.append((frame, register[0], name))
+        widths.append(register[1])
+    if not (keys and (recipe := _recipe(instruction.mnemonic, "{}".join(pieces[::2]), *widths))):
+        return False
+
+    code, registers = target.code, target.registers
+    fields = [code.unique_name()]
+    fields += [registers.read(keys[position], type).name for position, type in recipe.sources]
+    if recipe.text:
+        code.do(recipe.text.format(*fields))
+        code.declarations.update(recipe.declarations)
+    for position, type, name in recipe.results:
+        registers.write(keys[position], Value(code, type, name.format(*fields)))
+    return True
+
+
+class _Blank:
+    """Stands in for a thread and its registers. Asking it for anything else is an error."""
+
+    __slots__ = ("code", "registers", "written")
+
+    def __init__(self) -> None:
+        self.code, self.registers = Builder("", U64, []), self
+        self.written: dict[int, Value] = {}
+
+    def read(self, key: tuple[Frame, Scope, str], type: Type) -> Value:
+        position = _position(key)
+        return Value(self.code, type, f"<{position}:i>", f"<{position}:f>" * (type.bits in _FLOATS))
+
+    def write(self, key: tuple[Frame, Scope, str], value: Value) -> None:
+        self.written[_position(key)] = value
+
+
+def _position(key: object) -> int:
+    if not isinstance(key, tuple):
+        raise UnsupportedPtx("the carry flag is no operand")
+    return int(key[2][1:])
+
+
+@lru_cache(maxsize=1 << 14)
+def _recipe(mnemonic: str, operands: str, *widths: int) -> _Recipe | None:
+    """`operands` has `{}` in the place of each register."""
+    names = [f"%{position}" for position in range(len(widths))]
+    gaps = zip(operands.split("{}"), [*names, ""], strict=True)
+    filled = "".join(before + name for before, name in gaps).split(";")
+    scope, blank = Scope(registers=dict(zip(names, widths, strict=True))), _Blank()
+    frame = Frame(Function("", [], [], []), blank.code.entry)
+    ctx = LoweringContext(
+        cast(ThreadFunction, blank), frame, Instruction(mnemonic, filled, None, scope, ())
+    )
+    try:
+        lowering_for(ctx)(ctx)
+    except (AttributeError, UnsupportedPtx):
+        return None
+    if ctx.modifiers or not blank.code.is_straight:
+        return None
+
+    sources: dict[tuple[int, Type], int] = {}
+
+    def field(match: re.Match[str]) -> str:
+        bits = widths[position := int(match[1])]
+        source = position, _FLOATS[bits] if match[2] == "f" else integer(bits)
+        return f"{{{sources.setdefault(source, len(sources) + 1)}}}"
+
+    def template(text: str) -> str:
+        return re.sub(r"<(\d+):([fi])>", field, text.replace("%v", "{0}."))
+
+    lines, results = blank.code.entry.lines, []
+    for position, value in blank.written.items():
+        # A float that was cast only to be written stays a float.
+        if len(blank.written) == 1 and lines and lines[-1].startswith(f"{value.name} = bitcast"):
+            lines.pop()
+            value = value.view(_FLOATS[value.type.bits])
+        results.append((position, value.type, template(value.name)))
+    text = template("\n".join(lines))
+    return _Recipe(list(sources), text, results, blank.code.declarations)

@@ -1,0 +1,27 @@
+"""The table from opcode to lowering."""
+
+from collections.abc import Callable
+
+from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.ptx.syntax import FLOAT_TYPES, UnsupportedPtx
+
+Lowering = Callable[[LoweringContext], None]
+
+# An opcode such as `add` has one entry for float types, and one for all the others.
+LOWERINGS: dict[tuple[str, bool], Lowering] = {}
+
+
+def lowers(*opcodes: str, floats: bool = False) -> Callable[[Lowering], Lowering]:
+    def enter(lowering: Lowering) -> Lowering:
+        LOWERINGS.update({(opcode, floats): lowering for opcode in opcodes})
+        return lowering
+
+    return enter
+
+
+def lowering_for(ctx: LoweringContext) -> Lowering:
+    floats = any(modifier in FLOAT_TYPES for modifier in ctx.modifiers)
+    lowering = LOWERINGS.get((ctx.opcode, floats)) or LOWERINGS.get((ctx.opcode, False))
+    if lowering is None:
+        raise UnsupportedPtx(f"the instruction {ctx.opcode} is not supported")
+    return lowering

@@ -1,0 +1,106 @@
+"""Turns one PTX kernel into LLVM IR, with every call inlined so that callees can wait too."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+
+from gpuops.compiler.names import demangle
+from gpuops.emulator.codegen.branches import block_of, branch_forward
+from gpuops.emulator.codegen.context import Frame, LoweringContext
+from gpuops.emulator.codegen.layout import Layout
+from gpuops.emulator.codegen.lowering_cache import lower_by_recipe
+from gpuops.emulator.codegen.table import lowering_for
+from gpuops.emulator.codegen.thread import ThreadFunction
+from gpuops.emulator.native.abi import ThreadState
+from gpuops.emulator.native.ir import BOOL, module_text
+from gpuops.emulator.ptx.call_graph import callee_position, check_calls
+from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
+from gpuops.emulator.ptx.syntax import (
+    Instruction,
+    Label,
+    Module,
+    UnsupportedPtx,
+)
+
+
+def translate(module: Module, kernel: str) -> tuple[str, Layout]:
+    function = module.functions[kernel]
+    if function.in_clusters:
+        lines = (instruction.location for instruction in function.instructions)
+        raise UnsupportedPtx(f"{CLUSTERS} are not supported", next(filter(None, lines), ()))
+    check_calls(module, function)
+    target = ThreadFunction(function.parameters)
+    # A stack of our own, so that how deep calls may nest does not depend on Python's.
+    stack = [_inline(module, target, Frame(function, exit=target.code.new_block()))]
+    while stack:
+        if callee := next(stack[-1], None):
+            stack.append(_inline(module, target, callee))
+        else:
+            stack.pop()
+    target.code.give(ThreadState.DONE)
+    _include_pointees(module, target)
+    saved_bytes = target.finish()
+    layout = Layout.of(list(target.slots), len(function.parameters), saved_bytes, target.sites)
+    return module_text([target.code]), layout
+
+
+def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Frame]:
+    """Pauses at each call, and gives the frame that must be inlined before it goes on."""
+    for statement in frame.function.body:
+        if isinstance(statement, Label):
+            target.code.enter(block_of(target.code, frame, statement))
+            frame.passed[statement] = target.polls
+        elif statement.guard or not lower_by_recipe(target, frame, statement):
+            yield from _lower(module, LoweringContext(target, frame, statement), statement)
+    target.code.enter(frame.exit)
+
+
+def _lower(module: Module, ctx: LoweringContext, instruction: Instruction) -> Iterator[Frame]:
+    try:
+        condition = ctx.read(instruction.guard, BOOL) if instruction.guard else None
+        if condition is None or not branch_forward(ctx, condition):
+            with nullcontext() if condition is None else ctx.code.when(condition):
+                if ctx.opcode == "call":
+                    yield from _call(module, ctx)
+                else:
+                    lowering_for(ctx)(ctx)
+        if ctx.modifiers:
+            raise UnsupportedPtx(f"the modifier .{ctx.modifiers[0]} is not supported")
+    except UnsupportedPtx as error:
+        feature = unsupported_feature(instruction)
+        reason = f"{feature} are not supported" if feature else f"`{instruction.mnemonic}`: {error}"
+        raise UnsupportedPtx(reason, ctx.location) from None
+
+
+def _call(module: Module, ctx: LoweringContext) -> Iterator[Frame]:
+    """`call [(results),] name [, (arguments)]`. A callee works on its caller's variables."""
+    ctx.ignore("uni")
+    position = callee_position(ctx.operands)
+    name = ctx.operands[position]
+    if name == "__assertfail":
+        ctx.target.fail("failed assertion", ctx.location, "assertion")
+        return
+    if name not in module.functions:
+        raise UnsupportedPtx(f"calls to {demangle(name)} are not supported")
+    function = module.functions[name]
+    frame = Frame(function, ctx.code.new_block(), ctx.frame, ctx.location)
+    names = [each for i in range(len(ctx.operands)) if i != position for each in ctx.parts(i)]
+    actuals = [variable for each in names if (variable := ctx.variable(each))]
+    formals = function.results + function.parameters
+    if not len(names) == len(actuals) == len(formals):
+        raise UnsupportedPtx("only arguments in .param variables are supported")
+    frame.arguments.update(zip(formals, actuals, strict=True))
+    yield frame
+
+
+def _include_pointees(module: Module, target: ThreadFunction) -> None:
+    """Gives a slot to each variable that the kernel reaches only through another's value."""
+    pending = list(target.slots)
+    while pending:
+        variable = pending.pop()
+        for _, name, _ in variable.pointers:
+            pointee = module.scope.find_variable(name)
+            if pointee is None:
+                raise UnsupportedPtx(f"{variable.name} holds a pointer to the function {name}")
+            if pointee not in target.slots:
+                target.address_of(pointee)
+                pending.append(pointee)

@@ -1,0 +1,1 @@
+"""The ground that generated code stands on: an IR builder, the ABI structs, memory, and LLVM."""

@@ -1,0 +1,129 @@
+"""The memory that Python and generated code share, and the layout of device addresses."""
+
+import ctypes
+from enum import IntEnum, IntFlag
+from typing import Any, Self
+
+from gpuops.emulator.native.ir import POINTER, U64, Cell, Value, ValueLike
+
+WARP_SIZE = 32
+WIDEST_ACCESS = 16
+MUTED_FORMATS = 32
+PAGE_BYTES = 1 << 10  # the sanitizer makes its shadow of memory a page at a time
+
+# An address is a slot number above an offset. Each buffer or variable sits in the middle of its
+# own slot, so a stray address still tells which one it strayed from, in either direction.
+# Buffers have 64-bit addresses. Shared, local and parameter variables lie below 2^32, as PTX
+# keeps some in 32-bit registers, and their generic address is the same number.
+BUFFER_SHIFT, BUFFER_SLOTS = 40, 1 << 20
+VARIABLE_SHIFT, VARIABLE_SLOTS = 22, 1 << 10
+VARIABLES_END = VARIABLE_SLOTS << VARIABLE_SHIFT
+
+
+def slot_address(slot: int, shift: int) -> int:
+    return slot << shift | 1 << shift - 1
+
+
+class Rights(IntFlag):
+    """What a region allows, or an access needs. A generic read needs nothing."""
+
+    GENERIC = 0
+    GLOBAL = 1
+    CONST = 2
+    SHARED = 4
+    LOCAL = 8
+    PARAM = 16
+    WRITE = 32
+
+
+class ThreadState(IntEnum):
+    DONE = 0
+    READY = 1
+    AT_BARRIER = 2
+    AT_WARP_OPERATION = 3
+    AT_ACTIVEMASK = 4
+    POLLING = 5  # gives way to the other threads, in a loop that may be waiting for one
+    FAULTED = 6
+
+
+class Stop(IntEnum):
+    """Why a launch ended early, other than at a site of its own."""
+
+    NONE = 0
+    INTERRUPTED = 1
+    OUT_OF_STEPS = 2
+    OUT_OF_PAGES = 3
+    RACE = 4
+
+
+SYNCWARP = 0  # among the operations that lanes wait for
+
+
+def words(names: str) -> list[tuple[str, type[Any]]]:
+    return [(name, ctypes.c_uint64) for name in names.split()]
+
+
+class Region(ctypes.Structure):
+    """A buffer or a variable. Slot 0 holds an empty one, which stands for every bad address."""
+
+    _fields_ = (
+        *words("address size rights"),
+        *words("host thread_stride"),  # a local variable has one copy for each thread
+        *words("origin"),  # the address of its first page
+        *words("marks"),  # from each byte to its mark, which is 0xFF once it has been written
+        *words("pages all_written"),  # its page directory, and whether to ignore the marks
+    )
+
+
+class Thread(ctypes.Structure):
+    _fields_ = (
+        *words("index x y z state"),
+        *words("site fault_address"),  # where it waits or failed
+        *words("resume registers"),  # where to carry on, and the registers saved until then
+        *words("operation members offered"),  # what it waits for, with whom, and its operand
+        *words("group published votes"),  # on release: who came, its operand, their predicates
+    )
+
+
+class Launch(ctypes.Structure):
+    _fields_ = (
+        *words("grid_x grid_y grid_z block_x block_y block_z"),
+        *words("index_x index_y index_z"),  # of the block that is running
+        *words("threads thread_count buffers variables variable_count"),
+        *words("parameters dynamic_shared rules"),  # a rule for each site
+        *words("loops loop_limit block_loops_end max_loops next_check"),
+        *words("python_thread save_thread restore_thread check_signals"),
+        *words("stop is_watched"),
+        # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
+        ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
+        ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),
+    )
+
+
+class Struct:
+    """One of those structures, as generated code sees it."""
+
+    def __init__(self, layout: type[ctypes.Structure], address: Value) -> None:
+        self.layout, self.address = layout, address
+
+    def field(self, name: str) -> Value:
+        return self.address.offset(getattr(self.layout, name).offset)
+
+    def __getitem__(self, name: str) -> Value:
+        return self.field(name).load(U64)
+
+    def __setitem__(self, name: str, value: ValueLike) -> None:
+        code = self.address.code
+        word = value if isinstance(value, Value) else code.constant(U64, value)
+        self.field(name).store(word if word.type is POINTER else word.to(U64))
+
+    def pointer(self, name: str) -> Value:
+        return self.field(name).load(POINTER)
+
+    def item(self, name: str, index: Value) -> Cell:
+        """One word of an array."""
+        return Cell(self.field(name).offset(index * 8), U64)
+
+    def neighbour(self, index: Value) -> Self:
+        """The record `index` places further on in the same array."""
+        return type(self)(self.layout, self.address.offset(index * ctypes.sizeof(self.layout)))

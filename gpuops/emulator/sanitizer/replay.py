@@ -1,0 +1,118 @@
+"""Runs a launch under the sanitizer, and replays it to learn whether a suspect value matters.
+
+Compilers hoist and widen loads, and kernels read past a tile's edge or from an absent lane and
+then discard the value. So an open value is a finding only if garbage in its place changes what
+the launch does to global memory, or how it ends. Most launches meet none, and run once.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
+
+import numpy as np
+
+from gpuops.emulator.native.abi import Stop
+from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
+from gpuops.emulator.sanitizer.state import Doubt, SanitizerState
+
+# Repeated in each byte: huge, zero, NaN or -1, and hugely negative.
+_PATTERNS = (0x7B, 0x00, 0xFF, 0xFB)
+_ALL = 1 << 62
+
+
+class Replayable(Protocol):
+    @property
+    def block_count(self) -> int: ...
+    @property
+    def is_endless(self) -> bool: ...
+    @property
+    def ending(self) -> tuple[int, ...]: ...
+    def run(self) -> None: ...
+
+
+Launched = TypeVar("Launched", bound=Replayable)
+
+
+class SanitizedRun(NamedTuple):
+    execution: Any
+    watch: SanitizerState
+
+
+def run_sanitized(
+    prepare: Callable[[SanitizerState], Launched], checks: bool, is_sampled: bool
+) -> Launched:
+    """The run to report on. Global memory is left as the first run made it."""
+
+    def run(**garbling: int) -> SanitizedRun:
+        watch = SanitizerState(
+            is_watched=True, is_sampled=is_sampled, checks_races=checks, **garbling
+        )
+        watch.checks_values = checks and not is_sampled
+        execution = prepare(watch)
+        with shadow().lent_to(watch, execution.block_count):
+            execution.run()
+        return SanitizedRun(execution, watch)
+
+    shadow().start_afresh()
+    first = run()
+    try:
+        if not _doubts(first.watch) or first.watch.stop or first.execution.is_endless:
+            return cast(Launched, first.execution)
+        trial = _Replays(run, first)
+        try:
+            return cast(Launched, (trial.culprit() or first).execution)
+        finally:
+            shadow().redo(trial.results)
+    finally:
+        shadow().trim(first.watch)
+
+
+def _doubts(watch: SanitizerState) -> list[Doubt]:
+    contested = [Doubt.WHOLE] if watch.contested_to else []
+    return [each for each in Doubt if watch.suspects[each] or each in contested]
+
+
+class _Replays:
+    def __init__(self, run: Callable[..., SanitizedRun], first: SanitizedRun) -> None:
+        self._run, self._first = run, first
+        self.results = shadow().undo(first.watch)
+
+    def culprit(self) -> SanitizedRun | None:
+        """A replay whose last garbled value is the one that made the difference."""
+        for doubt in _doubts(self._first.watch):
+            for pattern in _PATTERNS:
+                replay = partial(self._replay, doubt, pattern)
+                if run := replay(_ALL):
+                    return _shortest(replay, run.watch.suspects[doubt]) or run
+        return None
+
+    def _replay(self, doubt: Doubt, pattern: int, count: int) -> SanitizedRun | None:
+        """Garbles the first `count` suspects. Returns the run if that changed the outcome."""
+        run = self._run(
+            garbled_doubt=doubt,
+            garbled_count=count,
+            pattern=pattern,
+            max_loops=4 * self._first.watch.loops + (1 << 20),
+        )
+        results = shadow().undo(run.watch)
+        is_same = run.execution.ending == self._first.execution.ending and _agree(
+            results, self.results, pattern if doubt == Doubt.PADDING else None
+        )
+        return None if is_same or run.watch.stop == Stop.OUT_OF_PAGES else run
+
+
+def _agree(results: WrittenPages, expected: WrittenPages, padding: int | None) -> bool:
+    """A struct's padding may be copied to global memory, but not computed with."""
+    if not np.array_equal(results["host"], expected["host"]):
+        return False
+    changed = results["data"][results["data"] != expected["data"]]
+    return not changed.size or bool((changed == padding).all())
+
+
+def _shortest(replay: Callable[[int], SanitizedRun | None], most: int) -> SanitizedRun | None:
+    """The search starts small, since the culprit is seldom far from the first suspect."""
+    low, high = 1, 1
+    while high < most and not replay(high):
+        low, high = high + 1, min(4 * high, most)
+    return replay(bisect_left(range(high), True, low, key=lambda count: bool(replay(count))))

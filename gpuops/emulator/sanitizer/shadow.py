@@ -1,0 +1,108 @@
+"""Lends the sanitizer its memory. Launches run one at a time, so they all share it."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import resource
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuops.emulator.native.abi import PAGE_BYTES
+from gpuops.emulator.native.buffers import address_of, reserve
+from gpuops.emulator.native.linking import native
+from gpuops.emulator.sanitizer import pages
+from gpuops.emulator.sanitizer.state import (
+    CONTEST_BITS,
+    Backup,
+    BlockNote,
+    Clocks,
+    Contest,
+    Page,
+    SanitizerState,
+)
+from gpuops.errors import OutOfMemory
+
+_SAMPLE_BYTES = 400 << 20
+_WARM_BYTES = 64 << 20  # stay mapped at each end of the arena, to spare the next launch the faults
+_HUGE_PAGE_BYTES = 2 << 20
+_NO_BLOCK = (1 << 64) - 1
+_BACKUP = np.dtype(
+    [("host", "u8"), ("marks_host", "u8"), ("data", "u1", PAGE_BYTES), ("marks", "u1", PAGE_BYTES)]
+)
+
+WrittenPages = NDArray[np.void]  # the pages of global memory that a launch wrote to
+
+
+class Shadow:
+    def __init__(self) -> None:
+        self._map = _reserve_arena()
+        self._size = len(self._map)
+        self._arena = np.frombuffer(self._map, np.uint8)
+        self._clocks = Clocks()
+        self._has_synchronised = False  # if not, the last launch left all but one clock at zero
+        self._contests = (Contest * (1 << CONTEST_BITS))()
+        self._contested = _NO_BLOCK, 0
+
+    def start_afresh(self) -> None:
+        """Forgets what the last launch learnt for its replays."""
+        if self._contested[1]:
+            ctypes.memset(self._contests, 0, ctypes.sizeof(self._contests))
+        self._contested = _NO_BLOCK, 0
+
+    @contextlib.contextmanager
+    def lent_to(self, watch: SanitizerState, block_count: int) -> Iterator[None]:
+        watch.arena, watch.bottom = address_of(self._arena), ctypes.sizeof(Page)
+        watch.top = self._size
+        watch.max_cost = self._size - watch.bottom
+        if watch.is_sampled:
+            watch.max_cost = min(watch.max_cost, _SAMPLE_BYTES - watch.bottom)
+        notes = np.empty(min(block_count * ctypes.sizeof(BlockNote), watch.max_cost), np.uint8)
+        watch.blocks = address_of(notes)
+        watch.clocks = ctypes.addressof(self._clocks)
+        used = self._clocks if self._has_synchronised else self._clocks.acquired
+        ctypes.memset(ctypes.addressof(used), 0, ctypes.sizeof(used))
+        self._has_synchronised = True
+        watch.contests = ctypes.addressof(self._contests)
+        watch.contested_from, watch.contested_to = self._contested
+        try:
+            yield
+        finally:
+            native(pages.drop_pages)(ctypes.addressof(watch))
+            self._contested = watch.contested_from, watch.contested_to
+            self._has_synchronised = watch.time > watch.block_count  # each block takes one tick
+
+    def undo(self, watch: SanitizerState) -> WrittenPages:
+        """Puts global memory back as it was before the run, and returns what the run made of it."""
+        backups = self._arena[watch.top :].view(_BACKUP)
+        self.redo(backups)
+        results: WrittenPages = backups[np.argsort(backups["host"])]
+        return results
+
+    def redo(self, results: WrittenPages) -> None:
+        assert results.itemsize == ctypes.sizeof(Backup)
+        native(pages.swap_backups)(results.ctypes.data, results.size)
+
+    def trim(self, watch: SanitizerState) -> None:
+        if max(watch.bottom, self._size - watch.top) > _WARM_BYTES:
+            self._map.madvise(mmap.MADV_DONTNEED, _WARM_BYTES, self._size - 2 * _WARM_BYTES)
+
+
+def _reserve_arena() -> mmap.mmap:
+    """Half the host's memory, or less where address space is capped, as by `ulimit -v`."""
+    size = max(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2, _SAMPLE_BYTES)
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        size = min(size, cap // 4)
+    while size > 2 * _WARM_BYTES + _HUGE_PAGE_BYTES:
+        with contextlib.suppress(OSError):
+            return reserve(size - size % _HUGE_PAGE_BYTES, huge_pages=True)
+        size //= 2
+    raise OutOfMemory("out of memory: the sanitizer has no room; GPUOPS_SANITIZER=0 turns it off")
+
+
+@cache
+def shadow() -> Shadow:
+    return Shadow()

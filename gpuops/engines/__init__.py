@@ -1,0 +1,1 @@
+"""The kernels that operators share, elementwise, reduction, row-wise and scan, with their CUDA."""

@@ -1,0 +1,192 @@
+"""Plans kernels in which a team of threads passes over each row. See rowwise.cuh for the rest."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuops.core.kernel import BoundKernel, Kernel
+from gpuops.core.spec import Shape
+from gpuops.core.tensor import Tensor
+from gpuops.core.walk import (
+    VECTOR_BYTES,
+    Dimension,
+    Operand,
+    choose_index_bits,
+    count_of,
+    index_dtype,
+    merge_dimensions,
+    pack_walk,
+)
+from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
+from gpuops.engines.stages import power_of_two
+from gpuops.numerics.dtypes import DType, as_scalar, compute_dtype
+
+_MIN_THREADS, _MAX_THREADS, _WARP = 128, 512, 32  # of a block
+_MAX_BLOCKS = 1 << 20
+_SECTOR_BYTES = 32
+# A thread's, until its team is a whole block. That is 128 bytes in flight, and enough elements
+# that combining over the team costs little beside them.
+_SLOTS = 8
+_MAX_STAGE_BYTES, _STATIC_BYTES = 192 << 10, 4 << 10
+_MAX_VALUES = 4  # that one pass gathers
+_MAX_INPUTS = 3
+
+ROW_PATHS = ("vectors", "elements", "outer", "long")
+
+
+class Body(NamedTuple):
+    """A struct in a header. Its fields are the attributes, and it is called with each `Row`.
+
+    The call is a template, so that bodies with different inputs can share a header.
+    """
+
+    header: Path
+    struct: str
+    staged: int = 1  # the leading inputs that every pass reads
+    rereads: bool = True  # whether it makes several passes, and so gains by keeping a long row
+
+
+class Rows:
+    """How blocks share out the rows that span `axes`. Each operand has a stride for every axis."""
+
+    def __init__(
+        self,
+        body: Body,
+        shape: Shape,
+        axes: Sequence[int],
+        inputs: Sequence[Operand | None],
+        output: Operand,
+    ) -> None:
+        self._body, self._inputs, self._output = body, inputs, output
+        operands = [each or output._replace(strides=(0,) * len(shape)) for each in inputs]
+        operands.append(output)
+        self._dtype, self._width = operands[0].dtype, math.prod(shape[each] for each in axes)
+        self._lanes = VECTOR_BYTES // self._dtype.itemsize
+        self._index_bits = choose_index_bits(shape, operands)
+        others = [each for each in range(len(shape)) if each not in axes]
+        self._rows = _merged(shape, others, operands, body.staged)
+        self._columns = _merged(shape, axes if self._width else (), operands, body.staged)
+
+        self._vectors = [self._moves_vectors(*each) for each in enumerate(operands)]
+        staged, across, along = range(body.staged), self._rows[0], self._columns[0]
+        if not all(self._vectors[k] or (k == -1 and not along.strides[k]) for k in (*staged, -1)):
+            self._vectors = [False] * len(operands)
+        self._is_outer = (
+            not any(self._vectors)
+            and across.extent > 1
+            and all(abs(across.strides[k]) < abs(along.strides[k]) for k in staged)
+        )
+        self._team, self._teams = self._block()
+        self._trips = max(-(-self._width // (self._team * self._lanes)), 1)
+        self._trip_bytes = self._team * self._teams * body.staged * VECTOR_BYTES
+
+    @property
+    def path(self) -> str:
+        if self._trips * self._trip_bytes > _MAX_STAGE_BYTES:
+            return "long"
+        return "vectors" if any(self._vectors) else "outer" if self._is_outer else "elements"
+
+    def _moves_vectors(self, position: int, operand: Operand) -> bool:
+        along, *outer = self._columns
+        starts = [each.strides[position] for each in (*outer, *self._rows) if each.extent > 1]
+        return (
+            along.strides[position] == 1
+            and not (outer and along.extent % self._lanes)
+            and operand.is_aligned(VECTOR_BYTES // operand.dtype.itemsize, starts)
+        )
+
+    def _block(self) -> tuple[int, int]:
+        """The threads in a team, and the teams. A warp's accesses should fill whole sectors."""
+        packs = -(-self._width // self._lanes)
+        wanted, fewest_teams = -(-packs * self._body.staged // _SLOTS), 1
+        if self._is_outer:
+            neighbours = _SECTOR_BYTES // self._dtype.itemsize
+            fewest_teams = min(power_of_two(self._rows[0].extent), neighbours)
+        else:
+            wanted = max(wanted, min(packs, 4 if any(self._vectors) else _WARP))
+        team = min(power_of_two(wanted), _MAX_THREADS // fewest_teams)
+        return team, max(_MIN_THREADS // team, fewest_teams)
+
+    def _stage(self) -> tuple[int, int]:
+        """The trips that it holds, and the shared memory in all. Results depend on neither."""
+        threads, real = self._team * self._teams, compute_dtype(self._dtype)
+        for_combining = self._is_outer * threads * _MAX_VALUES * real.itemsize
+        room = self._output.tensor.device.max_shared_bytes - _STATIC_BYTES - for_combining
+        most = min(room, _MAX_STAGE_BYTES) // self._trip_bytes
+        is_kept = self._body.rereads and self._trips <= most
+        trips = self._trips if is_kept else min(self._trips, _SLOTS // self._body.staged, most)
+        return trips, trips * self._trip_bytes + for_combining
+
+    def bind(self, *attributes: np.generic) -> BoundKernel:
+        """Takes the fields of the body's struct."""
+        bits, (trips, shared) = self._index_bits, self._stage()
+        vectors = sum(each << k for k, each in enumerate(self._vectors))
+        words = map(index_dtype(bits).type, (self._width, trips, vectors, self._is_outer))
+        layout = struct(pack_walk(self._rows, bits), pack_walk(self._columns, bits), *words)
+        inputs: list[Tensor | None] = [each.tensor if each else None for each in self._inputs]
+        inputs += [None] * (_MAX_INPUTS - len(inputs))
+        count, is_nested = count_of(self._rows), len(self._columns) > 1
+        dtypes = self._dtype, self._output.dtype
+        return _kernel(self._body, *dtypes, len(self._inputs), bits, is_nested).bind(
+            (min(-(-count // self._teams), _MAX_BLOCKS),),
+            (self._teams, self._team) if self._is_outer else (self._team, self._teams),
+            (self._output.tensor, *inputs, struct(*attributes), layout),
+            shared_mem=shared,
+        )
+
+
+def struct(*fields: np.generic) -> np.generic:
+    """Laid out as C++ lays one out."""
+    packed = np.zeros((), np.dtype([("", each.dtype) for each in fields], align=True))
+    packed[()] = fields
+    return as_scalar(packed)
+
+
+def sum_depth(width: int, dtype: DType) -> int:
+    """The most roundoffs that a term meets on its way into a row's sum, in any layout.
+
+    There is a tree over a pack's lanes and one over the team. Between them, a thread adds up its
+    packs with compensation, which costs 2 if it has more than one.
+    """
+    lanes = VECTOR_BYTES // dtype.itemsize
+    largest_team = min(power_of_two(-(-width // lanes)), _MAX_THREADS)
+    return (lanes * largest_team).bit_length() - 1 + 2 * (width > lanes)
+
+
+def _merged(
+    shape: Shape, axes: Sequence[int], operands: Sequence[Operand], staged: int
+) -> list[Dimension]:
+    """The staged inputs set the order together, so that swapping two changes no sum."""
+    strides = [tuple(each.strides[axis] for axis in reversed(axes)) for each in operands]
+    order = tuple(max(map(abs, each)) for each in zip(*strides[:staged], strict=True))
+    merged = merge_dimensions(tuple(shape[axis] for axis in reversed(axes)), [order, *strides])
+    return [Dimension(each.extent, each.strides[1:]) for each in merged]
+
+
+@cache
+def _kernel(
+    body: Body, dtype: DType, out: DType, inputs: int, index_bits: int, is_nested: bool
+) -> Kernel:
+    # Room for two full blocks leaves a thread 64 registers, which the others would spill.
+    is_wide = dtype.itemsize == 8 or index_bits == 64 or is_nested
+    is_lean = not is_wide and (body.staged == 1 or not body.rereads)
+    return instantiate(
+        CUDA_FOLDER / "rowwise.cu",
+        f"{body.struct.lower()}_{dtype}_{'nested' if is_nested else 'rows'}{index_bits}",
+        (dtype,),
+        body.header,
+        Body=body.struct,
+        T=c_type(dtype),
+        Real=c_type(compute_dtype(dtype)),
+        Out=c_type(out),
+        Index=c_type(index_dtype(index_bits)),
+        inputs=inputs,
+        staged=body.staged,
+        is_nested=str(is_nested).lower(),
+        threads=_MAX_THREADS,
+        blocks=2 if is_lean else 1,
+    )

@@ -1,0 +1,149 @@
+"""Cumulative sums along any axis, in a fixed order. The device's half is in scan.cuh."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+from gpuops.core.kernel import BoundKernel, Kernel, Step, in_turn, sibling
+from gpuops.core.tensor import Tensor
+from gpuops.core.walk import (
+    VECTOR_BYTES,
+    Dimension,
+    Operand,
+    allows_vectors,
+    choose_index_bits,
+    count_of,
+    index_dtype,
+    merge_dimensions,
+    pack_indices,
+    pack_walk,
+)
+from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
+from gpuops.engines.reduction import kept_shape, summing
+from gpuops.engines.stages import BATCH, FULL_DEVICE, SMALL, WARP, ceil_divide, power_of_two
+from gpuops.numerics.dtypes import DType
+
+_THREADS = 256
+# A tile is what a team scans at once. Each adds a rounding to the sum that it carries on.
+_MAX_TILES = 256
+_MIN_SEGMENT = 64  # elements
+
+
+class Scan(NamedTuple):
+    path: Literal["rows", "columns", "strided"]
+    along: Dimension  # strides in x, and in the result
+    kept: Sequence[Dimension]
+    lanes: int  # the rows that one team scans
+    team: int
+    segment: int
+
+    @property
+    def rows(self) -> int:
+        return count_of(self.kept)
+
+    @property
+    def segments(self) -> int:
+        return ceil_divide(self.along.extent, self.segment)
+
+
+def plan_scan(x: Tensor, out: Tensor, axis: int) -> Scan:
+    operands = [Operand.broadcast(each, x.ndim) for each in (x, out)]
+    along = Dimension(x.shape[axis], tuple(each.strides[axis] for each in operands))
+    kept = merge_dimensions(kept_shape(x.shape, [axis]), [each.strides for each in operands])
+    lanes, rows = VECTOR_BYTES // out.itemsize, x.size // along.extent
+
+    def is_dense(row: Dimension, *others: Dimension) -> bool:
+        outer = [each for each in others if each.extent > 1]
+        return row.strides == (1, 1) and allows_vectors(operands, lanes, row, outer)
+
+    def with_teams(per_thread: int) -> tuple[int, int]:
+        team = min(power_of_two(ceil_divide(along.extent, per_thread)), WARP)
+        return team, _segment(along.extent, team * per_thread, rows * team)
+
+    if is_dense(along, *kept):
+        return Scan("rows", along, kept, 1, *with_teams(lanes))
+    if kept[0].extent % lanes == 0 and is_dense(*kept, along):
+        return Scan("columns", along, kept, lanes, 1, _segment(along.extent, 1, rows // lanes))
+    if rows == 1 or x.size <= SMALL or abs(along.strides[0]) < abs(kept[0].strides[0]):
+        return Scan("strided", along, kept, 1, *with_teams(1))
+    return Scan("strided", along, kept, 1, 1, _segment(along.extent, 1, rows))
+
+
+def _segment(length: int, tile: int, threads: int) -> int:
+    """Cutting a row costs a second read of it, so only a long one is cut, or one of too few."""
+    tiles = ceil_divide(length, tile)
+    if tiles > (_MAX_TILES if threads * BATCH >= FULL_DEVICE else _MAX_TILES // 4):
+        to_fill = ceil_divide(tiles * threads, FULL_DEVICE)
+        tiles = min(max(to_fill, 2 * BATCH, ceil_divide(_MIN_SEGMENT, tile)), _MAX_TILES)
+    return tiles * tile
+
+
+def scan_depth(length: int) -> int:
+    """The most additions that a term passes through on its way to a result, in any layout."""
+    # Its pack, its team, the tiles with those of a ragged end, and the three that join them.
+    in_a_segment = min(length, 2 * VECTOR_BYTES + int(math.log2(WARP)) + _MAX_TILES + 3)
+    if length <= _MIN_SEGMENT:
+        return in_a_segment
+    return in_a_segment + scan_depth(ceil_divide(length, _MIN_SEGMENT))
+
+
+def bind_scan(x: Tensor, out: Tensor, axis: int) -> Step:
+    """`out` must not be empty. It may be x itself."""
+    scan = plan_scan(x, out, axis)
+    if scan.segments == 1:
+        return _launch(scan, x, out)
+    totals = Tensor((scan.segments, scan.rows), summing(x.dtype, out.dtype).real, device=x.device)
+    return in_turn(
+        _launch(scan, x, out, totals=totals),
+        bind_scan(totals, totals, 0),
+        _launch(scan, x, out, running=totals),
+        scratch=[totals],
+    )
+
+
+def _launch(
+    scan: Scan, x: Tensor, out: Tensor, totals: Tensor | None = None, running: Tensor | None = None
+) -> BoundKernel:
+    """Given `totals`, it fills those and leaves `out` alone."""
+    jobs, rows = [], 1
+    for position, (extent, strides) in enumerate(scan.kept):
+        step = 1 if position else scan.lanes
+        jobs.append(Dimension(extent // step, tuple(step * each for each in (*strides, rows, 0))))
+        rows *= extent
+    if scan.segments > 1:
+        starts = (scan.segment * each for each in scan.along.strides)
+        jobs.append(Dimension(scan.segments, (*starts, rows, scan.segment)))
+    count = rows // scan.lanes * scan.segments
+    in_a_block = min(_THREADS // scan.team, count)
+
+    index_bits = choose_index_bits(x.shape, [Operand.broadcast(e, x.ndim) for e in (x, out)])
+    axis = [scan.along.extent, scan.segment, *scan.along.strides, rows, scan.path == "rows"]
+    adding = summing(x.dtype, out.dtype)
+    kernels = _kernels(adding.element, adding.real, adding.out, index_bits)
+    return kernels[scan.path == "columns"].bind(
+        (ceil_divide(count, in_a_block),),
+        (scan.team, in_a_block),
+        (
+            *(None if totals else out, totals, x, running, *adding.constants),
+            *(pack_indices(index_bits, *axis), pack_walk(jobs, index_bits)),
+        ),
+    )
+
+
+@cache
+def _kernels(element: DType, real: DType, out: DType, index_bits: int) -> tuple[Kernel, Kernel]:
+    """For rows and for columns, from one compile."""
+    rows, columns = (f"scan_{element}_{path}{index_bits}" for path in ("rows", "columns"))
+    kernel = instantiate(
+        CUDA_FOLDER / "scan.cu",
+        rows,
+        (element,),
+        columns_name=columns,
+        T=c_type(element),
+        Real=c_type(real),
+        Out=c_type(out),
+        Index=c_type(index_dtype(index_bits)),
+        threads=_THREADS,
+    )
+    return kernel, sibling(kernel, columns)

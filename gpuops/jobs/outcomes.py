@@ -1,0 +1,113 @@
+"""Runs a case or the coverage gate, and puts what happened into its result."""
+
+import math
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpuops import catalog
+from gpuops.devices.protocol import Device
+from gpuops.emulator.options import PrintBudget, launching
+from gpuops.errors import (
+    CompileError,
+    DeviceError,
+    GpuopsError,
+    KernelFault,
+    OutOfMemory,
+    ValidationError,
+)
+from gpuops.harness.compare import Worst
+from gpuops.jobs import PACKAGE
+from gpuops.jobs.host import require_memory
+from gpuops.numerics.dtypes import is_float
+from gpuops.opdef.operator import Operator
+from gpuops.reporting.results import CaseResult, Cause
+from gpuops.validation.case import Case
+from gpuops.validation.case_run import Evidence
+from gpuops.validation.coverage import missing_cases, missing_gradients
+from gpuops.validation.runner import run_case
+from gpuops.validation.tiers import Tier
+
+_SURELY_FITS = 1 << 26  # elements
+_CAUSES: dict[type, Cause] = {
+    ValidationError: "mismatch",
+    KernelFault: "fault",
+    CompileError: "compile",
+    MemoryError: "memory",
+    OutOfMemory: "memory",
+    DeviceError: "environment",
+}
+
+
+def judge_case(
+    result: CaseResult, case: Case, device: Device, tier: Tier, printing: PrintBudget | None
+) -> None:
+    # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
+    assemble = tier.is_full or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
+    try:
+        _require_room(case)
+        with launching(assemble=assemble, printing=printing):
+            _note_pass(result, case, run_case(case, device, result.seed), device)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a user's code may raise anything, even pytest's skip
+        blame(result, error)
+        is_a_surprise = result.cause == "exception" and not isinstance(error, GpuopsError)
+        result.message = _traceback(error) if is_a_surprise else str(error)
+        if isinstance(error, MemoryError):
+            result.message = f"out of memory: {result.message}".removesuffix(": ")
+        worst = error._worst if isinstance(error, ValidationError) else None
+        _note_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
+
+
+def _note_pass(result: CaseResult, case: Case, evidence: Evidence, device: Device) -> None:
+    _note_error(result, evidence.worst)
+    result.has_compared = evidence.has_compared
+    # In other cases the plan's own copies launch too.
+    if device.name == "cpu" and case.layout == "contiguous" and not case.in_place:
+        result.launches = evidence.launches
+    if evidence.zeros_would_pass:
+        result.warnings.append(
+            f"the tolerance of {result.operator} in {result.dtype} is so loose that an output of "
+            "zeros would pass"
+        )
+
+
+def _note_error(result: CaseResult, worst: Worst | None) -> None:
+    if worst:
+        result.error, result.limit, result.unit = float(worst.error), float(worst.limit), worst.unit
+
+
+def _traceback(error: BaseException) -> str:
+    """From the user's first frame, if there is one."""
+    frames = error.__traceback__
+    while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(PACKAGE):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(None, error, frames or error.__traceback__))
+
+
+def _require_room(case: Case) -> None:
+    """The host holds each tensor as values, between guard bands, and floats as float64 too."""
+    if math.prod(math.prod(each) or 1 for each in case.shapes) > _SURELY_FITS:
+        specs = (*case.specs, *case.output_specs)
+        widths = [2 * each.dtype.itemsize + 8 * is_float(each.dtype) for each in specs]
+        require_memory(
+            sum(math.prod(e.shape or ()) * w for e, w in zip(specs, widths, strict=True))
+        )
+
+
+def judge_coverage(
+    result: CaseResult, operators: Sequence[Operator], cases: Sequence[Case], tier: Tier
+) -> None:
+    """A user's operator may leave its gradient undeclared. The result's message says so."""
+    gaps = missing_cases(operators, cases, tier)
+    gaps += missing_gradients([each for each in operators if each in catalog.BUILT_IN])
+    result.message = "\n".join(gaps or missing_gradients(operators))
+    if gaps:
+        result.verdict, result.cause = "failed", "coverage"
+
+
+def blame(result: CaseResult, error: BaseException | None) -> None:
+    causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+    result.cause = next(causes, "exception")
+    result.verdict = "blocked" if result.cause in ("memory", "environment") else "failed"

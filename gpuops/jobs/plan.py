@@ -1,0 +1,99 @@
+"""Which of the suite's cases a run has, and with which seeds."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from gpuops.catalog import REGISTRY
+from gpuops.emulator.options import PrintBudget
+from gpuops.errors import UsageError
+from gpuops.jobs.selection import (
+    find_cases,
+    load_operators,
+    may_match,
+    select_cases,
+    select_dtypes,
+    select_operators,
+    select_tier,
+)
+from gpuops.jobs.settings import Settings
+from gpuops.reporting.results import GATE
+from gpuops.validation.case import Case
+from gpuops.validation.cases import cases_for
+from gpuops.validation.tiers import TIERS
+
+_MAX_TESTS = 500_000  # each worker holds them all, at about 1.5 kB each
+
+
+class RunPlan:
+    """Raises UsageError for a selection that is wrong or empty."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.tier = settings, select_tier(settings.tier)
+        # Whoever picks cases by id is debugging them, and wants all that they print.
+        self.printing = None if settings.case else PrintBudget.screenful()
+        load_operators(settings.load, settings.project)
+        self.operators, self.warnings = select_operators(settings.operator), list[str]()
+        once = self._last_failures() if settings.last_failed else self._all_selected()
+        if (count := len(once) * settings.repeat) > _MAX_TESTS:
+            raise UsageError(
+                f"that makes {count:,} tests, and a run can have {_MAX_TESTS:,}; "
+                "repeat less often, or select fewer cases"
+            )
+        # None stands for the gate, which draws no data and so is not repeated.
+        self.tests = [
+            (case, seed + turn)
+            for turn in range(settings.repeat)
+            for case, seed in once
+            if case or not turn
+        ]
+        self.warnings += self._stale_excuses()
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """In every dtype, as the gate needs them."""
+        return select_cases(self._settings.operator, self._settings.tier, self._settings.case)
+
+    def _all_selected(self) -> list[tuple[Case | None, int]]:
+        settings = self._settings
+        cases = select_dtypes(self.cases, settings.dtype) if settings.dtype else self.cases
+        # Cases that are picked by id make no claim to cover anything.
+        return [(each, settings.seed) for each in [*cases, *([] if settings.case else [None])]]
+
+    def _last_failures(self) -> list[tuple[Case | None, int]]:
+        settings, seeds = self._settings, dict(self._settings.failures)
+        known = find_cases(map(REGISTRY.find, REGISTRY.names()), seeds)
+        if lost := [each for each in seeds if each not in known and each != GATE]:
+            self.warnings.append(
+                f"{len(lost)} of the last failures, such as {lost[0]}, are gone or not loaded"
+            )
+        names = {each.name for each in self.operators}
+        chosen = [
+            known[each]
+            for each in seeds
+            if each in known
+            and known[each].operator.name in names
+            and any(fnmatchcase(each, glob) for glob in settings.case or ["*"])
+        ]
+        cases = select_dtypes(chosen, settings.dtype) if chosen and settings.dtype else chosen
+        gate = [(None, seeds[GATE])] if GATE in seeds and not settings.case else []
+        if not (cases or gate):
+            why = self.warnings[0] if lost else "none of the selected cases failed last"
+            raise UsageError(f"there is nothing to rerun: {why}")
+        return [*((each, seeds[each.id]) for each in cases), *gate]
+
+    def _stale_excuses(self) -> Iterator[str]:
+        for kind, excuses in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):
+            for glob, _ in excuses:
+                if self._is_stale(glob):
+                    yield f"the {kind} entry {glob!r} matches no case"
+
+    def _is_stale(self, glob: str) -> bool:
+        """An entry that may be meant for operators outside this run is left alone."""
+        if any(case and fnmatchcase(case.id, glob) for case, _ in self.tests):
+            return False
+        meant = [name for name in REGISTRY.names() if may_match(name, glob)]
+        if not {case.operator.name for case, _ in self.tests if case}.issuperset(meant):
+            return False
+        ids = (case.id for name in meant for case in cases_for(REGISTRY.find(name), TIERS["full"]))
+        return not any(fnmatchcase(each, glob) for each in ids)

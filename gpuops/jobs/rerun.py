@@ -1,0 +1,26 @@
+"""The one command that runs a case again."""
+
+import shlex
+
+from gpuops.jobs.settings import Excuse, Settings
+from gpuops.reporting.results import GATE, CaseResult
+
+
+def rerun_command(settings: Settings, result: CaseResult, expected: Excuse | None) -> str:
+    """For the coverage gate, it runs the selected operators again."""
+    operators = settings.operator if result.id == GATE else ()
+    options = [] if result.id == GATE else [("case", result.id)]
+    options += [("tier", settings.tier)] if settings.tier != "quick" else []
+    options += [("seed", str(result.seed)), ("device", result.device.partition("@")[0])]
+    options += [("load", each) for each in settings.load]
+    options += [("xfail", ": ".join(expected))] if expected else []
+    if result.cause == "timeout" and settings.timeout:
+        options += [("timeout", f"{settings.timeout:f}".rstrip("0").rstrip("."))]
+    elif result.cause in ("crash", "timeout"):
+        options += [("workers", "1")]
+    if settings.command:
+        words = [word for name, value in options for word in (f"--{name}", value)]
+        return shlex.join([*settings.command, *operators, *words])
+    options += [("operator", each) for each in operators]
+    flags = [f"--gpuops-{name}={value}" for name, value in options]
+    return shlex.join(["pytest", "--pyargs", "gpuops.suite", *flags])

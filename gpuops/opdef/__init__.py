@@ -1,0 +1,1 @@
+"""Declaring, calling and registering operators."""

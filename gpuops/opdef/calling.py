@@ -1,0 +1,153 @@
+"""Calls an operator on whatever users hold: CuPy or NumPy arrays, Tensors, and Python scalars."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gpuops.core.spec import TensorSpec, as_shape
+from gpuops.core.strides import may_overlap_itself
+from gpuops.core.tensor import Tensor, common_device
+from gpuops.devices.discovery import is_cupy_array
+from gpuops.devices.protocol import Device
+from gpuops.errors import DTypeError, ShapeError, UsageError, brief
+from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float
+from gpuops.opdef.gradient import check_douts
+from gpuops.opdef.operator import Operator
+from gpuops.opdef.plan import Plan, check_outputs
+
+
+def call(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any] | None,
+    device_choice: str | Device | None,
+) -> tuple[Sequence[Any], Plan]:
+    """The results are `outputs` if given, and else of the same kind as the inputs."""
+    operands = as_operands(operator, inputs)
+    specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in operands], attrs)
+    targets = [_as_array(operator, "out", each) for each in outputs or ()]
+    if outputs is not None:
+        check_outputs(operator.name, targets, specs)
+
+    hosted_outputs = [each for each in outputs or () if isinstance(each, np.ndarray | np.generic)]
+    for output in hosted_outputs:
+        if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
+            raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
+
+    tensors = _on_device(operator, operands, targets, device_choice)
+    plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
+    _run(plan, allocate=bool(hosted_outputs) or outputs is None)
+    if outputs is None:
+        return [_like(inputs, each) for each in plan.outputs], plan
+    for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
+        np.copyto(np.asarray(output), tensor.get())
+    return outputs, plan
+
+
+def call_gradients(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    inputs: Sequence[Any],
+    douts: Sequence[Any],
+    device_choice: str | Device | None,
+) -> tuple[Any, ...]:
+    """One for each input, of the same kind as the inputs, or None."""
+    operands = as_operands(operator, inputs)
+    specs = [TensorSpec(each.shape, each.dtype) for each in operands]
+    seeds = [_as_array(operator, "dout", each) for each in douts]
+    check_douts(operator.name, seeds, operator.infer(specs, attrs))
+    if not operator.gradients and any(is_float(each.dtype) for each in specs):
+        raise UsageError(f"{operator.name} declares no gradient; give it gradient=")
+
+    tensors = _on_device(operator, [*operands, *seeds], [], device_choice)
+    results = []
+    for gradient in operator.gradients_for(specs, attrs):
+        if plan := gradient and Plan(gradient, attrs, tensors, None):
+            _run(plan, allocate=True)
+        results.append(plan and _like([*inputs, *douts], plan.outputs[0]))
+    return tuple(results)
+
+
+def _on_device(
+    operator: Operator,
+    operands: Sequence[Tensor | Array],
+    targets: Sequence[Tensor | Array],
+    device_choice: str | Device | None,
+) -> list[Tensor]:
+    resident = [each for each in (*operands, *targets) if isinstance(each, Tensor)]
+    hosted = [each for each in operands if not isinstance(each, Tensor) and each.ndim]
+    if resident and (hosted or not all(isinstance(each, Tensor) for each in targets)):
+        raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
+    device = common_device(resident, device_choice)
+    return [each if isinstance(each, Tensor) else upload(each, device) for each in operands]
+
+
+def _run(plan: Plan, allocate: bool) -> None:
+    if allocate:
+        for tensor in plan.outputs:
+            tensor.allocate()
+    plan.run()
+
+
+def _like(given: Sequence[Any], result: Tensor) -> Any:
+    if any(map(is_cupy_array, given)):
+        return result.to_cupy()
+    return result if any(isinstance(each, Tensor) for each in given) else result.get()
+
+
+def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Array]:
+    """A Python scalar takes the dtype of the arrays beside it."""
+    operator.check_arity(len(inputs))
+    arrays = {
+        declared: _as_array(operator, declared.name, value)
+        for declared, value in zip(operator.inputs, inputs, strict=True)
+        if isinstance(value, np.generic) or not isinstance(value, int | float)
+    }
+    shared = next((each.dtype for declared, each in arrays.items() if not declared.dtypes), None)
+    if shared is None:
+        raise DTypeError(f"{operator.name}: Python scalars have no dtype; pass at least one array")
+    return [
+        arrays[declared]
+        if declared in arrays
+        else _as_scalar(operator, declared.name, value, declared.dtypes or (shared,))
+        for declared, value in zip(operator.inputs, inputs, strict=True)
+    ]
+
+
+def on_host(operator: Operator, inputs: Sequence[Any]) -> list[Array]:
+    return [e.get() if isinstance(e, Tensor) else e for e in as_operands(operator, inputs)]
+
+
+def _as_array(operator: Operator, name: str, value: object) -> Tensor | Array:
+    try:
+        if isinstance(value, Tensor):
+            return value
+        if is_cupy_array(value):
+            return Tensor.from_cupy(value)
+        if isinstance(value, np.ndarray | np.generic) and not np.ma.isMaskedArray(value):
+            array = np.asarray(value)
+            native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+            dtype = as_dtype(native)
+            as_shape(array.shape)  # refuses what is past the limits before anything is copied
+            return array.astype(dtype, copy=False)
+        raise DTypeError(f"expected a NumPy or CuPy array or a Tensor, not {type(value).__name__}")
+    except (DTypeError, ShapeError) as error:
+        raise type(error)(f"{operator.name}: {name}: {error}") from None
+
+
+def _as_scalar(operator: Operator, name: str, value: float, dtypes: Sequence[DType]) -> Array:
+    """In the first of the dtypes that holds it."""
+    for dtype in dtypes:
+        with suppress(DTypeError, OverflowError):
+            return convert(float(value) if is_float(dtype) else value, dtype)
+    names = ", ".join(map(str, dtypes))
+    raise DTypeError(f"{operator.name}: {name} is {brief(value)}, which {names} cannot hold")
+
+
+def upload(array: Array, device: Device) -> Tensor:
+    tensor = Tensor(array.shape, array.dtype, device=device).allocate()
+    tensor.set(array)
+    return tensor

@@ -1,0 +1,77 @@
+"""Sets pytest up for a job: a run that gpuops schedules, contains and judges as a whole."""
+
+import sys
+from dataclasses import replace
+from importlib import metadata
+
+import pytest
+
+from gpuops.compiler.driver import probe_driver
+from gpuops.jobs import ENTRY_POINTS
+from gpuops.jobs.last_failures import last_failures
+from gpuops.jobs.settings import Settings
+from gpuops.pytest_plugin.stash import SETTINGS, TELL
+from gpuops.pytest_plugin.workers.executor import Executor
+from gpuops.pytest_plugin.workers.recorder import Recorder
+
+RECORDER = pytest.StashKey[Recorder]()
+_DRY_OPTIONS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
+
+
+def shape_options(config: pytest.Config) -> None:
+    settings, option = config.stash[SETTINGS], config.option
+    if settings.list:
+        option.collectonly, option.verbose = True, -1
+    if not hasattr(option, "numprocesses"):  # pytest-xdist is turned off
+        return
+    is_chosen = option.numprocesses is not None or option.tx
+    is_debugged = getattr(option, "usepdb", False) or getattr(option, "trace", False)
+    if not (is_chosen or is_debugged or _is_dry(config)):
+        wanted = settings.workers
+        option.numprocesses = int(_needs_a_worker(settings)) if wanted is None else wanted
+    if option.maxworkerrestart is None:  # each restart gets past one test, so they come to an end
+        option.maxworkerrestart = str(sys.maxsize)
+
+
+def _needs_a_worker(settings: Settings) -> bool:
+    if settings.names_a_gpu or settings.timeout:
+        return True
+    # Users' launchers can do anything, even end the process with a status of 0.
+    if settings.command and (settings.load or metadata.entry_points(group=ENTRY_POINTS)):
+        return True
+    driver = None if settings.device == "cpu" else probe_driver()  # this creates no context
+    return bool(driver and driver.devices)
+
+
+def _is_dry(config: pytest.Config) -> bool:
+    names = (*_DRY_OPTIONS, "help", "markers", "cacheshow")
+    return any(getattr(config.option, each, False) for each in names)
+
+
+def register_plugins(config: pytest.Config) -> None:
+    settings, register = config.stash[SETTINGS], config.pluginmanager.register
+    if settings.exitfirst:
+        config.option.maxfail = 1
+    if given := getattr(config, "workerinput", None):
+        config.stash[TELL] = given["gpuops_channel"].send
+        register(Executor(config))
+        return
+
+    if settings.last_failed:
+        failures = tuple(last_failures(settings.project).items())
+        config.stash[SETTINGS] = replace(settings, failures=failures)
+    recorder = config.stash[RECORDER] = Recorder(config, _is_dry(config))
+    register(recorder)
+    recorder.open()
+    dist = config.getoption("dist", "no")
+    if dist == "each":
+        raise pytest.UsageError("gpuops runs each test once, so it cannot take --dist each")
+    if dist != "no" and config.option.tx and not config.option.collectonly:
+        from gpuops.pytest_plugin.workers.controller import Controller
+
+        register(Controller(config, recorder))
+    else:
+        config.stash[TELL] = recorder.learn
+        register(Executor(config))
+        if settings.timeout:
+            recorder.learn({"warnings": ["without a worker, no test has a time limit"]})

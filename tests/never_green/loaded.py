@@ -1,5 +1,0 @@
-import gpuops
-from tests.never_green.operators import all_operators
-
-for operator in all_operators():
-    gpuops.register(operator)
