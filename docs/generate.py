@@ -35,7 +35,7 @@ def table(*headings: str) -> list[str]:
 def operators() -> Iterator[str]:
     for family in FAMILIES:
         yield from ("", f"## {str(family.__doc__).splitlines()[0].rstrip('.')}")
-        yield from table("Operator", "Dtypes", "Meaning", "Limit", "Gradient")
+        yield from table("Operator", "Dtypes", "Meaning", "Tolerance", "Gradient")
         yield from (row(_describe(each)) for each in family.OPERATORS)
 
 

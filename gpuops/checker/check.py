@@ -168,8 +168,8 @@ def _loose_limit(subject: Subject) -> list[Found]:
         for expected in reference.rounded(reference.exact(reference.samples(shapes))):
             if passes_zeros(Expectation(expected, options.limits)):
                 message = (
-                    f"The tolerance, {options.limits.describe(expected.dtype)}, is so loose that an "
-                    f"output of zeros would pass for inputs of the shape {shapes[0]}."
+                    f"The tolerance, {options.limits.describe(expected.dtype)}, is so loose that "
+                    f"an output of zeros would pass for inputs of the shape {shapes[0]}."
                 )
                 return [Found("loose-limit", message)]
     return []

@@ -58,9 +58,7 @@ class Tolerance:
         require_flags(signed_zero=self.signed_zero, bitwise=self.bitwise)
         require_text(**not_none(reason=self.reason))
         if self.bitwise and (self.ulp or self.rtol or self.atol or self.bound):
-            raise UsageError(
-                "a bitwise tolerance allows no error, so it takes no ulp, rtol, atol or bound"
-            )
+            raise UsageError("a bitwise tolerance allows no error, so it takes no ulp or the like")
 
     def describe(self, dtype: DType) -> str:
         if self.bitwise:

@@ -35,7 +35,7 @@ def test_validate_names_the_device_and_sums_up_by_operator_and_dtype(run, gpuops
     result = run("validate", "ex?")
     assert (result.returncode, result.stderr) == (0, "")
     assert f"on {gpuops_device.name} (" in result.stdout
-    assert re.search(r"exp +float32.* \d+ +passed +\d ULP, limit 2", result.stdout)
+    assert re.search(r"exp +float32.* \d+ +passed +\d ULP, tolerance 2", result.stdout)
     total = re.search(r"seed 0, quick tier, (\d+) cases", result.stdout)[1]
     assert f"{total} passed, 0 failed" in result.stdout
     assert "\x1b" not in result.stdout
@@ -48,7 +48,7 @@ def test_a_failure_gives_a_command_that_reruns_exactly_that_case(run, faulty, tm
     (report, command) = re.search(
         r"(FAILED .*?)  rerun: ([^\n]*)", first.stdout, re.DOTALL
     ).groups()
-    assert all(each in report for each in ("x[250, 0]", "expected", "actual", "error", "limit"))
+    assert all(each in report for each in ("x[250, 0]", "expected", "actual", "error", "tolerance"))
     again = subprocess.run(shlex.split(command), cwd=tmp_path, capture_output=True, text=True)
     assert again.returncode == 1
     assert report in again.stdout

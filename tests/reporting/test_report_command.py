@@ -121,9 +121,11 @@ def test_a_comparison_shows_each_kind_of_change(in_process, saved):
         "Other verdicts that changed": ["a/b/hides: failed -> skipped"],
         "Cases that came": ["a/b/comes"],
         "Cases that went": ["a/b/goes"],
-        "Errors that grew": ["a/b/grows: 1 ULP, limit 4 -> 4 ULP, limit 4, and 1 more case of a b"],
-        "Errors that shrank": ["a/b/shrinks: 1 ULP, limit 4 -> 0 ULP, limit 4"],
-        "Limits that changed": ["a/b/loosens: 1 ULP, limit 4 -> 1 ULP, limit 9"],
+        "Errors that grew": [
+            "a/b/grows: 1 ULP, tolerance 4 -> 4 ULP, tolerance 4, and 1 more case of a b"
+        ],
+        "Errors that shrank": ["a/b/shrinks: 1 ULP, tolerance 4 -> 0 ULP, tolerance 4"],
+        "Tolerances that changed": ["a/b/loosens: 1 ULP, tolerance 4 -> 1 ULP, tolerance 9"],
     }
 
 
