@@ -1,4 +1,4 @@
-"""Advice on the limit that would pass."""
+"""Advice on the tolerance that would pass."""
 
 import math
 from collections.abc import Iterable
@@ -45,13 +45,12 @@ class NeededTolerance(NamedTuple):
         return needed
 
     def __str__(self) -> str:
-        limit = f"ulp={self.ulps}"
+        arguments = f"ulp={self.ulps}"
         if self.ulps > _MOST_ULPS:
             named = (("rtol", self.rtol), ("atol", self.atol))
-            limit = ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
-        return (
-            f"The worst error is {self.ulps:,} ULP. If that is accurate enough, {limit} would pass."
-        )
+            arguments = ", ".join(f"{name}={_rounded_up(value)}" for name, value in named if value)
+        worst = f"The worst error is {self.ulps:,} ULP."
+        return f"{worst} If that is accurate enough, {arguments} would pass."
 
 
 def _rounded_up(value: float) -> str:

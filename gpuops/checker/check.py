@@ -25,11 +25,11 @@ from gpuops.errors import (
     DeviceError,
     GpuopsError,
     UsageError,
-    brief,
     suggestion,
 )
 from gpuops.harness.run import ONE_AT_A_TIME
 from gpuops.harness.vacuity import passes_zeros
+from gpuops.numerics.arguments import require_type
 from gpuops.numerics.reference import Expectation
 from gpuops.validation.tiers import TIERS
 
@@ -70,9 +70,7 @@ def check(
         raise UsageError(f"the seed is a whole number, not {seed!r}")
     if not isinstance(tier, str) or tier not in TIERS:
         raise UsageError(f"unknown tier {tier!r}; {suggestion(tier, TIERS)}")
-    for name, path in (("save", save), ("replay", replay)):
-        if not isinstance(path, str | os.PathLike | None):
-            raise UsageError(f"{name} is a path, not {brief(path)}")
+    require_type(str | os.PathLike | None, "a path", save=save, replay=replay)
     options = read_options(
         dtypes=dtypes,
         shapes=shapes,
@@ -99,7 +97,7 @@ def check(
         subject = Subject(launch, options, Reference(reference, options), target)
         if replayed:  # whoever replays one case is debugging it, and wants all that it prints
             subject = replace(subject, printing=None)
-        notes = _loose_limit(subject)
+        notes = _loose_tolerance(subject)
         notes += [Found("not-sanitized", f"{text}.") for text in sanitizer_warnings("cpu")]
         search = Search(subject, seed, replayed)
         if target.name == "cpu":
@@ -144,12 +142,12 @@ def _from_screening(
         search.ledger.left_out += [(shape, why) for shape in huge]
         return [Found("not-sanitized", f"No race or stray read was looked for: {screened}")]
     left_out = screened.ledger.left_out
-    search.ledger.left_out += [each for each in left_out if each[0] in huge]
-    return [each for each in screened.found if each.is_fault]
+    search.ledger.left_out += [gap for gap in left_out if gap[0] in huge]
+    return [found for found in screened.found if found.is_fault]
 
 
 def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
-    if names := [each for each in subject.output_names if each not in ledger.compared]:
+    if names := [name for name in subject.output_names if name not in ledger.compared]:
         problem = f"in every case, {' and '.join(names)} should be empty, all NaN or waived."
         remedy = "Give a domain and shapes for which the reference gives numbers."
     elif subject.device.name == "cpu" and not ledger.launches:
@@ -160,16 +158,16 @@ def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
     return [Found("nothing-compared", f"Nothing was compared: {problem}\n{remedy}")]
 
 
-def _loose_limit(subject: Subject) -> list[Found]:
-    options, reference = subject.options, subject.reference
-    if options.has_default_limit and not options.limits.mismatches:
+def _loose_tolerance(subject: Subject) -> list[Found]:
+    options, reference, tolerance = subject.options, subject.reference, subject.options.tolerance
+    if options.has_default_tolerance and not tolerance.mismatches:
         return []
     for shapes in [*options.space.like((16, 1024))[:1], options.modest_shapes]:
         for expected in reference.rounded(reference.exact(reference.samples(shapes))):
-            if passes_zeros(Expectation(expected, options.limits)):
+            if passes_zeros(Expectation(expected, tolerance)):
                 message = (
-                    f"The tolerance, {options.limits.describe(expected.dtype)}, is so loose that "
-                    f"an output of zeros would pass for inputs of the shape {shapes[0]}."
+                    f"The tolerance, {tolerance.describe(expected.dtype)}, is so loose that an "
+                    f"output of zeros would pass for inputs of the shape {shapes[0]}."
                 )
                 return [Found("loose-limit", message)]
     return []
@@ -185,17 +183,17 @@ def _report(
 ) -> Report:
     report, unsaved = Report([], [], search.ledger.cases, device, seed), []
     gaps = search.ledger.describe_gaps()
-    for each in [*search.distinct, *notes, *[Found("not-run", gaps)] * bool(gaps)]:
-        if each.is_warning and any(each.kind == other.kind for other in report.warnings):
+    for found in [*search.distinct, *notes, *[Found("not-run", gaps)] * bool(gaps)]:
+        if found.is_warning and any(found.kind == other.kind for other in report.warnings):
             continue
-        inputs, path = each.case.inputs if isinstance(each.case, Scenario) else (), None
+        inputs, path = found.case.inputs if isinstance(found.case, Scenario) else (), None
         try:
-            if folder and each.case:
-                path = saved_inputs.save(folder, each.kind, options, each.case)
+            if folder and found.case:
+                path = saved_inputs.save(folder, found.kind, options, found.case)
         except UsageError as error:  # the findings are worth more than their files
             unsaved.append(str(error))
-        findings = report.warnings if each.is_warning else report.failures
-        findings.append(Finding(each.kind, each.message, inputs, path))
+        findings = report.warnings if found.is_warning else report.failures
+        findings.append(Finding(found.kind, found.message, inputs, path))
     if unsaved:
         report.warnings.append(Finding("not-saved", "\n".join(unsaved)))
     return report

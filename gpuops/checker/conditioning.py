@@ -47,11 +47,11 @@ def accumulation_bounds(
     they fall the same way, and add up to n / 2. The result may move as far as it does when the
     inputs move by that many, and by that many of its own size and of its row's.
     """
-    length = max(max(*each.shape, each.size // exact.size, 1) for each in inputs)
+    length = max(max(*x.shape, x.size // exact.size, 1) for x in inputs)
     floats = [
-        each for each in (*(x.dtype for x in inputs), reference.dtypes[output]) if is_float(each)
+        dtype for dtype in (*(x.dtype for x in inputs), reference.dtypes[output]) if is_float(dtype)
     ]
-    eps = max(float(float_info(compute_dtype(each)).eps) for each in floats)
+    eps = max(float(float_info(compute_dtype(dtype)).eps) for dtype in floats)
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
 
     wide, movable = _as_floats(inputs)
@@ -126,7 +126,7 @@ def cancellation_bound(
 
 def _as_floats(inputs: Sequence[Array]) -> tuple[list[Array], list[bool]]:
     """And which may move. Beside floats, integers are taken for indices, which nothing rounds."""
-    movable = [is_float(each.dtype) for each in inputs]
+    movable = [is_float(x.dtype) for x in inputs]
     movable = movable if any(movable) else [True] * len(inputs)
     pairs = zip(inputs, movable, strict=True)
     return [widen(x).astype(np.float64) if moves else x for x, moves in pairs], movable

@@ -59,17 +59,17 @@ def _blame_values(
     inputs, reference = scenario.inputs, subject.reference
     if not reference.is_elementwise and "extremes" not in subject.options.waived:
         # Everyday sums of squares overflow near 1e20, and few people mind.
-        is_finite = all(np.isfinite(widen(each)).all() for each in inputs)
+        is_finite = all(np.isfinite(widen(x)).all() for x in inputs)
         results = reference.rounded(reference.exact(inputs))
-        overflows = is_finite and any(np.isinf(widen(each)).any() for each in results)
+        overflows = is_finite and any(np.isinf(widen(result)).any() for result in results)
         if scenario.values.is_extreme and any(map(has_extreme_floats, inputs)):
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
         if overflows and symptom.kind == judging.NOT_FINITE:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
     for name, holds in CLASSES.items():
-        if name not in subject.options.waived and any(holds(each).any() for each in inputs):
+        if name not in subject.options.waived and any(holds(x).any() for x in inputs):
             without = replace(subject.options, waived=subject.options.waived | {name})
-            if symptom.key not in (each.key for each in observe(admit(without, scenario))):
+            if symptom.key not in (seen.key for seen in observe(admit(without, scenario))):
                 return Diagnosis(name.replace("_", "-"), value_class=name)
     return None
 
@@ -78,12 +78,12 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
     problem, remedy = ADVICE.get(kind, ("", ""))
     if kind == "uninitialised" and symptom.fault and symptom.fault._tensor in subject.output_names:
         remedy = "If the kernel accumulates into its output, give output_init."
-    if kind == "launch" and not all(each.size for each in scenario.inputs):
+    if kind == "launch" and not all(x.size for x in scenario.inputs):
         remedy = "Return before launching when there is nothing to do."
     names = subject.options.names
     inputs = [
-        f"  {name}: {each.dtype} {each.shape} = {show_value(each.reshape(-1))}"
-        for name, each in zip(names, scenario.inputs, strict=True)
+        f"  {name}: {x.dtype} {x.shape} = {show_value(x.reshape(-1))}"
+        for name, x in zip(names, scenario.inputs, strict=True)
     ]
     notes = []
     if scenario.layout != "contiguous":

@@ -107,8 +107,8 @@ class Report:
         cases = f"{self.cases} case{'s' * (self.cases != 1)}"
         return "\n\n".join(
             [
-                *(each.describe("FAILED") for each in self.failures),
-                *(each.describe("WARNING") for each in self.warnings),
+                *(failure.describe("FAILED") for failure in self.failures),
+                *(warning.describe("WARNING") for warning in self.warnings),
                 f"{' and '.join(counts)} from {cases} on {self.device}, seed {self.seed}",
             ]
         )

@@ -11,7 +11,7 @@ from gpuops.checker.conditioning import accumulation_bounds, cancellation_bound
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Reference, is_selected
 from gpuops.checker.scenario import Scenario, Symptom
-from gpuops.harness.compare import compare, past_limit
+from gpuops.harness.compare import compare, past_tolerance
 from gpuops.harness.run import output_names
 from gpuops.harness.vacuity import asks_for_a_number
 from gpuops.numerics.dtypes import Array, bits, compute_dtype, convert, float_info, is_float, widen
@@ -42,9 +42,9 @@ class Judge:
         options, reference = self._options, self._reference
         self.name = output_names(len(reference.dtypes))[self._position]
         keeps_sign = reference.is_elementwise and "signed_zero" not in options.waived
-        tolerance = replace(options.limits, signed_zero=keeps_sign, mismatches=0)
+        tolerance = replace(options.tolerance, signed_zero=keeps_sign, mismatches=0)
         self._expectation = Expectation(self._expected, tolerance, unrounded=self._exact)
-        self._selects = options.has_default_limit and reference.selects[self._position]
+        self._selects = options.has_default_tolerance and reference.selects[self._position]
 
     def symptoms(self) -> Iterator[Symptom]:
         options = self._options
@@ -57,9 +57,9 @@ class Judge:
             with np.errstate(all="ignore"):
                 found = self._sort()
             # Rounded up, or else a small case would have no quota at all.
-            quota = math.ceil(options.limits.mismatches * self._actual.size)
-            if sum(each.sum() for each in found.values()) > quota:
-                yield from (self._symptom(*each) for each in found.items() if each[1].any())
+            quota = math.ceil(options.tolerance.mismatches * self._actual.size)
+            if sum(mask.sum() for mask in found.values()) > quota:
+                yield from (self._symptom(*pair) for pair in found.items() if pair[1].any())
 
     @property
     def asks_for_a_number(self) -> bool:
@@ -73,7 +73,7 @@ class Judge:
         return Expectation(self._expected, tolerance)
 
     def measurable(self) -> tuple[Array, Array]:
-        """The actual and expected values that a limit given by the caller would have to cover."""
+        """The actual and expected values that a tolerance given by the caller would have to cover."""
         actual, expected = self._actual, self._expected
         if not is_float(actual.dtype):
             return actual, expected
@@ -85,15 +85,15 @@ class Judge:
     def _sort(self) -> dict[str, Array]:
         reference, inputs = self._reference, self._scenario.inputs
         if not is_float(self._actual.dtype):
-            return {WRONG_VALUE: self._past_limit()}
-        wrong, uses_default = ~self._waived(), self._options.has_default_limit
+            return {WRONG_VALUE: self._past_tolerance()}
+        wrong, uses_default = ~self._waived(), self._options.has_default_tolerance
         is_exact = (
             self._selects and is_selected(self._exact[np.isfinite(self._exact)], inputs).all()
         )
         if is_exact:
             self._expectation = self._exactly
         if is_exact or reference.is_elementwise or not uses_default:
-            wrong &= self._past_limit()
+            wrong &= self._past_tolerance()
         else:
             wrong &= self._past_accumulation_bound()
         if not wrong.any():
@@ -107,13 +107,13 @@ class Judge:
         found[ZERO_SIGN] = wrong & (got == wanted) & (self._exact == 0)
         wrong &= ~found[NOT_FINITE] & (got != wanted)
         if found[ZERO_SIGN].any() and reference.orders_zeros:
-            for each in inputs:
-                found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(each) != 0)
+            for x in inputs:
+                found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(x) != 0)
         found[UNDERFLOW] = wrong & self._underflows()
         wrong &= ~found[UNDERFLOW]
         if wrong.any() and uses_default and not is_exact:
             bound = cancellation_bound(reference, inputs, self._position, self._exact)
-            found[CANCELLATION] = wrong & ~self._past_limit(bound)
+            found[CANCELLATION] = wrong & ~self._past_tolerance(bound)
             wrong &= ~found[CANCELLATION]
         return {WRONG_VALUE: wrong, **found}
 
@@ -124,7 +124,7 @@ class Judge:
             self._reference, scenario.inputs, self._position, self._exact, scenario.values.is_biased
         ):
             self._expectation = self._expectation._replace(tolerance=tolerance, bound=bound)
-            if not (past := np.asarray(self._past_limit() & ~is_open)).any():
+            if not (past := np.asarray(self._past_tolerance() & ~is_open)).any():
                 break
         return past
 
@@ -137,9 +137,9 @@ class Judge:
         error, limit, _ = self._expectation.tolerance.measure(self._actual.reshape(-1), wanted)
         return np.asarray(error <= limit).reshape(self._actual.shape)
 
-    def _past_limit(self, bound: Array | None = None) -> Array:
+    def _past_tolerance(self, bound: Array | None = None) -> Array:
         expectation = self._expectation
-        return past_limit(
+        return past_tolerance(
             self._actual, expectation if bound is None else expectation._replace(bound=bound)
         )
 
@@ -159,13 +159,13 @@ class Judge:
         actual, expected = self._actual, self._expected
         edge = _NEAR_UNDERFLOW * float(float_info(compute_dtype(actual.dtype)).smallest_normal)
         found = np.maximum(np.abs(widen(actual)), np.abs(widen(expected))) < edge
-        floats = [widen(each) for each in self._scenario.inputs if is_float(each.dtype)]
+        floats = [widen(x) for x in self._scenario.inputs if is_float(x.dtype)]
         if self._reference.is_elementwise and len(floats) > 1:  # another input may scale it up
             scale = reduce(np.maximum, map(np.abs, floats))
             found |= (actual == 0) & (np.abs(widen(expected)) < edge * np.minimum(scale, 1e9))
         if not self._options.flushes(actual.dtype):
-            for each in floats:
-                is_tiny = (each != 0) & (np.abs(each) < edge)
+            for x in floats:
+                is_tiny = (x != 0) & (np.abs(x) < edge)
                 found = found & ~(is_tiny if self._reference.is_elementwise else is_tiny.any())
         return np.asarray(found)
 
@@ -180,7 +180,7 @@ class Judge:
         """Whether most of the wrong elements have their leading digits right."""
         if not is_float(self._actual.dtype):
             return False
-        got, wanted = (widen(each)[elements] for each in (self._actual, self._expected))
+        got, wanted = (widen(values)[elements] for values in (self._actual, self._expected))
         share = max(0.01, 64 * float(float_info(self._actual.dtype).eps))
         with np.errstate(all="ignore"):
             return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)

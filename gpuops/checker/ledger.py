@@ -39,7 +39,7 @@ class Ledger:
 
     def _gaps(self) -> Iterator[str]:
         by_reason = defaultdict(list)
-        for shape, why in sorted(self.left_out, key=lambda each: math.prod(each[0])):
+        for shape, why in sorted(self.left_out, key=lambda gap: math.prod(gap[0])):
             by_reason[why.reason].append((shape, why))
         if any(math.prod(shape) > self._most_elements for shape, _ in self.left_out):
             yield f"Nothing past {self._most_elements:,} elements ran."

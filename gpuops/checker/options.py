@@ -12,6 +12,7 @@ from gpuops.checker.value_classes import CLASSES
 from gpuops.core.spec import as_shape
 from gpuops.errors import UsageError, suggestion
 from gpuops.harness.shapes import NAMED_SPACES, ListedShapes, Shapes, ShapeSpace, element_count
+from gpuops.numerics.arguments import require_flags
 from gpuops.numerics.distributions import Distribution, Generator, normal, uniform
 from gpuops.numerics.dtypes import (
     Array,
@@ -33,7 +34,7 @@ OFFSETS = ("offset", "offset8")
 STRIDED = ("padded", "sliced", "transposed", "reversed", "broadcast")
 _LAYOUT_WORDS = {
     **{"aligned": (), "contiguous": (), "offset": OFFSETS, "strided": OFFSETS + STRIDED},
-    **{each: (each,) for each in STRIDED},
+    **{layout: (layout,) for layout in STRIDED},
 }
 
 InputDomain = Distribution | tuple[float, float] | None
@@ -50,8 +51,8 @@ class CheckOptions:
     output_init: float | None
     deterministic: bool
     domains: tuple[InputDomain, ...]
-    limits: Tolerance
-    has_default_limit: bool
+    tolerance: Tolerance
+    has_default_tolerance: bool
     waived: frozenset[str]
     ftz: bool | None  # None until the kernels' own options are known
 
@@ -131,7 +132,7 @@ def read_options(
     _require(0 < len(inputs) <= MAX_INPUTS, f"dtypes names 1 to {MAX_INPUTS} inputs", dtypes)
     positions = _as_list(updates)
     _require(
-        all(_is_count(e) and e < len(inputs) for e in positions)
+        all(_is_count(i) and i < len(inputs) for i in positions)
         and len(set(positions)) == len(positions),
         f"updates lists positions of inputs, from 0 to {len(inputs) - 1}",
         updates,
@@ -142,8 +143,7 @@ def read_options(
         "max_elements is a whole number above 0",
         max_elements,
     )
-    for name, flag in (("inplace", inplace), ("deterministic", deterministic), ("ftz", ftz)):
-        _require(isinstance(flag, Integral | np.bool_ | None), f"{name} is True or False", flag)
+    require_flags(inplace=inplace, deterministic=deterministic, ftz=ftz)
     if inplace and output_init is not None:
         raise UsageError("an output that starts as output_init cannot be an input: drop inplace")
 
@@ -155,7 +155,9 @@ def read_options(
         outputs=None if output is None else tuple(map(as_dtype, _as_list(output))),
         layouts=tuple(
             dict.fromkeys(
-                e for word in _words("layout", layouts, _LAYOUT_WORDS) for e in _LAYOUT_WORDS[word]
+                layout
+                for word in _words("layout", layouts, _LAYOUT_WORDS)
+                for layout in _LAYOUT_WORDS[word]
             )
         ),
         inplace=bool(inplace),
@@ -163,8 +165,8 @@ def read_options(
         output_init=output_init,  # type: ignore[arg-type]
         deterministic=bool(deterministic),
         domains=_read_domains(domain, len(inputs)),
-        limits=Tolerance(mismatches=mismatches, **chosen),
-        has_default_limit=not given,
+        tolerance=Tolerance(mismatches=mismatches, **chosen),
+        has_default_tolerance=not given,
         waived=frozenset(_words("class to waive", waive, CLASSES)),
         ftz=ftz,
     )
@@ -187,7 +189,7 @@ def _as_list(value: object) -> list[Any]:
 
 
 def _words(what: str, given: object, known: Iterable[str]) -> list[str]:
-    words = [str(each).lower().replace("-", "_").replace(" ", "_") for each in _as_list(given)]
+    words = [str(word).lower().replace("-", "_").replace(" ", "_") for word in _as_list(given)]
     for word in words:
         if word not in known:
             raise UsageError(f"unknown {what} {word!r}; {suggestion(word, known)}")
@@ -203,7 +205,7 @@ def _read_shapes(given: object, count: int, max_elements: Any) -> ShapeSpace:
     _require(isinstance(given, list | tuple) and given, rule, given)
     cases = []
     for case in _as_list(given):
-        is_case = isinstance(case, Sequence) and all(isinstance(e, Sequence) for e in case)
+        is_case = isinstance(case, Sequence) and all(isinstance(shape, Sequence) for shape in case)
         _require(is_case and len(case) == count, rule, case)
         cases.append(tuple(map(as_shape, case)))
         size_rule = f"a case holds at most {MAX_CASE_ELEMENTS:,} elements"
@@ -214,13 +216,13 @@ def _read_shapes(given: object, count: int, max_elements: Any) -> ShapeSpace:
 def _read_domains(given: object, count: int) -> tuple[InputDomain, ...]:
     def is_range(value: object) -> bool:
         pair = _as_list(value)
-        return len(pair) == 2 and all(isinstance(each, Real) for each in pair)
+        return len(pair) == 2 and all(isinstance(end, Real) for end in pair)
 
     is_one = given is None or isinstance(given, Distribution) or is_range(given)
     domains = [given] * count if is_one else _as_list(given)
     rule = "a domain is (low, high), a distribution or None, or a list with one for each input"
     _require(len(domains) == count, rule, given)
-    for each in domains:
-        is_ordered = is_range(each) and each[0] <= each[1]  # type: ignore[index]
-        _require(each is None or isinstance(each, Distribution) or is_ordered, rule, each)
-    return tuple(tuple(each) if is_range(each) else each for each in domains)  # type: ignore[arg-type,misc]
+    for domain in domains:
+        is_ordered = is_range(domain) and domain[0] <= domain[1]  # type: ignore[index]
+        _require(domain is None or isinstance(domain, Distribution) or is_ordered, rule, domain)
+    return tuple(tuple(domain) if is_range(domain) else domain for domain in domains)  # type: ignore[arg-type,misc]

@@ -28,7 +28,10 @@ class Reference:
         """Small inputs may broadcast to a vast result. A miniature of them shows if they do."""
         if math.prod(whole := _broadcast(shapes) or ()) > MAX_CASE_ELEMENTS:
             small = _miniature(shapes)
-            if any(e.shape == _broadcast(small) for e in self.attempt(self.samples(small)) or ()):
+            if any(
+                result.shape == _broadcast(small)
+                for result in self.attempt(self.samples(small)) or ()
+            ):
                 raise UsageError(
                     f"a case holds at most {MAX_CASE_ELEMENTS:,} elements, but the shapes "
                     f"{', '.join(map(str, shapes))} broadcast to a result of {whole}"
@@ -48,7 +51,7 @@ class Reference:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
-            shapes = ", ".join(f"{each.dtype} {each.shape}" for each in inputs)
+            shapes = ", ".join(f"{x.dtype} {x.shape}" for x in inputs)
             raise UsageError(
                 f"the reference raised {type(error).__name__} for {shapes}: {error}. "
                 "If it takes only some inputs, give domain= or shapes="
@@ -75,7 +78,9 @@ class Reference:
     def _output_dtypes(self, results: Sequence[Array]) -> list[DType]:
         options = self._options
         floating = next(filter(is_float, options.dtypes), np.dtype(np.float32))
-        dtypes = [floating if is_float(each.dtype) else as_dtype(each.dtype) for each in results]
+        dtypes = [
+            floating if is_float(result.dtype) else as_dtype(result.dtype) for result in results
+        ]
         if options.outputs:
             if len(options.outputs) not in (1, len(results)):
                 raise UsageError(
@@ -93,16 +98,16 @@ class Reference:
         """Whether mixing two sets of inputs, element by element, mixes their results alike."""
         shape = _broadcast(self._shapes)
         results = self.exact(self.samples(self._shapes))
-        if shape is None or any(each.shape != shape for each in results):
+        if shape is None or any(result.shape != shape for result in results):
             return False
         return all(self._mixes_alike(shape, key) for key in range(1, 7, 2))
 
     def _mixes_alike(self, shape: Shape, key: int) -> bool:
-        first, second = (self.samples([shape] * len(self._shapes), each) for each in (key, key + 1))
+        first, second = (self.samples([shape] * len(self._shapes), seed) for seed in (key, key + 1))
         mask = generator(key, "mask").permutation(math.prod(shape)).reshape(shape) % 2 == 0
         mixed = [np.where(mask, a, b) for a, b in zip(first, second, strict=True)]
-        found = [self.attempt(each) or [] for each in (first, second, mixed)]
-        if not all(found) or {each.shape for results in found for each in results} != {shape}:
+        found = [self.attempt(inputs) or [] for inputs in (first, second, mixed)]
+        if not all(found) or {result.shape for results in found for result in results} != {shape}:
             return False
         return all(_agree(np.where(mask, a, b), both) for a, b, both in zip(*found, strict=True))
 
@@ -110,9 +115,11 @@ class Reference:
     def selects(self) -> list[bool]:
         """For each output, whether it holds only values of the inputs, and perhaps zeros."""
         inputs = self.samples(self._shapes)
-        if sum(each.size for each in inputs) < 2 * len(inputs):  # a sum of one term is that term
+        if sum(x.size for x in inputs) < 2 * len(inputs):  # a sum of one term is that term
             return [False] * len(self.dtypes)
-        return [bool(each.any() and is_selected(each, inputs).all()) for each in self.exact(inputs)]
+        return [
+            bool(exact.any() and is_selected(exact, inputs).all()) for exact in self.exact(inputs)
+        ]
 
     @cached_property
     def is_separable(self) -> bool:
@@ -120,7 +127,7 @@ class Reference:
         inputs = self.samples(self._shapes)
         wholes = self.exact(inputs)
         for cut in (slice(1, None), slice(None, -1)):
-            parts = self.attempt([each[cut] for each in inputs])
+            parts = self.attempt([x[cut] for x in inputs])
             if parts is None or not all(
                 whole.shape[:1] == self._shapes[0][:1] and _agree(whole[cut], part)
                 for whole, part in zip(wholes, parts, strict=True)
@@ -134,7 +141,7 @@ class Reference:
         _Watched.seen.clear()
         try:
             with np.errstate(all="ignore"):
-                self._function(*(widen(each).view(_Watched) for each in self.samples(self._shapes)))
+                self._function(*(widen(x).view(_Watched) for x in self.samples(self._shapes)))
         except (Exception, SystemExit):  # it may insist on plain arrays, and then shows nothing
             return False
         return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
@@ -149,12 +156,12 @@ def _broadcast(shapes: Shapes) -> Shape | None:
 
 def _miniature(shapes: Shapes) -> Shapes:
     """Extents that were equal stay so, and so do those that were not."""
-    extents = sorted({0, 1, *(each for shape in shapes for each in shape)})
+    extents = sorted({0, 1, *(extent for shape in shapes for extent in shape)})
     return tuple(tuple(map(extents.index, shape)) for shape in shapes)
 
 
 def is_selected(exact: Array, inputs: Sequence[Array]) -> Array:
-    floats = [widen(each).reshape(-1) for each in inputs if is_float(each.dtype)]
+    floats = [widen(x).reshape(-1) for x in inputs if is_float(x.dtype)]
     return np.isin(exact, np.concatenate([[0], *floats]))
 
 

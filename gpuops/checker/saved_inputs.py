@@ -42,7 +42,7 @@ def prepare_folder(given: str | os.PathLike[str]) -> Path:
 def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe) -> Path:
     """The name comes from the contents, so another finding's file is never replaced."""
     header = FORMAT.header | {"kind": kind}
-    header["dtypes"] = [each.name for each in options.dtypes]
+    header["dtypes"] = [dtype.name for dtype in options.dtypes]
     arrays = {}
     if isinstance(case, Probe):
         header["probe"] = case.shape
@@ -54,9 +54,9 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
             f"input{i}": bits(x) if x.dtype == BFLOAT16 else x for i, x in enumerate(case.inputs)
         }
     text = json.dumps(header)
-    checksum = zlib.crc32(repr([text, *(each.shape for each in arrays.values())]).encode())
-    for each in arrays.values():
-        checksum = zlib.crc32(each.tobytes(), checksum)
+    checksum = zlib.crc32(repr([text, *(x.shape for x in arrays.values())]).encode())
+    for x in arrays.values():
+        checksum = zlib.crc32(x.tobytes(), checksum)
     contents, path = io.BytesIO(), folder / f"{kind}-{checksum:08x}.npz"
     np.savez_compressed(contents, header=np.array(text), **arrays)  # type: ignore[arg-type]
     save_file(path, contents.getvalue())
@@ -66,7 +66,7 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
 def load(path: str | os.PathLike[str], options: CheckOptions) -> Scenario | Probe:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > 9 * MAX_CASE_ELEMENTS:
+            if sum(member.file_size for member in archive.infolist()) > 9 * MAX_CASE_ELEMENTS:
                 raise UsageError("it is larger than any case")
         with np.load(path, allow_pickle=False) as file:
             return _read(file, options)
@@ -84,7 +84,7 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     FORMAT.check(header)
     dtypes = tuple(map(as_dtype, header["dtypes"]))
     if dtypes != options.dtypes:
-        saved, wanted = (", ".join(map(str, each)) for each in (dtypes, options.dtypes))
+        saved, wanted = (", ".join(map(str, types)) for types in (dtypes, options.dtypes))
         raise UsageError(f"it holds {saved}, but the inputs are {wanted}")
     if "probe" in header:
         return Probe(as_shape(header["probe"]))
@@ -98,7 +98,7 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     scenario = Scenario(tuple(inputs), values, **{name: header[name] for name in _FIELDS})
     if not (
         all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())
-        and tuple(each.dtype for each in inputs) == dtypes
+        and tuple(x.dtype for x in inputs) == dtypes
         and scenario.layout in ("contiguous", *OFFSETS, *STRIDED)
         and scenario.in_place in (None, *range(len(inputs)))
     ):

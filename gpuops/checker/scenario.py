@@ -24,7 +24,7 @@ class Scenario:
     @property
     def shape(self) -> Shape:
         """Of its largest input."""
-        return max(self.inputs, key=lambda each: each.size).shape
+        return max(self.inputs, key=lambda x: x.size).shape
 
     def layout_at(self, position: int) -> str:
         """Only inputs are strided."""
@@ -52,9 +52,9 @@ Observe = Callable[[Scenario], list[Symptom]]
 
 
 def admit(options: CheckOptions, scenario: Scenario) -> Scenario:
-    """With ordinary values in place of those that the contract does not allow."""
-    if all(options.allows(i, each).all() for i, each in enumerate(scenario.inputs)):
+    """With ordinary values in place of those that the options do not allow."""
+    if all(options.allows(i, x).all() for i, x in enumerate(scenario.inputs)):
         return scenario
     rng = generator(0, "admit")
-    inputs = (options.admit(i, each, rng) for i, each in enumerate(scenario.inputs))
+    inputs = (options.admit(i, x, rng) for i, x in enumerate(scenario.inputs))
     return replace(scenario, inputs=tuple(inputs))

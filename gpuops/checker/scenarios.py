@@ -87,6 +87,6 @@ class Scenarios:
                     yield replace(plain, layout=layout, laid_out=position)
         if options.inplace and not options.updates:
             result = self._reference.exact(plain.inputs)[0]
-            for position, each in enumerate(plain.inputs):
-                if (each.shape, each.dtype) == (result.shape, self._reference.dtypes[0]):
+            for position, x in enumerate(plain.inputs):
+                if (x.shape, x.dtype) == (result.shape, self._reference.dtypes[0]):
                     yield replace(plain, in_place=position)

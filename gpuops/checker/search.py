@@ -114,12 +114,12 @@ class Search:
             while trait_of(scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._subject.options, scenario)
                 symptoms, is_counted = self._observe(admitted, counts=not is_counted), True
-                new = [each for each in symptoms if not self._is_muted(each)]
-                if trait_of(admitted) and any(each.kind in OF_VALUES for each in new):
+                new = [seen for seen in symptoms if not self._is_muted(seen)]
+                if trait_of(admitted) and any(seen.kind in OF_VALUES for seen in new):
                     # In place nothing is ever unwritten, so that old bug shows as a wrong value.
                     plain = self._observe(replace(admitted, layout="contiguous", in_place=None))
-                    if any(each.kind == "unwritten" for each in plain):
-                        new = [each for each in new if each.kind not in OF_VALUES]
+                    if any(seen.kind == "unwritten" for seen in plain):
+                        new = [seen for seen in new if seen.kind not in OF_VALUES]
                 if not new:
                     break
                 self._follow(admitted, new[0], shrink)
@@ -141,14 +141,14 @@ class Search:
                 return
 
     def _add_advice(self, scenarios: Iterable[Scenario]) -> None:
-        """A wrong value that a modest limit would pass is a matter of accuracy too."""
+        """A wrong value that a modest tolerance would pass is a matter of accuracy too."""
         subject = self._as_asked
 
         def pairs(smallest: Scenario) -> Iterator[tuple[Array, Array]]:
             for scenario in (smallest, *scenarios):
                 if not scenario.values.is_extreme and trait_of(scenario) not in self._muted:
                     observation = subject.run(admit(subject.options, scenario))
-                    yield from (each.measurable() for each in observation.judges)
+                    yield from (judge.measurable() for judge in observation.judges)
 
         for position, found in enumerate(self.found):
             is_numerical = found.kind in ("accuracy", "wrong-value") and not self._is_over
@@ -163,8 +163,10 @@ class Search:
     @property
     def distinct(self) -> list[Found]:
         """Less those that another finding most likely explains."""
-        kinds = {each.kind for each in self.found}
-        return [e for e in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(e.kind, ()))]
+        kinds = {found.kind for found in self.found}
+        return [
+            found for found in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))
+        ]
 
     def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:
         """A try while shrinking or diagnosing counts as no case."""
@@ -183,15 +185,15 @@ class Search:
         elif observation.symptoms or observation.judges:
             ledger.note_run(scenario.shape)
         ledger.launches += observation.launches
-        for each in observation.judges:
-            if each.name not in ledger.compared and each.asks_for_a_number:
-                ledger.compared.add(each.name)
+        for judge in observation.judges:
+            if judge.name not in ledger.compared and judge.asks_for_a_number:
+                ledger.compared.add(judge.name)
 
     def _notice_the_end(self, symptoms: list[Symptom]) -> bool:
         on_gpu = self._subject.device.name != "cpu"
-        for each in symptoms:
-            is_fatal = on_gpu and bool(each.fault) and each.kind != "launch"
-            self._is_over |= is_fatal or each.kind == "endless"  # each try would take as long
+        for symptom in symptoms:
+            is_fatal = on_gpu and bool(symptom.fault) and symptom.kind != "launch"
+            self._is_over |= is_fatal or symptom.kind == "endless"  # each try would take as long
         return self._is_over
 
     def _is_muted(self, symptom: Symptom) -> bool:

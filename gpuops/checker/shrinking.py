@@ -43,7 +43,7 @@ class Shrinker:
     def _accepts(self, candidate: Scenario) -> bool:
         if self._budget <= 0:
             return False
-        self._budget -= 1 + max(each.size for each in candidate.inputs) // _ELEMENTS_PER_TRY
+        self._budget -= 1 + max(x.size for x in candidate.inputs) // _ELEMENTS_PER_TRY
         with contextlib.suppress(UsageError):  # the reference may refuse it
             for symptom in self._observe(candidate):
                 if symptom.key == self.symptom.key:
@@ -78,7 +78,7 @@ class Shrinker:
         parts = [slice(None)] + [slice(i, i + 1) for i in range(size)] * (size > 1)
         if size > _ONE_BY_ONE:
             cuts = (np.linspace(0, size, n + 1, dtype=int).tolist() for n in (1, 2, 4, 8))
-            parts = [slice(*ends) for each in cuts for ends in pairwise(each)]
+            parts = [slice(*ends) for cut in cuts for ends in pairwise(cut)]
         for part in parts:
             values = self.scenario.inputs[position].reshape(-1)
             for simpler in _simpler(values[part]):
@@ -101,16 +101,16 @@ def _simpler(values: Array) -> Iterator[Array]:
     wide = widen(values).astype(np.float64)
     with np.errstate(all="ignore"):
         candidates = [
-            np.full(wide.shape, each) for each in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]
+            np.full(wide.shape, value) for value in (1, 0, -1, 2)[: 4 if wide.size == 1 else 2]
         ]
         if wide.size == 1 and np.isfinite(wide) and wide:
             tens = math.log10(abs(wide[0]))
             nearer = (n * math.copysign(1, tens) for n in (1, 2, 3, 4, 8, 20) if n < abs(tens))
-            candidates += [np.copysign(10.0**each, wide) for each in nearer]
+            candidates += [np.copysign(10.0**tenfold, wide) for tenfold in nearer]
         if wide.size <= _ONE_BY_ONE:
             candidates += [np.array([float(f"{x:.{n}g}") for x in wide]) for n in (1, 2, 4)]
         elif is_float(values.dtype):
             candidates.append(np.rint(wide) + 0.0)
-    for each in candidates:
+    for candidate in candidates:
         with contextlib.suppress(DTypeError):
-            yield convert(each, values.dtype)
+            yield convert(candidate, values.dtype)

@@ -44,7 +44,7 @@ class ValueKind(NamedTuple):
     ) -> Array | None:
         dtype = options.dtypes[position]
         draw = self.floats if is_float(dtype) else self.bools if dtype == BOOL else self.integers
-        first = next((i for i, each in enumerate(options.dtypes) if is_float(each)), 0)
+        first = next((i for i, other in enumerate(options.dtypes) if is_float(other)), 0)
         is_own = isinstance(options.domains[position], Distribution)
         if draw is None or is_own or (self.first_only and position != first):
             return None
@@ -173,13 +173,13 @@ ACCUMULATING = (
 
 def tables(options: CheckOptions) -> Iterator[Data]:
     """For an elementwise reference: chosen values, in every combination that fits."""
-    if any(isinstance(each, Distribution) for each in options.domains):
+    if any(isinstance(domain, Distribution) for domain in options.domains):
         return
     positions = range(len(options.dtypes))
 
     def allowed(found: Sequence[Array]) -> list[Array]:
         kept = [found[i][options.allows(i, found[i])] for i in positions]
-        return [each if each.size else found[i] for i, each in enumerate(kept)]
+        return [table if table.size else found[i] for i, table in enumerate(kept)]
 
     halves = [_halves(dtype) for dtype in options.dtypes]
     yield from_tables("small whole numbers and halves", allowed(halves), _MAX_COMBINATIONS)
@@ -188,7 +188,7 @@ def tables(options: CheckOptions) -> Iterator[Data]:
         yield from_tables("whole numbers and halves", allowed([wider]), _MAX_COMBINATIONS)
     edges = [_edges(options.dtypes[i], options.domains[i]) for i in positions]
     yield from_tables("special values", allowed(edges), _MAX_COMBINATIONS)
-    if all(each.itemsize <= 2 for each in options.dtypes):
+    if all(dtype.itemsize <= 2 for dtype in options.dtypes):
         every = allowed(list(map(all_values, options.dtypes)))
         yield from_tables("every value", every, _MAX_COMBINATIONS)
 
@@ -200,7 +200,7 @@ def _halves(dtype: DType) -> Array:
 
 
 def _edges(dtype: DType, domain: object) -> Array:
-    ends = [each for each in domain if math.isfinite(each)] if isinstance(domain, tuple) else []
+    ends = [end for end in domain if math.isfinite(end)] if isinstance(domain, tuple) else []
     # Where float32 and the integers run out of digits, and exp out of range.
     ends += [2.0**23, 2.0**24, 2.0**31, 2.0**32, 88.7, -88.7] if dtype.itemsize > 2 else []
     return np.concatenate([specials(dtype), with_neighbours(ends, dtype)])

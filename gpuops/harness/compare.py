@@ -20,10 +20,10 @@ _NOWHERE = np.zeros(0, np.intp)
 
 
 class Worst(NamedTuple):
-    """The wrong element that is furthest past its limit, or else the right one nearest to it."""
+    """The element furthest past its tolerance, or if all are right, the nearest to it."""
 
     is_wrong: bool
-    share: float  # of the limit; infinite for any error where the limit is 0
+    share: float  # of the tolerance; infinite for any error where the tolerance is 0
     error: float
     limit: float
     unit: str
@@ -53,7 +53,7 @@ class Comparison:
         assert self.worst
         tolerance = self.expectation.tolerance
         index = tuple(map(int, np.unravel_index(self.worst.position, self.actual.shape)))
-        expected, actual = (each[index] for each in (self.expectation.values, self.actual))
+        expected, actual = (values[index] for values in (self.expectation.values, self.actual))
         limit = show_error(self.worst.limit, self.worst.unit)
         rows = [
             *(
@@ -82,10 +82,10 @@ class Comparison:
         inputs_at: Callable[..., Sequence[Shape]] | None,
     ) -> dict[str, Shape]:
         """Where in each input the result's element at `index` comes from."""
-        shapes = [each.shape for each in inputs.values()]
+        shapes = [x.shape for x in inputs.values()]
         if inputs_at:
             return dict(zip(inputs, inputs_at(index, *shapes), strict=True))
-        found = (_likely_source(index, self.actual.shape, each) for each in shapes)
+        found = (_likely_source(index, self.actual.shape, shape) for shape in shapes)
         return dict(zip(inputs, found, strict=True))
 
     def _describe_error(self, expected: Array, actual: Array) -> str:
@@ -119,20 +119,20 @@ def compare(actual: Array, expectation: Expectation, poison: Array | None = None
         part = slice(start, start + CHUNK)
         nearest, doubtful = _screen(results[part], answers[part], expectation, start)
         found = [nearest] if nearest else []
-        # Where no element differs and limits vary, one is enough to report a limit.
+        # Where no element differs and tolerances vary, the first stands for them all.
         if doubtful.size or not (nearest or worst):
             chosen = start + (doubtful if doubtful.size else np.zeros(1, np.intp))
             poisoned = poison if doubtful.size else None
             judged = _judge(results[chosen], answers[chosen], chosen, expectation, poisoned)
             wrong, unwritten = wrong + judged[0], unwritten + judged[1]
-            found = sorted([*found, judged[2]], key=lambda each: each.position)
-        for each in found:
-            if worst is None or each[:3] > worst[:3]:
-                worst = each
+            found = sorted([*found, judged[2]], key=lambda element: element.position)
+        for element in found:
+            if worst is None or element[:3] > worst[:3]:
+                worst = element
     return Comparison(actual, expectation, wrong, unwritten, worst)
 
 
-def past_limit(actual: Array, expectation: Expectation) -> Array:
+def past_tolerance(actual: Array, expectation: Expectation) -> Array:
     """Which elements are further off than the expectation allows."""
     results, answers = actual.reshape(-1), expectation.values.reshape(-1)
     past = np.zeros(actual.size, bool)
@@ -148,7 +148,7 @@ def _screen(
     actual: Array, expected: Array, expectation: Expectation, start: int
 ) -> tuple[Worst | None, Array]:
     """Settles by their bits the elements that are plainly right. Gives the one of them that is
-    nearest to a fixed limit, and the positions of all the others."""
+    nearest to a fixed tolerance, and the positions of all the others."""
     tolerance, got, wanted = expectation.tolerance, bits(actual), bits(expected)
     differs, floats = got != wanted, is_float(actual.dtype)
     if floats and (tolerance.rtol or tolerance.atol or expectation.bound is not None):

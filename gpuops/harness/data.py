@@ -38,7 +38,7 @@ def all_values(dtype: DType) -> Array:
 
 
 def from_tables(label: str, tables: Sequence[Array], most: int) -> Data:
-    count = math.prod(each.size for each in tables)
+    count = math.prod(values.size for values in tables)
     return Data(label, partial(_combinations, tables), min(count, most), count <= most)
 
 
@@ -49,13 +49,13 @@ def _combinations(
 
     With too few elements for that, each input goes through its own table, shuffled on its own.
     """
-    count, inputs = math.prod(each.size for each in tables), []
+    count, inputs = math.prod(values.size for values in tables), []
     for position, (table, shape) in enumerate(zip(tables, shapes, strict=True)):
         size = math.prod(shape)
         if size < count:
             numbers = streams(position).permutation(max(size, table.size))[:size]
         else:
-            place_value = math.prod(each.size for each in tables[:position])
+            place_value = math.prod(values.size for values in tables[:position])
             numbers = streams().permutation(size) // place_value
         inputs.append(np.asarray(table[numbers % table.size].reshape(shape)))
     return inputs

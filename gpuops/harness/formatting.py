@@ -22,7 +22,7 @@ def show_value(value: Array | np.generic) -> str:
 
 def show_digits(value: Array) -> str:
     if value.ndim:
-        shown = [show_digits(np.asarray(each)) for each in value.flat[:_SHOWN_ELEMENTS]]
+        shown = [show_digits(np.asarray(element)) for element in value.flat[:_SHOWN_ELEMENTS]]
         rest = [f"... {value.size:,} in all"] if value.size > _SHOWN_ELEMENTS else []
         return f"[{', '.join(shown + rest)}]"
     if is_float(value.dtype):

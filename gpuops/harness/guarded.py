@@ -53,7 +53,7 @@ class GuardedTensor(Tensor):
     ) -> None:
         super().__init__(contents.shape, contents.dtype, device=device)
         size, placement = contents.itemsize, place(layout, contents.shape, contents.itemsize)
-        strides = tuple(size * each for each in placement.strides)
+        strides = tuple(size * stride for stride in placement.strides)
         start, stop = span(self.shape, strides, size)
         offset = GUARD_BYTES + size * placement.shift - start
 
@@ -138,7 +138,7 @@ class GuardedTensor(Tensor):
         if self.may_change and not self._has_gaps:
             runs = [(0, start), (stop, end)]
         elif not self.may_change and self._seen is self.start:
-            runs = [(each, min(each + _RUN_BYTES, end)) for each in range(0, end, _RUN_BYTES)]
+            runs = [(low, min(low + _RUN_BYTES, end)) for low in range(0, end, _RUN_BYTES)]
         else:
             return False
         read, image = self._memory.read, self._image

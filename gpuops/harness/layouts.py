@@ -29,9 +29,9 @@ def _padded(shape: Shape, lanes: int) -> Placement:
 def _repeated(shape: Shape, lanes: int) -> Placement:
     """The first axis with several elements holds the same slice again and again."""
     axis = next((axis for axis, extent in enumerate(shape) if extent > 1), None)
-    stored = tuple(1 if each == axis else extent for each, extent in enumerate(shape))
+    stored = tuple(1 if i == axis else extent for i, extent in enumerate(shape))
     strides = enumerate(contiguous_strides(stored))
-    return Placement(tuple(0 if each == axis else stride for each, stride in strides))
+    return Placement(tuple(0 if i == axis else stride for i, stride in strides))
 
 
 def _scaled(shape: Shape, factor: int) -> Placement:

@@ -52,15 +52,15 @@ class Accuracy:
     scope: str  # which inputs were tried, in words
     count: int
     peak: Peak
-    share: float  # the most that any element used of its limit
+    share: float  # the most that any element used of its tolerance
     profile: Array  # the greatest error in each bin, or -1; all -1 unless it is elementwise
-    failure: str = ""  # explains the first element past its limit
+    failure: str = ""  # explains the first element past its tolerance
 
     def merged(self, other: "Accuracy") -> "Accuracy":
         return replace(
             self,
             count=self.count + other.count,
-            peak=max(self.peak, other.peak, key=lambda each: each.error),
+            peak=max(self.peak, other.peak, key=lambda peak: peak.error),
             share=max(self.share, other.share),
             profile=np.maximum(self.profile, other.profile),
             failure=self.failure or other.failure,
@@ -73,14 +73,16 @@ class AccuracySweep:
     def __init__(self, operator: Operator, dtype: DType, exhaustive: bool = False) -> None:
         self.operator, self.dtype = operator, dtype
         self._space = CaseSpace(operator, TIERS["quick"])
-        self._sets = [each for each in self._space.variations(_SAMPLES) if each[0].dtype == dtype]
+        self._sets = [
+            cases for cases in self._space.variations(_SAMPLES) if cases[0].dtype == dtype
+        ]
         self._has_tables = isinstance(operator, Elementwise) and not operator.domain_only
         self.is_exhaustive = exhaustive and self._has_tables and dtype == _FLOAT32
         if not self._sets:
             raise UsageError(f"{operator.name} declares nothing to try for {dtype}")
 
     def __len__(self) -> int:
-        return sum(len(each) * len(self._data(each[0])[1]) for each in self._sets)
+        return sum(len(cases) * len(self._data(cases[0])[1]) for cases in self._sets)
 
     def batches(self) -> Iterator[Case]:
         for variations in self._sets:
@@ -92,7 +94,7 @@ class AccuracySweep:
 
     @cached_property
     def _scope(self) -> str:
-        scopes = [self._data(each[0])[0] for each in self._sets]
+        scopes = [self._data(cases[0])[0] for cases in self._sets]
         return min(scopes, key=["samples", "each value", "all"].index)
 
     def _data(self, plain: Case) -> tuple[str, list[Data]]:
@@ -130,8 +132,8 @@ class AccuracySweep:
             raise ValidationError(result.damage[0].message)
         outputs = result.outputs.values()
         expected = expectations(case.operator, case.op.attrs, list(hosts.values()))
-        pairs = [each for each in zip(outputs, expected, strict=True) if each[0].values.size]
-        return reduce(Accuracy.merged, (self._judge_output(case, hosts, *each) for each in pairs))
+        pairs = [pair for pair in zip(outputs, expected, strict=True) if pair[0].values.size]
+        return reduce(Accuracy.merged, (self._judge_output(case, hosts, *pair) for pair in pairs))
 
     def _judge_output(
         self, case: Case, hosts: Mapping[str, Array], output: Output, expected: Expectation
@@ -147,7 +149,9 @@ class AccuracySweep:
             {name: np.array(hosts[name][at]) for name, at in sources.items()},
             case.given_attrs,
         )
-        first = hosts[next(each.name for each in case.operator.inputs if not each.dtypes)]
+        first = hosts[
+            next(declared.name for declared in case.operator.inputs if not declared.dtypes)
+        ]
         if isinstance(self.operator, Elementwise) and first.shape == errors.shape:
             bins, is_off = bin_of(first), errors > 0
             profile[bins] = 0
@@ -182,10 +186,10 @@ def bin_values(dtype: DType) -> Array:
 
 
 def _errors(actual: Array, expected: Expectation) -> Array:
-    """A wrong NaN or infinity is an infinite error. The sign of a zero is the limit's business."""
+    """A wrong NaN or infinity is an infinite error. The tolerance judges the sign of zero."""
     errors = np.zeros(actual.shape)
     differing = np.flatnonzero(bits(actual) != bits(expected.values))
-    got, wanted = (each.reshape(-1)[differing] for each in (actual, expected.values))
+    got, wanted = (values.reshape(-1)[differing] for values in (actual, expected.values))
     found = Tolerance(signed_zero=False).measure(got, wanted).error
     errors.reshape(-1)[differing] = np.where(expected.excuses(got, differing), 1, found)
     return errors
@@ -197,7 +201,7 @@ def _float32_chunk(
     """Multiplying by an odd number permutes the patterns, so each input has its own order."""
     patterns = np.arange(number * _CHUNK, (number + 1) * _CHUNK, dtype=np.uint32)
     odd = (pow(0x9E3779B1, position, 2**32) for position in range(len(dtypes)))
-    inputs = [(patterns * np.uint32(each)).view(_FLOAT32) for each in odd]
+    inputs = [(patterns * np.uint32(factor)).view(_FLOAT32) for factor in odd]
     if set(dtypes) == {_FLOAT32}:
         return inputs
     masks = usual.draw(partial(generator, number), shapes)

@@ -66,7 +66,7 @@ class Case:
     def is_swappable(self) -> bool:
         """Whether the operator takes the two inputs in the other order as well."""
         operator = self.operator
-        if [each.dtypes for each in operator.inputs] != [(), ()]:
+        if [declared.dtypes for declared in operator.inputs] != [(), ()]:
             return False
         takes_the_shapes = operator.shapes == "broadcast" or self.shapes[0] == self.shapes[1]
         return operator.commutative or (takes_the_shapes and treats_inputs_alike(operator))
@@ -91,7 +91,7 @@ class Case:
         layout = f"{self.laid_out}={self.layout}" if self.laid_out else self.layout
         parts = [
             self.operator.name,
-            "+".join(NAMES[each] for each in dtypes),
+            "+".join(NAMES[dtype] for dtype in dtypes),
             ",".join("x".join(map(str, shape)) or "scalar" for shape in self.shapes),
             f"out={self.in_place}" if self.in_place else layout,
             self.data.label,
@@ -119,10 +119,10 @@ class Case:
 def _label(value: object) -> str:
     """A value as it is where that is short and plain, and otherwise its checksum."""
     text = repr(value)
-    if isinstance(value, tuple) and all(isinstance(each, int | float) for each in value):
-        text = "".join(f"{each}," for each in value) or ","
-    elif isinstance(value, tuple) and all(isinstance(each, tuple) for each in value):
-        text = "+".join(_label(each).rstrip(",") for each in value)
+    if isinstance(value, tuple) and all(isinstance(item, int | float) for item in value):
+        text = "".join(f"{item}," for item in value) or ","
+    elif isinstance(value, tuple) and all(isinstance(item, tuple) for item in value):
+        text = "+".join(_label(item).rstrip(",") for item in value)
     elif isinstance(value, str) and value.isidentifier() and not keyword.iskeyword(value):
         text = value  # "None" keeps its quotes
     elif isinstance(value, np.dtype):

@@ -34,12 +34,14 @@ class CaseSpace:
         for dtypes in dtype_sets(operator):
             data, dtype = _datasets(operator, dtypes)[0], operator.dtype_for(dtypes)
             sets = attribute_sets(operator, dtype, dict(tied))
-            found += [[Case(operator, dtypes, shapes, data, e, tied) for e in sets]] * bool(sets)
+            found += [[Case(operator, dtypes, shapes, data, attrs, tied) for attrs in sets]] * bool(
+                sets
+            )
         return found
 
     def like(self, case: Case, base: Shape) -> list[Case]:
         """The case on what the operator's shape set makes of a shape, the plainest first."""
-        return [refitted(case, pattern=each) for each in self._patterns_like(base)]
+        return [refitted(case, pattern=pattern) for pattern in self._patterns_like(base)]
 
     def holding(self, case: Case, data: Data, base: Shape) -> list[Case]:
         """The same with that data, or on shapes with room for it if it goes through a table."""
@@ -53,7 +55,7 @@ class CaseSpace:
 
     def _patterns_like(self, base: Shape) -> list[Pattern]:
         if base not in self._patterns:
-            largest = max(self.sweep, key=lambda each: element_count(each.shapes))
+            largest = max(self.sweep, key=lambda pattern: element_count(pattern.shapes))
             self._patterns[base] = patterns_from(self._operator, [base]) or [largest]
         return self._patterns[base]
 
@@ -68,9 +70,12 @@ def refitted(case: Case, *, pattern: Pattern | None = None, like: Case | None = 
     dtypes, data = source.dtypes, source.data
     if operator is not source.operator:
         own = dict(zip(source.operator.input_names, dtypes, strict=True))
-        dtypes = tuple(own.get(e.name, (*e.dtypes, source.dtype)[0]) for e in operator.inputs)
+        dtypes = tuple(
+            own.get(declared.name, (*declared.dtypes, source.dtype)[0])
+            for declared in operator.inputs
+        )
         kinds = _datasets(operator, dtypes)
-        data = next((each for each in kinds if each.label == data.label), kinds[0])
+        data = next((kind for kind in kinds if kind.label == data.label), kinds[0])
     return replace(case, operator=operator, dtypes=dtypes, data=data, shapes=shapes, tied=tied)
 
 
@@ -80,13 +85,15 @@ _datasets = lru_cache(maxsize=64)(datasets)
 def dtype_sets(operator: Operator) -> list[tuple[DType, ...]]:
     """Every combination; or if it is `Templated`, enough for each input to take each dtype."""
     if isinstance(operator, Templated):
-        choices = [each.dtypes or operator.dtypes for each in operator.inputs]
+        choices = [declared.dtypes or operator.dtypes for declared in operator.inputs]
         turns = range(max(map(len, choices)))
-        return [tuple(each[turn % len(each)] for each in choices) for turn in turns]
+        return [tuple(own[turn % len(own)] for own in choices) for turn in turns]
     return [
         dtypes
         for shared in operator.dtypes
-        for dtypes in itertools.product(*(each.dtypes or (shared,) for each in operator.inputs))
+        for dtypes in itertools.product(
+            *(declared.dtypes or (shared,) for declared in operator.inputs)
+        )
     ]
 
 
@@ -97,7 +104,7 @@ def attribute_sets(operator: Operator, dtype: DType, tied: Collection[str]) -> l
     """
     if callable(operator.examples) or operator.examples:
         examples = operator.examples(dtype) if callable(operator.examples) else operator.examples
-        return [tuple(each.items()) for each in examples]
+        return [tuple(example.items()) for example in examples]
     base, free = {}, {name: attr for name, attr in operator.attrs.items() if name not in tied}
     for name, attr in free.items():
         if attr.required and not attr.samples:

@@ -43,7 +43,7 @@ class _CaseMaker:
         self._on_engine = isinstance(operator, Elementwise)
         self._is_templated = isinstance(operator, Templated)
         self._edges, self._large = (
-            as_patterns(operator, getattr(operator, each, ())) for each in ("edges", "large")
+            as_patterns(operator, getattr(operator, name, ())) for name in ("edges", "large")
         )
 
     def cases(self) -> Iterator[Case]:
@@ -63,8 +63,8 @@ class _CaseMaker:
                 case = refitted(replace(probe, attrs=plain.attrs), like=plain)
                 if not case.in_place or _can_hold_the_output(case):
                     yield case
-        # Only these have gradients, so only these may be dealt a share of those cases.
-        floats = [each for each in by_dtype if any(map(is_float, each[0].dtypes))]
+        # Only these have gradients, so only these get a share of those cases.
+        floats = [cases for cases in by_dtype if any(map(is_float, cases[0].dtypes))]
         for turn, variations in enumerate(floats if self._operator.gradients else ()):
             yield from self._gradient_cases(variations, _Share(self._operator, turn, len(floats)))
 
@@ -76,7 +76,7 @@ class _CaseMaker:
         for (number, data), base in itertools.product(
             enumerate(kinds), bases[-1:] if self._on_engine else bases
         ):
-            yield from (self._space.holding(each, data, base)[0] for each in variations)
+            yield from (self._space.holding(variation, data, base)[0] for variation in variations)
             # Other shapes take other paths, which must cope with these values too.
             if self._is_templated and (others := self._space.holding(plain, data, base)[1:]):
                 yield others[(turn + number) % len(others)]
@@ -96,14 +96,16 @@ class _CaseMaker:
                 yield replace(self._space.like(tiled, base)[0], index_bits=index_bits)
 
     def _edge_cases(self, plain: Case) -> Iterator[Case]:
-        edges = [refitted(plain, pattern=each) for each in self._edges]
+        edges = [refitted(plain, pattern=pattern) for pattern in self._edges]
         yield from edges
         if self._tier.is_full:
-            yield from (refitted(plain, pattern=each) for each in self._large)
+            yield from (refitted(plain, pattern=pattern) for pattern in self._large)
             for edge in edges:
                 yield replace(edge, index_bits=64)
                 yield replace(edge, layout="sliced")
-                yield from (replace(edge, data=e) for e in datasets(edge.operator, edge.dtypes))
+                yield from (
+                    replace(edge, data=data) for data in datasets(edge.operator, edge.dtypes)
+                )
 
     def _probes(self, plain: Case) -> Iterator[Case]:
         """Shapes and layouts, less each one that is another with its inputs swapped."""
@@ -115,7 +117,7 @@ class _CaseMaker:
 
     def _shapes_and_layouts(self, plain: Case) -> Iterator[Case]:
         layouts = list(LAYOUTS)[1:]
-        yield from (refitted(plain, pattern=each) for each in self._space.sweep)
+        yield from (refitted(plain, pattern=pattern) for pattern in self._space.sweep)
         # The inputs choose an edge's path, and each path has its own way to write.
         for pattern, layout in itertools.product(self._edges, ("sliced", "transposed")):
             yield replace(refitted(plain, pattern=pattern), layout=layout, laid_out="out")
@@ -127,12 +129,14 @@ class _CaseMaker:
                     yield replace(first, layout=layout, laid_out=chosen)
             yield from (replace(first, in_place=name) for name in names)
             for case in others if self._tier.is_full else ():
-                yield from (replace(case, layout=each) for each in layouts if each != "broadcast")
+                yield from (
+                    replace(case, layout=layout) for layout in layouts if layout != "broadcast"
+                )
                 yield from (replace(case, in_place=name) for name in case.operator.input_names)
 
     def _gradient_cases(self, variations: Sequence[Case], share: "_Share") -> Iterator[Case]:
         for case in self._for_gradients(variations, share):
-            if element_count(each.shape or () for each in case.output_specs):
+            if element_count(spec.shape or () for spec in case.output_specs):
                 gradients = case.operator.gradients_for(case.specs, case.op.attrs)
                 rows = zip(case.operator.input_names, case.shapes, gradients, strict=True)
                 for name, shape, gradient in rows:
@@ -141,7 +145,11 @@ class _CaseMaker:
     def _for_gradients(self, variations: Sequence[Case], share: "_Share") -> Iterator[Case]:
         plain, is_full = variations[0], self._tier.is_full
         base, long = _FOR_GRADIENTS[self._on_engine]
-        shaped = [each for each in self._space.like(plain, base) if element_count(each.shapes)]
+        shaped = [
+            shaped_case
+            for shaped_case in self._space.like(plain, base)
+            if element_count(shaped_case.shapes)
+        ]
         if not shaped:
             return
         first = shaped[0]
@@ -151,22 +159,22 @@ class _CaseMaker:
             yield shaped[:2][:: (-1) ** share.turn][0]
         else:
             yield from (first, *share.of(shaped[1:]))
-        yield from (replace(first, attrs=each.attrs) for each in variations[1:])
+        yield from (replace(first, attrs=variation.attrs) for variation in variations[1:])
         if is_full or plain.dtype == np.float32 or np.float32 not in self._operator.dtypes:
             yield from _coarse_cases(first)
         if is_full or not self._on_engine:
             names = [*first.operator.input_names, "dout", "out"] * self._operator.strided
-            sliced = [replace(first, layout="sliced", laid_out=each) for each in names]
+            sliced = [replace(first, layout="sliced", laid_out=name) for name in names]
             others = [self._space.like(plain, (3, 16))[0], *sliced]
             yield from others if is_full else share.of(others)
         if is_full:
-            yield from (replace(each, layout="reversed") for each in shaped[:2])
+            yield from (replace(shaped_case, layout="reversed") for shaped_case in shaped[:2])
             yield from self._space.like(plain, long)[:2]
-            yield from (refitted(plain, pattern=each) for each in share.of(self._edges))
+            yield from (refitted(plain, pattern=edge) for edge in share.of(self._edges))
 
 
 class _Share:
-    """One dtype's part of what is dealt out. Each operator, and each round, starts at another."""
+    """One dtype's part of the cases that the dtypes split. Each operator, and each round, starts at another."""
 
     def __init__(self, operator: Operator, turn: int, turns: int) -> None:
         self.turn, self.turns, self._start = turn, turns, zlib.crc32(operator.name.encode())
@@ -174,8 +182,8 @@ class _Share:
 
     def of(self, items: Sequence[Item]) -> list[Item]:
         return [
-            each
-            for i, each in enumerate(items)
+            item
+            for i, item in enumerate(items)
             if self._takes_all or (self._start + i + i // self.turns) % self.turns == self.turn
         ]
 
@@ -185,7 +193,7 @@ def _by_width(variations: Sequence[Case]) -> dict[int, Case]:
     found: dict[int, Case] = {}
     for case in variations:
         specs = (*case.specs, *case.output_specs)
-        found.setdefault(max(each.dtype.itemsize for each in specs), case)
+        found.setdefault(max(spec.dtype.itemsize for spec in specs), case)
     return found
 
 

@@ -28,19 +28,19 @@ def missing_cases(operators: Sequence[Operator], cases: Sequence[Case], tier: Ti
         if not any(0 in shape for shape in case.shapes):
             by_operator[case.operator.name].append(case)
     gaps: list[str] = []
-    for each in operators:
-        gaps += _missing_dtypes(each, by_operator[each.name])
-        if isinstance(each, Templated):
-            gaps += _missing_paths(each, by_operator[each.name], tier)
-    chosen = [case for each in operators for case in by_operator[each.name]]
+    for operator in operators:
+        gaps += _missing_dtypes(operator, by_operator[operator.name])
+        if isinstance(operator, Templated):
+            gaps += _missing_paths(operator, by_operator[operator.name], tier)
+    chosen = [case for operator in operators for case in by_operator[operator.name]]
     return [*gaps, *_missing_variants(chosen, tier)]
 
 
 def missing_gradients(operators: Sequence[Operator]) -> list[str]:
     return [
-        f"{each.name} takes floats, but has neither a gradient nor a NoGradient with a reason"
-        for each in operators
-        if each.float_inputs and not each.gradients
+        f"{operator.name} takes floats, but has neither a gradient nor a NoGradient with a reason"
+        for operator in operators
+        if operator.float_inputs and not operator.gradients
     ]
 
 
@@ -48,7 +48,7 @@ def _missing_dtypes(operator: Operator, cases: Sequence[Case]) -> Iterator[str]:
     tried = {case.dtype for case in cases if not case.gradient_of}
     if not tried:
         yield f"{operator.name} has no case with any elements"
-    elif untried := [each.name for each in operator.dtypes if each not in tried]:
+    elif untried := [dtype.name for dtype in operator.dtypes if dtype not in tried]:
         yield f"{operator.name} has no case for {', '.join(untried)}"
 
     checked = {(case.dtype, case.gradient_of) for case in cases}
@@ -64,9 +64,9 @@ def _missing_paths(operator: Templated, cases: Sequence[Case], tier: Tier) -> It
     untried = {key: set(operator.paths) for key in itertools.product(operator.dtypes, index_widths)}
     # Data has no say in the path, so one case of each geometry will do.
     geometries = {
-        (e.dtypes, e.shapes, e.tied, e.layout, e.laid_out, e.index_bits): e
-        for e in cases
-        if not e.gradient_of
+        (case.dtypes, case.shapes, case.tied, case.layout, case.laid_out, case.index_bits): case
+        for case in cases
+        if not case.gradient_of
     }
     for case in geometries.values():
         if paths := untried.get((case.dtype, case.index_bits or 32)):
@@ -100,10 +100,13 @@ def _missing_variants(cases: Sequence[Case], tier: Tier) -> Iterator[str]:
             continue
         if (key := (operator, case.dtypes, repr(case.attrs))) not in outputs:
             outputs[key] = case.output_specs[0].dtype
-        width, arity = max(e.itemsize for e in (*case.dtypes, outputs[key])), len(case.dtypes)
+        width, arity = (
+            max(dtype.itemsize for dtype in (*case.dtypes, outputs[key])),
+            len(case.dtypes),
+        )
         if (width, arity) not in untried:
             pairs = itertools.product(paths, index_widths)
-            untried[width, arity] = {Variant(*each, width) for each in pairs}
+            untried[width, arity] = {Variant(*pair, width) for pair in pairs}
         if untried[width, arity]:
             untried[width, arity].discard(_variant_of(operator, case))
     for (width, arity), variants in sorted(untried.items()):
@@ -122,8 +125,8 @@ def _variant_of(operator: Elementwise, case: Case) -> Variant:
 
 def _tensors(case: Case) -> tuple[list[Tensor], list[Tensor]]:
     inputs = zip(case.operator.input_names, case.specs, strict=True)
-    outputs = [_laid_out(case, "out", each) for each in case.output_specs]
-    return [_laid_out(case, *each) for each in inputs], outputs
+    outputs = [_laid_out(case, "out", spec) for spec in case.output_specs]
+    return [_laid_out(case, *pair) for pair in inputs], outputs
 
 
 def _laid_out(case: Case, name: str, spec: TensorSpec) -> Tensor:
@@ -132,4 +135,4 @@ def _laid_out(case: Case, name: str, spec: TensorSpec) -> Tensor:
     strides, shift = place(case.layout_of(name), shape, size)
     base = Tensor((), spec.dtype, device=CpuDevice())
     start, _ = span(shape, strides)
-    return View(base, shape, tuple(size * each for each in strides), size * (shift - start))
+    return View(base, shape, tuple(size * stride for stride in strides), size * (shift - start))

@@ -31,7 +31,7 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
 
     def add(name: str, draw: Callable[[Streams, InputShapes], list[Array]]) -> None:
         label = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("_")
-        if label in ("special", "every", "kinks", *(each.label for each in found)):
+        if label in ("special", "every", "kinks", *(data.label for data in found)):
             label += f"_{len(found)}"
         found.append(Data(label, draw, is_ordinary=not found))
 
@@ -45,7 +45,10 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
 
     for edge in [] if operator.dtype_for(dtypes) == BOOL else [log_uniform(), random_bits()]:
         # Random bits would make a mask true nearly everywhere.
-        chosen = [(each.domain or typical()) if each.dtypes else edge for each in operator.inputs]
+        chosen = [
+            (declared.domain or typical()) if declared.dtypes else edge
+            for declared in operator.inputs
+        ]
         add(edge.name, partial(_draw_each, chosen, dtypes))
     tables = [
         specials(dtype) if declared.dtypes else _special_table(operator.kinks, dtype)
@@ -56,7 +59,7 @@ def datasets(operator: Operator, dtypes: Sequence[DType]) -> list[Data]:
 
 def every_value(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
     """For inputs of at most 16 bits: all values of each, in all combinations that fit 16 bits."""
-    if operator.domain_only or any(each.itemsize > 2 for each in dtypes):
+    if operator.domain_only or any(dtype.itemsize > 2 for dtype in dtypes):
         return None
     return from_tables("every", list(map(all_values, dtypes)), _SWEEP)
 
@@ -72,21 +75,21 @@ def around_kinks(operator: Operator, dtypes: Sequence[DType]) -> Data | None:
     if operator.domain_only or not operator.kinks:
         return None
     near, usual = Distribution("kinks", draw), _by_input(operator, typical())
-    chosen = [near if is_float(dtype) else each for each, dtype in zip(usual, dtypes, strict=True)]
+    chosen = [near if is_float(dtype) else own for own, dtype in zip(usual, dtypes, strict=True)]
     return Data("kinks", partial(_draw_each, chosen, dtypes))
 
 
 def describe_domain(domain: Domain) -> str:
     if isinstance(domain, Mapping):
-        return ", ".join(f"{name} {each}" for name, each in domain.items())
+        return ", ".join(f"{name} {own}" for name, own in domain.items())
     return domain.name
 
 
 def treats_inputs_alike(operator: Operator) -> bool:
     """Whether any data for one input is also in the domain of another."""
     return not operator.domain_only or (
-        all(isinstance(each, Distribution) for each in operator.domains)
-        and not any(each.domain for each in operator.inputs)
+        all(isinstance(domain, Distribution) for domain in operator.domains)
+        and not any(declared.domain for declared in operator.inputs)
     )
 
 
@@ -94,8 +97,14 @@ def _by_input(
     operator: Operator, domain: Distribution | Mapping[str, Distribution]
 ) -> list[Distribution]:
     if isinstance(domain, Mapping):
-        return [domain.get(each.name) or each.domain or typical() for each in operator.inputs]
-    return [each.domain or (typical() if each.dtypes else domain) for each in operator.inputs]
+        return [
+            domain.get(declared.name) or declared.domain or typical()
+            for declared in operator.inputs
+        ]
+    return [
+        declared.domain or (typical() if declared.dtypes else domain)
+        for declared in operator.inputs
+    ]
 
 
 def _draw_each(
@@ -104,7 +113,10 @@ def _draw_each(
     streams: Streams,
     shapes: InputShapes,
 ) -> list[Array]:
-    return [each.sample(shapes[i], dtypes[i], streams(i)) for i, each in enumerate(distributions)]
+    return [
+        distribution.sample(shapes[i], dtypes[i], streams(i))
+        for i, distribution in enumerate(distributions)
+    ]
 
 
 def _draw_jointly(

@@ -21,14 +21,16 @@ class Jacobian(NamedTuple):
 
     rows: Array  # the flat position in the input whose slope each entry is
     slopes: Array
-    bends: Array  # the input times the second derivative: what rounding the input does to a slope
-    roughness: Array  # large near a kink, a jump or a pole
+    curvature: (
+        Array  # the input times the second derivative: what rounding the input does to a slope
+    )
+    truncation_error: Array  # large near a kink, a jump or a pole
     noise: Array  # what the reference's own rounding can do
     dependence: Array  # 1, or next to nothing where an output does not move with the input
 
     @property
     def errors(self) -> Array:
-        return np.asarray(self.roughness + self.noise)
+        return np.asarray(self.truncation_error + self.noise)
 
     @property
     def scales(self) -> Array:
@@ -38,10 +40,12 @@ class Jacobian(NamedTuple):
     @property
     def is_smooth(self) -> Array:
         """For each output."""
-        return np.asarray((self.roughness <= _SMOOTH * self.scales + 8 * self.noise).all(axis=0))
+        return np.asarray(
+            (self.truncation_error <= _SMOOTH * self.scales + 8 * self.noise).all(axis=0)
+        )
 
     @property
-    def blur(self) -> float:
+    def relative_error(self) -> float:
         """The usual error of a smooth slope, as a share of the usual slope."""
         errors = self.errors[:, self.is_smooth]
         return usual_size(errors) / (usual_size(self.slopes) or 1)
@@ -66,9 +70,11 @@ def differentiate(
             found.append(_one_by_one(function, x, steps, rng))
         else:
             found.append(_all_at_once(function, x, steps, rows))
-        if is_mostly_smooth(found[-1]) and found[-1].blur <= _SMOOTH:
+        if is_mostly_smooth(found[-1]) and found[-1].relative_error <= _SMOOTH:
             return found[-1]
-    return min(found, key=lambda each: (not is_mostly_smooth(each), each.blur))
+    return min(
+        found, key=lambda jacobian: (not is_mostly_smooth(jacobian), jacobian.relative_error)
+    )
 
 
 def is_mostly_smooth(jacobian: Jacobian) -> bool:
@@ -112,13 +118,13 @@ def _one_by_one(function: FlatFunction, x: Array, steps: Array, rng: Generator) 
 
 def _influential(function: FlatFunction, x: Array, steps: Array, rng: Generator) -> int:
     """An element that some output depends on, found by halving. A maximum has very few."""
-    suspects, centre = rng.permutation(x.size), function(x)
-    while suspects.size > 1:
-        half, rest = np.array_split(suspects, 2)
+    candidates, centre = rng.permutation(x.size), function(x)
+    while candidates.size > 1:
+        half, rest = np.array_split(candidates, 2)
         near = x.copy()
         near.flat[half] += steps.flat[half] * rng.uniform(0.5, 1, half.size)
-        suspects = rest if np.array_equal(function(near), centre, equal_nan=True) else half
-    return int(suspects[0])
+        candidates = rest if np.array_equal(function(near), centre, equal_nan=True) else half
+    return int(candidates[0])
 
 
 def _from_results(
@@ -131,20 +137,20 @@ def _from_results(
     An output that does not move at all is most likely independent, and counts as `flat_share`.
     """
     eps, step = float(np.finfo(results[0].dtype).eps), steps.reshape(-1)[rows]
-    far_below, below, centre, above, far_above = (each.astype(np.float64) for each in results)
+    far_below, below, centre, above, far_above = (result.astype(np.float64) for result in results)
     near, far = (above - below) / (2 * step), (far_above - far_below) / (4 * step)
     second = (below - centre) + (above - centre)
     fourth = (far_below - centre) + (far_above - centre) - 4 * second
-    roughness = 2 * (np.abs(near - far) + np.abs(fourth) / step)
+    truncation_error = 2 * (np.abs(near - far) + np.abs(fourth) / step)
     size = np.abs(x.reshape(-1)[rows])
     # A result that cancels is as noisy as its terms, of which x times its slope is one.
     terms = np.abs(centre) + usual_size(centre) + size * np.minimum(np.abs(near), np.abs(far))
-    dependence = np.where((near == 0) & (roughness == 0), flat_share, 1)
+    dependence = np.where((near == 0) & (truncation_error == 0), flat_share, 1)
     return Jacobian(
         rows,
         slopes=(4 * near - far) / 3,
-        bends=size / step * np.abs(second / step),
-        roughness=roughness,
+        curvature=size / step * np.abs(second / step),
+        truncation_error=truncation_error,
         noise=dependence * _REFERENCE_ULPS * eps * terms / step,
         dependence=dependence,
     )

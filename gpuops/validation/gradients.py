@@ -50,11 +50,11 @@ def check_gradient(op: Op, *inputs: Any, device: str | Device | None = None, see
     operator, attrs, tensors, _ = flatten(op._operator, op.attrs, inputs)
     arrays = on_host(operator, tensors)
     hosts = dict(zip(operator.input_names, arrays, strict=True))
-    specs = [TensorSpec(each.shape, each.dtype) for each in arrays]
+    specs = [TensorSpec(x.shape, x.dtype) for x in arrays]
     pairs = zip(hosts, operator.gradients_for(specs, attrs), strict=True)
     if not (names := [name for name, gradient in pairs if gradient]):
         raise UsageError(f"{op.name} has no gradient to check for these inputs")
-    dtypes, shapes = zip(*((each.dtype, each.shape) for each in arrays), strict=True)
+    dtypes, shapes = zip(*((x.dtype, x.shape) for x in arrays), strict=True)
     for name in names:
         given = Data("given", lambda *_: arrays)
         case = Case(operator, dtypes, shapes, given, tuple(attrs.items()), gradient_of=name)
@@ -76,7 +76,7 @@ def run_gradient_case(
 def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> CaseRun:
     """Draws the outputs' gradients too. They are 0 where an output is near a kink."""
     rng, outputs = generator(seed, case.id, "dout"), case.output_specs
-    x, sizes = hosts[str(case.gradient_of)], [math.prod(each.shape or ()) for each in outputs]
+    x, sizes = hosts[str(case.gradient_of)], [math.prod(spec.shape or ()) for spec in outputs]
     if not (x.size and sum(sizes)):
         raise UsageError(f"{case.operator.name}: an empty tensor leaves no gradient to check")
     with np.errstate(all="ignore"):
@@ -92,7 +92,7 @@ def set_up_gradient(case: Case, hosts: Mapping[str, Array], device: Device, seed
 def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobian:
     name, operator = str(case.gradient_of), case.operator
     attrs = operator.attrs_for_reference(case.op.attrs, case.dtype)
-    wide = {each: widen(values) for each, values in hosts.items()}
+    wide = {input_name: widen(values) for input_name, values in hosts.items()}
 
     # An extreme domain may need the range of a long double. The results are still float64.
     is_extended = case.is_coarse and operator.reference_in == "extended" and case.dtype == "float64"
@@ -104,7 +104,7 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
             map(np.ravel, call_wide(partial(operator.reference, **attrs), inputs, precision))
         )
         # One that works in float32 is that much noisier.
-        is_single = any(each.dtype == np.float32 for each in parts)
+        is_single = any(part.dtype == np.float32 for part in parts)
         return np.concatenate(parts).astype(np.float32 if is_single else np.float64)
 
     x, rows = wide[name], None
@@ -128,16 +128,18 @@ def _draw_dout(spec: TensorSpec, is_smooth: Array, rng: Generator) -> Array:
 
 
 def _expectation(case: Case, x: Array, jacobian: Jacobian, douts: Sequence[Array]) -> Expectation:
-    weights = np.concatenate([widen(each).astype(np.float64).ravel() for each in douts])
-    rows, scales = jacobian.rows, jacobian.scales + jacobian.bends
+    weights = np.concatenate([widen(dout).astype(np.float64).ravel() for dout in douts])
+    rows, scales = jacobian.rows, jacobian.scales + jacobian.curvature
 
     def total(terms: Array) -> Array:
         flat = np.where(weights != 0, terms, 0).reshape(-1)
         return np.bincount(rows.reshape(-1), flat, x.size).reshape(x.shape)
 
-    infos = [float_info(compute_dtype(each.dtype)) for each in (x, *douts) if is_float(each.dtype)]
-    roundoff = max(float(each.eps) for each in infos) / 2
-    floor = max(float(each.smallest_normal) for each in infos)
+    infos = [
+        float_info(compute_dtype(values.dtype)) for values in (x, *douts) if is_float(values.dtype)
+    ]
+    roundoff = max(float(info.eps) for info in infos) / 2
+    floor = max(float(info.smallest_normal) for info in infos)
     if case.is_coarse:
         floor += _COARSE * np.abs(jacobian.slopes[:, jacobian.is_smooth]).max(initial=0)
     roundoffs = _ROUNDOFFS + np.sqrt(total(jacobian.dependence))  # a long sum adds its own

@@ -62,8 +62,10 @@ def patterns_from(operator: Operator, bases: Iterable[Shape]) -> list[Pattern]:
     if isinstance(declared, str):
         declared = NAMED_SPACES[declared](len(operator.inputs)).like
     if callable(declared):
-        return as_patterns(operator, [each for base in bases for each in declared(base)])
-    return sorted(as_patterns(operator, declared), key=lambda each: -element_count(each.shapes))
+        return as_patterns(operator, [setup for base in bases for setup in declared(base)])
+    return sorted(
+        as_patterns(operator, declared), key=lambda pattern: -element_count(pattern.shapes)
+    )
 
 
 def as_patterns(operator: Operator, entries: Iterable[Sequence[Any] | Setup]) -> list[Pattern]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpuops
-from gpuops.harness.compare import compare, past_limit
+from gpuops.harness.compare import compare, past_tolerance
 from gpuops.harness.guarded import poison
 from gpuops.numerics.distributions import specials
 from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, bits, convert
@@ -113,12 +113,12 @@ def test_the_explanation_gives_the_count_and_the_worst_element_with_its_inputs()
     inputs = {"x": np.float32([[1], [3]]), "y": np.full(70_000, 7, np.int8)}
     assert judge(actual, expected, ulp=1, reason="because").explain("out", inputs).splitlines() == [
         "3 of 140,000 elements are wrong. The worst is out[1, 69000]:",
-        "  x[1, 0]   3.0 (0x40400000)",
-        "  y[69000]  7",
-        "  expected  2.0 (0x40000000)",
-        "  actual    2.0000012 (0x40000005)",
-        "  error     5 ULP",
-        "  limit     1 ULP (because)",
+        "  x[1, 0]    3.0 (0x40400000)",
+        "  y[69000]   7",
+        "  expected   2.0 (0x40000000)",
+        "  actual     2.0000012 (0x40000005)",
+        "  error      5 ULP",
+        "  tolerance  1 ULP (because)",
     ]
 
 
@@ -152,7 +152,7 @@ def test_the_shortcut_by_bits_agrees_with_measuring_every_element(ulp, dtype):
     actual, expected = (each.ravel() for each in np.meshgrid(near, near))
     error, limit, _ = tolerance.measure(actual, expected)
     expectation = Expectation(expected, tolerance)
-    assert np.array_equal(past_limit(actual, expectation), error > limit)
+    assert np.array_equal(past_tolerance(actual, expectation), error > limit)
     assert compare(actual, expectation).wrong == np.count_nonzero(error > limit)
 
     right = rng.permutation(np.flatnonzero(error <= limit))

@@ -1,4 +1,4 @@
-"""Finds the instructions whose results the PTX leaves to the hardware, and disturbs them."""
+"""Finds the instructions whose results the PTX leaves to the hardware, and perturbs them."""
 
 import re
 import zlib
@@ -26,25 +26,28 @@ _LAST_BIT = {
 }
 
 
-class Latitude(NamedTuple):
+class KernelTraits(NamedTuple):
     """Of one kernel, with the functions that it calls."""
 
-    suspects: frozenset[str]  # the mnemonics that are approximate, or that may be fused
+    inexact: frozenset[str]  # the mnemonics that are approximate, or that may be fused
     has_arithmetic: bool
     has_atomics: bool
     digest: str  # of the instructions and the constants, without the source lines
 
 
 @lru_cache(maxsize=64)
-def latitude_of(program: Program, kernel: str) -> Latitude:
+def traits_of(program: Program, kernel: str) -> KernelTraits:
     module = _parse(program.ptx)
     functions, constants = _reached(module, program.entry(kernel))
-    code = [each for function in functions for each in function.instructions]
-    spelt = (repr(each[:3]) for each in code)
-    return Latitude(
-        frozenset(each.mnemonic for each in _suspects(program.source, functions)),
-        any(each.float_type and each.opcode not in _MOVES for each in code),
-        any(each.opcode in ("atom", "red") for each in code),
+    code = [instruction for function in functions for instruction in function.instructions]
+    spelt = (repr(instruction[:3]) for instruction in code)
+    return KernelTraits(
+        frozenset(
+            instruction.mnemonic
+            for instruction in _implementation_defined(program.source, functions)
+        ),
+        any(instruction.float_type and instruction.opcode not in _MOVES for instruction in code),
+        any(instruction.opcode in ("atom", "red") for instruction in code),
         fingerprint(["".join(spelt), *constants]),
     )
 
@@ -58,7 +61,10 @@ class Perturbation:
 
     def __call__(self, module: Module, source: Source) -> None:
         for function in module.functions.values():
-            chosen, body = set(map(id, _suspects(source, [function]))), list[Label | Instruction]()
+            chosen, body = (
+                set(map(id, _implementation_defined(source, [function]))),
+                list[Label | Instruction](),
+            )
             for statement in function.body:
                 body.append(statement)
                 if isinstance(statement, Instruction) and id(statement) in chosen:
@@ -72,13 +78,13 @@ class Perturbation:
         if not isinstance(result := typed_operands(instruction)[0], Register):
             return ""
         if not self.slightly:
-            return _disturbance(guard, instruction.mnemonic, result.name, type, self.upward)
+            return _perturbation(guard, instruction.mnemonic, result.name, type, self.upward)
         if type not in _LAST_BIT:
             return ""
         return f"{guard}mul.rz.{type} {result.name}, {result.name}, {_LAST_BIT[type][self.upward]};"
 
 
-def _disturbance(guard: str, mnemonic: str, register: str, type: str, upward: bool) -> str:
+def _perturbation(guard: str, mnemonic: str, register: str, type: str, upward: bool) -> str:
     """The factor varies with the place and with the value's low bits. Equal factors would cancel
     in a ratio, such as a softmax."""
     format = FORMATS[type]
@@ -103,23 +109,30 @@ def _disturbance(guard: str, mnemonic: str, register: str, type: str, upward: bo
     )
 
 
-def _suspects(source: Source, functions: Iterable[Function]) -> Iterator[Instruction]:
+def _implementation_defined(source: Source, functions: Iterable[Function]) -> Iterator[Instruction]:
     may_fuse = not _NO_FUSION.search(" ".join(source.options))
     for function in functions:
         code = function.instructions
         addends = _addends(code) if may_fuse else set()
-        for each in (instruction for instruction in code if instruction.float_type):
-            is_approximate = {"approx", "full"} & set(each.modifiers)
-            if is_approximate or (_is_bare(each, "mul") and each.operands[0] in addends):
-                yield each
+        for instruction in (instruction for instruction in code if instruction.float_type):
+            is_approximate = {"approx", "full"} & set(instruction.modifiers)
+            if is_approximate or (
+                _is_bare(instruction, "mul") and instruction.operands[0] in addends
+            ):
+                yield instruction
 
 
 def _addends(code: list[Instruction]) -> set[str]:
     """The registers that reach a sum with no stated rounding, as they are or with a new sign."""
-    found = {name for each in code if _is_bare(each, "add", "sub") for name in each.operands[1:]}
-    for each in reversed(code):
-        if each.opcode in ("mov", "neg") and each.operands[0] in found:
-            found.add(each.operands[1])
+    found = {
+        name
+        for instruction in code
+        if _is_bare(instruction, "add", "sub")
+        for name in instruction.operands[1:]
+    }
+    for instruction in reversed(code):
+        if instruction.opcode in ("mov", "neg") and instruction.operands[0] in found:
+            found.add(instruction.operands[1])
     return found
 
 
@@ -134,7 +147,9 @@ def _reached(module: Module, entry: str) -> tuple[list[Function], list[bytes]]:
     for name in names:
         if function := module.functions.get(name):
             functions.append(function)
-            operands = (text for each in function.instructions for text in each.operands)
+            operands = (
+                text for instruction in function.instructions for text in instruction.operands
+            )
             named = _NAME.findall(" ".join(operands))
         else:
             constants.append(module.scope.variables[name].data)

@@ -21,7 +21,7 @@ class Judgement(NamedTuple):
 def free_nans(run: CpuRun, output: int, values: Array) -> Array:
     """The NaNs whose sign and payload nothing promises. One that is the poison is not computed."""
     tolerance = [*run.expected.values()][output].tolerance
-    is_free = not tolerance.bitwise and any(each.has_arithmetic for each in run.latitudes)
+    is_free = not tolerance.bitwise and any(kernel.has_arithmetic for kernel in run.traits)
     poison = run.poisons[output]
     is_written = True if poison is None else bits(values) != poison.reshape(values.shape)
     return np.asarray(is_nan(values) & is_written & is_free)
@@ -46,7 +46,7 @@ def judge(run: CpuRun, output: int, theirs: Array) -> Judgement:
         problems.append(_describe(run, output, theirs, int(firm[0]), heading))
         unexplained += [firm]
     if dependent.any():
-        explanations |= run.suspects
+        explanations |= run.inexact
         expectation = [*run.expected.values()][output]
         for device, values in (("GPU", theirs), ("CPU device", ours)):
             judged = expectation.values.flatten()
@@ -56,7 +56,7 @@ def judge(run: CpuRun, output: int, theirs: Array) -> Judgement:
             if comparison.worst and not comparison.ok:
                 heading = (
                     f"{comparison.wrong:,} of {ours.size:,} elements differ by more than "
-                    f"{', '.join(sorted(run.suspects))} can explain: the {device} is outside "
+                    f"{', '.join(sorted(run.inexact))} can explain: the {device} is outside "
                     "the tolerance. The worst is"
                 )
                 problems.append(_describe(run, output, theirs, comparison.worst.position, heading))
@@ -72,7 +72,7 @@ def _describe(run: CpuRun, output: int, theirs: Array, position: int, heading: s
     index = tuple(map(int, np.unravel_index(position, ours.shape)))
     inputs_at = None if run.case.gradient_of else run.case.operator.inputs_at
     sources = compare(ours, expectation).sources(index, run.inputs, inputs_at)
-    rows = [(each + show_index(at), run.inputs[each][at]) for each, at in sources.items()]
+    rows = [(source + show_index(at), run.inputs[source][at]) for source, at in sources.items()]
     rows += [("CPU device", ours[index]), ("GPU", theirs[position])]
     rows += [("reference", expectation.values[index])]
     width = max(len(label) for label, _ in rows)

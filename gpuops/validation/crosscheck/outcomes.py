@@ -34,7 +34,7 @@ def compare_with_gpu(cases: Iterable[Case], gpu: Device, seed: int) -> Iterator[
             continue
         outcome = _on_gpu(run, gpu)
         # Other shapes and layouts of the same code and data would add only size to a record.
-        likeness = tuple(each.digest for each in run.latitudes), case.data.label, repr(case.attrs)
+        likeness = tuple(kernel.digest for kernel in run.traits), case.data.label, repr(case.attrs)
         is_new = likeness not in recorded or outcome.kind == "unexplained"
         recorded.add(likeness)
         yield outcome if is_new else outcome._replace(entry=None)
@@ -48,10 +48,16 @@ def _on_gpu(run: CpuRun, gpu: Device) -> Outcome:
         return Outcome(case.id, "unexplained", f"only the GPU faults: {error}")
     except Exception as error:
         return _blocked(case, "the GPU", error)
-    judgements = [judge(run, i, each) for i, each in enumerate(theirs.outputs)]
-    problems = [f"only on the GPU, {e}" for e in theirs.damage if e not in run.results.damage]
-    problems += [f"only on the CPU, {e}" for e in run.results.damage if e not in theirs.damage]
-    if theirs.launches != run.results.launches and any(each.problems for each in judgements):
+    judgements = [judge(run, i, values) for i, values in enumerate(theirs.outputs)]
+    problems = [
+        f"only on the GPU, {line}" for line in theirs.damage if line not in run.results.damage
+    ]
+    problems += [
+        f"only on the CPU, {line}" for line in run.results.damage if line not in theirs.damage
+    ]
+    if theirs.launches != run.results.launches and any(
+        judgement.problems for judgement in judgements
+    ):
         problems.append("the launcher chose other kernels or another grid on the GPU")
     outputs = [
         record_output(run, i, values, judgements[i].positions)
@@ -75,13 +81,13 @@ def compare_with_entry(case: Case, entry: Entry, seed: int) -> Outcome:
         if output.differing == len(output.samples)
         and output.digest != digest_of(run, i, restored[i])
     ]
-    return _outcome(case, [judge(run, i, each) for i, each in enumerate(restored)], problems)
+    return _outcome(case, [judge(run, i, values) for i, values in enumerate(restored)], problems)
 
 
 def _outcome(case: Case, judgements: Sequence[Judgement], problems: list[str]) -> Outcome:
-    if problems := [text for each in judgements for text in each.problems] + problems:
+    if problems := [text for judgement in judgements for text in judgement.problems] + problems:
         return Outcome(case.id, "unexplained", "\n".join(problems))
-    explanations = frozenset(text for each in judgements for text in each.explanations)
+    explanations = frozenset(text for judgement in judgements for text in judgement.explanations)
     return Outcome(case.id, "explained" if explanations else "identical", "", explanations)
 
 

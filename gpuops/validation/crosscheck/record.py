@@ -47,13 +47,15 @@ def digest_of(run: CpuRun, output: int, values: Array) -> str:
 
 
 def record_output(run: CpuRun, output: int, theirs: Array, differing: Array) -> RecordedOutput:
-    samples = [(int(each), int(bits(theirs).flat[each])) for each in differing[:_SAMPLES]]
+    samples = [
+        (int(position), int(bits(theirs).flat[position])) for position in differing[:_SAMPLES]
+    ]
     return RecordedOutput(digest_of(run, output, theirs), differing.size, samples)
 
 
 def restore_outputs(run: CpuRun, entry: Entry) -> list[Array]:
     """The CPU device's outputs, with the GPU's elements wherever the entry has them."""
-    restored = [each.flatten() for each in run.results.outputs]
+    restored = [values.flatten() for values in run.results.outputs]
     try:
         for values, output in zip(restored, entry.outputs, strict=True):
             for position, pattern in output.samples:

@@ -15,14 +15,14 @@ from gpuops.errors import KernelFault
 from gpuops.numerics.dtypes import Array, bits, is_float, widen
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import CaseRun
-from gpuops.validation.crosscheck.implementation_defined import Perturbation, latitude_of
+from gpuops.validation.crosscheck.implementation_defined import Perturbation, traits_of
 from gpuops.validation.gradients import set_up_gradient
 from gpuops.validation.runner import set_up
 
 DIGEST_LENGTH = 16
 
 # Code that refines an estimate may shrug off a large error, and still round a tie by its last bit.
-_DISTURBED = [
+_PERTURBATIONS = [
     Perturbation(upward, slightly) for slightly in (False, True) for upward in (True, False)
 ]
 
@@ -34,7 +34,7 @@ class Results(NamedTuple):
 
     @property
     def launches(self) -> list[object]:
-        return [(each.name, each.grid, each.block, each.shared) for each in self.kernels]
+        return [(kernel.name, kernel.grid, kernel.block, kernel.shared) for kernel in self.kernels]
 
 
 class CpuRun:
@@ -46,10 +46,10 @@ class CpuRun:
         run = prepare(case, case.draw(seed), get_device("cpu"), seed)
         self.inputs = {name: tensor.start for name, tensor in run.inputs.items()}
         self.expected = run.expected
-        self.poisons = [each.poison for each in run.outputs.values()]
+        self.poisons = [tensor.poison for tensor in run.outputs.values()]
         self.results = self._run(run)
-        self.latitudes = [
-            latitude_of(each.module.program, each.name) for each in self.results.kernels
+        self.traits = [
+            traits_of(kernel.module.program, kernel.name) for kernel in self.results.kernels
         ]
 
     def again_on(self, device: Device, *passes: Pass) -> Results:
@@ -64,39 +64,44 @@ class CpuRun:
     @cached_property
     def key(self) -> str:
         """Changes with the code that ran, its arguments and its inputs."""
-        arguments = [each for kernel in self.results.kernels for each in kernel.arguments]
-        layouts = [(each.shape, each.dtype.name) for each in self.results.outputs]
+        arguments = [argument for kernel in self.results.kernels for argument in kernel.arguments]
+        layouts = [(output.shape, output.dtype.name) for output in self.results.outputs]
         parts: list[str | bytes] = [repr([self.results.launches, layouts])]
-        parts += [each.digest for each in self.latitudes]
-        parts += [repr(e.strides) if isinstance(e, Tensor) else e.tobytes() for e in arguments]
-        parts += [each.tobytes() for each in self.inputs.values()]
+        parts += [kernel.digest for kernel in self.traits]
+        parts += [
+            repr(argument.strides) if isinstance(argument, Tensor) else argument.tobytes()
+            for argument in arguments
+        ]
+        parts += [x.tobytes() for x in self.inputs.values()]
         return fingerprint(parts)[:DIGEST_LENGTH]
 
     @cached_property
-    def suspects(self) -> set[str]:
+    def inexact(self) -> set[str]:
         """What in its PTX lets a GPU give other values."""
         found = {
-            f"fused {each}" if each.startswith("mul") else each
-            for latitude in self.latitudes
-            for each in latitude.suspects
+            f"fused {mnemonic}" if mnemonic.startswith("mul") else mnemonic
+            for kernel in self.traits
+            for mnemonic in kernel.inexact
         }
         return found | ({"order of atomics"} if self._has_no_order else set())
 
     @property
     def _has_no_order(self) -> bool:
-        return not self.case.operator.deterministic and any(e.has_atomics for e in self.latitudes)
+        return not self.case.operator.deterministic and any(
+            kernel.has_atomics for kernel in self.traits
+        )
 
     def dependent(self, output: int, among: Array) -> Array:
-        """Those of the output's elements, in a flat mask, that move when suspects are disturbed."""
+        """Those of the output's elements, in a flat mask, that move under a perturbation."""
         if self._has_no_order:
             return among
         ours, moved = self.results.outputs[output].reshape(-1), np.zeros_like(among)
-        for perturbation in _DISTURBED if self.suspects else ():
+        for perturbation in _PERTURBATIONS if self.inexact else ():
             if np.array_equal(moved, among):
                 break
             try:
                 other = self.again_on(get_device("cpu"), perturbation).outputs[output].reshape(-1)
-            except KernelFault:  # a suspect steers a loop or an address, so it may reach anything
+            except KernelFault:  # one of them steers a loop or an address, so it may reach anything
                 return among
             moved |= among & (bits(ours) != bits(other)) & ~(is_nan(ours) & is_nan(other))
         return moved
