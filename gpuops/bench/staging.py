@@ -40,9 +40,7 @@ class Staged:
             self._guarded.add_input(name, values, layout, Enlarged(shape))
         for position, spec in enumerate(problem.output_specs):
             large, start = Enlarged(spec.shape or ()), problem.output_init
-            self._guarded.add_output(
-                f"out{position}", large.shape, spec.dtype, large=large, start=start
-            )
+            self._guarded.add_output(f"out{position}", spec, large=large, start=start)
         self.inputs, self.outputs = (
             [*self._guarded.inputs.values()],
             [*self._guarded.outputs.values()],

@@ -17,16 +17,11 @@ from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Found, Search
 from gpuops.checker.subject import Subject
 from gpuops.core.kernel import recording
+from gpuops.core.spec import Shape
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import sanitizer_warnings
-from gpuops.errors import (
-    CompileError,
-    DeviceError,
-    GpuopsError,
-    UsageError,
-    suggestion,
-)
+from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
 from gpuops.harness.run import ONE_AT_A_TIME
 from gpuops.harness.vacuity import passes_zeros
 from gpuops.numerics.arguments import require_type
@@ -109,9 +104,8 @@ def check(
                 note = "The kernel faults on the CPU device, so it was not launched on the GPU."
                 notes.append(Found("not-launched", note))
                 return _report(screened, notes, options, "cpu", seed, folder)
-            notes += _from_screening(
-                screened, search.run(is_full), options, is_full or bool(replayed)
-            )
+            huge = [] if is_full or replayed else options.space.huge()
+            notes += _from_screening(screened, search.run(with_huge_sizes=is_full).ledger, huge)
     if not replayed and all(found.is_warning for found in search.found):
         notes += _nothing_compared(search.ledger, subject)
     return _report(search, notes, options, target.name, seed, folder)
@@ -132,17 +126,13 @@ def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> S
     return search if kernels or is_late else "the launcher starts no gpuops.Kernel."
 
 
-def _from_screening(
-    screened: Search | str, search: Search, options: CheckOptions, has_probed: bool
-) -> list[Found]:
-    """Huge sizes that the GPU did not run are as good as the CPU device's try of them."""
-    huge = [] if has_probed else options.space.huge()
+def _from_screening(screened: Search | str, ledger: Ledger, huge: list[Shape]) -> list[Found]:
+    """The `huge` sizes, which the GPU did not run, are as good as the CPU device's try of them."""
     if isinstance(screened, str):
         why = LeftOut("only the full tier runs it on a GPU")
-        search.ledger.left_out += [(shape, why) for shape in huge]
+        ledger.left_out += [(shape, why) for shape in huge]
         return [Found("not-sanitized", f"No race or stray read was looked for: {screened}")]
-    left_out = screened.ledger.left_out
-    search.ledger.left_out += [gap for gap in left_out if gap[0] in huge]
+    ledger.left_out += [gap for gap in screened.ledger.left_out if gap[0] in huge]
     return [found for found in screened.found if found.is_fault]
 
 

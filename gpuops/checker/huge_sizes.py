@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.checker.judging import NOT_FINITE, WRONG_VALUE, Judge
+from gpuops.checker.judging import NOT_FINITE, WRONG_VALUE
 from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.scenario import Scenario, Symptom
@@ -100,9 +100,8 @@ def run_probe(subject: Subject, probe: Probe) -> Symptom | LeftOut | None:
         return describe_exception(error)
 
     # One kernel's unrun blocks spoil the next one's input, and leave sums half made.
-    if not windows or (
-        is_sampled and (len(kernels) != 1 or subject.options.output_init is not None)
-    ):
+    is_spoilt = is_sampled and (len(kernels) != 1 or subject.options.output_init is not None)
+    if is_spoilt or not windows:
         return None
     first, *_ = result.outputs.values()
     if is_sampled and np.array_equal(bits(first.values), bits(first.start)):
@@ -152,9 +151,8 @@ def _place(
     subject: Subject, shape: Shape, outputs: Sequence[Shape], windows: Sequence[_Window]
 ) -> GuardedRun:
     def joined(parts: list[list[Array]], dtypes: Sequence[DType]) -> list[Array]:
-        return list(
-            map(np.concatenate, zip(*parts or [[np.empty(0, d) for d in dtypes]], strict=True))
-        )
+        nothing = [[np.empty(0, dtype) for dtype in dtypes]]
+        return list(map(np.concatenate, zip(*parts or nothing, strict=True)))
 
     reference, rows = subject.reference, [window.rows for window in windows]
     inputs = joined([window.inputs for window in windows], subject.options.dtypes)
@@ -172,20 +170,16 @@ def _blocks(size: int, count: int) -> list[int]:
 def _wrong_values(
     subject: Subject, windows: Sequence[_Window], result: RunResult, is_sampled: bool
 ) -> Iterator[Symptom]:
-    rows, reference = [window.rows for window in windows], subject.reference
-    for number, window in enumerate(windows):
-        expected, scenario = reference.rounded(window.exact), Scenario(tuple(window.inputs))
-        for i, output in enumerate(result.outputs.values()):
-            actual, start = (
-                by_window(part, rows)[number] for part in (output.values, output.start)
-            )
-            if is_sampled:  # blocks that did not run leave their elements as they were
-                actual = np.where(bits(actual) != bits(start), actual, expected[i])
-            judge = Judge(
-                subject.options, reference, scenario, i, actual, window.exact[i], expected[i]
-            )
+    rows, outputs = [window.rows for window in windows], result.outputs.values()
+    for number, (window, inputs, exact) in enumerate(windows):
+        actual = [by_window(output.values, rows)[number] for output in outputs]
+        expected = subject.reference.rounded(exact)
+        for i, output in enumerate(outputs) if is_sampled else ():
+            has_run = bits(actual[i]) != bits(by_window(output.start, rows)[number])
+            actual[i] = np.where(has_run, actual[i], expected[i])
+        for judge in subject.judges(Scenario(tuple(inputs)), actual, exact, expected):
             for symptom in judge.symptoms():
                 # A slight error is the formula's, and not the index's.
                 if symptom.kind in (NOT_FINITE, WRONG_VALUE) and not symptom.cause:
-                    origin = f"Counting from index {window.rows.start:,} of the first axis, "
+                    origin = f"Counting from index {window.start:,} of the first axis, "
                     yield symptom._replace(details=origin + symptom.details)

@@ -73,7 +73,7 @@ class Judge:
         return Expectation(self._expected, tolerance)
 
     def measurable(self) -> tuple[Array, Array]:
-        """The actual and expected values that a tolerance given by the caller would have to cover."""
+        """The actual and expected values that the caller's own tolerance would have to cover."""
         actual, expected = self._actual, self._expected
         if not is_float(actual.dtype):
             return actual, expected

@@ -64,9 +64,8 @@ class CheckOptions:
     @property
     def modest_shapes(self) -> Shapes:
         """For trying out the reference and the launcher."""
-        if not (
-            found := list(filter(element_count, self.space.like((5, 35)) or self.space.sweep()))
-        ):
+        cases = self.space.like((5, 35)) or self.space.sweep()
+        if not (found := list(filter(element_count, cases))):
             raise UsageError("no case has elements and is within max_elements")
         return max(found, key=element_count)
 

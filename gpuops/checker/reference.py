@@ -28,10 +28,8 @@ class Reference:
         """Small inputs may broadcast to a vast result. A miniature of them shows if they do."""
         if math.prod(whole := _broadcast(shapes) or ()) > MAX_CASE_ELEMENTS:
             small = _miniature(shapes)
-            if any(
-                result.shape == _broadcast(small)
-                for result in self.attempt(self.samples(small)) or ()
-            ):
+            results = self.attempt(self.samples(small)) or ()
+            if any(result.shape == _broadcast(small) for result in results):
                 raise UsageError(
                     f"a case holds at most {MAX_CASE_ELEMENTS:,} elements, but the shapes "
                     f"{', '.join(map(str, shapes))} broadcast to a result of {whole}"
@@ -78,9 +76,7 @@ class Reference:
     def _output_dtypes(self, results: Sequence[Array]) -> list[DType]:
         options = self._options
         floating = next(filter(is_float, options.dtypes), np.dtype(np.float32))
-        dtypes = [
-            floating if is_float(result.dtype) else as_dtype(result.dtype) for result in results
-        ]
+        dtypes = [floating if is_float(y.dtype) else as_dtype(y.dtype) for y in results]
         if options.outputs:
             if len(options.outputs) not in (1, len(results)):
                 raise UsageError(
@@ -117,9 +113,7 @@ class Reference:
         inputs = self.samples(self._shapes)
         if sum(x.size for x in inputs) < 2 * len(inputs):  # a sum of one term is that term
             return [False] * len(self.dtypes)
-        return [
-            bool(exact.any() and is_selected(exact, inputs).all()) for exact in self.exact(inputs)
-        ]
+        return [bool(y.any() and is_selected(y, inputs).all()) for y in self.exact(inputs)]
 
     @cached_property
     def is_separable(self) -> bool:

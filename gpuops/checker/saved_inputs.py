@@ -22,12 +22,7 @@ from gpuops.numerics.dtypes import BFLOAT16, as_dtype, bits
 
 FORMAT = Format("gpuops-inputs", 1)
 _OF_VALUES = {"data": str, "is_biased": bool}
-_FIELDS = {
-    "layout": str,
-    "laid_out": int | None,
-    "in_place": int | None,
-    "repeats": bool,
-}
+_FIELDS = {"layout": str, "laid_out": int | None, "in_place": int | None, "repeats": bool}
 
 
 def prepare_folder(given: str | os.PathLike[str]) -> Path:
@@ -92,9 +87,8 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     stored = [file[f"input{i}"] for i in range(len(dtypes))]
     inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
     known = {kind.words: kind for kind in (ORDINARY, *ACCUMULATING)}
-    values = known.get(header["data"], ValueKind(header["data"]))._replace(
-        is_biased=header["is_biased"]
-    )
+    kind = known.get(header["data"], ValueKind(header["data"]))
+    values = kind._replace(is_biased=header["is_biased"])
     scenario = Scenario(tuple(inputs), values, **{name: header[name] for name in _FIELDS})
     if not (
         all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())

@@ -85,15 +85,14 @@ class Search:
         scenario = Scenario(tuple(subject.reference.samples(subject.options.modest_shapes)))
         with recording() as kernels:
             symptoms, _, error, *_ = subject.observe(scenario)
-        if isinstance(error, GpuopsError | MemoryError):
-            raise (
-                error if isinstance(error, GpuopsError) else OutOfMemory(f"out of memory: {error}")
-            )
+        if isinstance(error, MemoryError):
+            raise OutOfMemory(f"out of memory: {error}")
+        if isinstance(error, GpuopsError):
+            raise error
         if error:
             shapes = ", ".join(str(x.shape) for x in scenario.inputs)
-            wants_cupy = subject.device.name == "cpu" and isinstance(
-                error, TypeError | AttributeError
-            )
+            on_cpu = subject.device.name == "cpu"
+            wants_cupy = on_cpu and isinstance(error, TypeError | AttributeError)
             raise UsageError(
                 f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}"
                 + _ON_THE_CPU * wants_cupy
@@ -153,9 +152,7 @@ class Search:
         for position, found in enumerate(self.found):
             is_numerical = found.kind in ("accuracy", "wrong-value") and not self._is_over
             if is_numerical and found.symptom and isinstance(found.case, Scenario):
-                needed = NeededTolerance.of(
-                    pairs(found.case), only_if_modest=found.kind != "accuracy"
-                )
+                needed = NeededTolerance.of(pairs(found.case), found.kind != "accuracy")
                 if needed:
                     message = f"{explain(subject, found.case, found.symptom, 'accuracy')}\n{needed}"
                     self.found[position] = found._replace(kind="accuracy", message=message)
@@ -164,9 +161,7 @@ class Search:
     def distinct(self) -> list[Found]:
         """Less those that another finding most likely explains."""
         kinds = {found.kind for found in self.found}
-        return [
-            found for found in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))
-        ]
+        return [f for f in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(f.kind, ()))]
 
     def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:
         """A try while shrinking or diagnosing counts as no case."""
@@ -207,9 +202,8 @@ class Search:
         diagnosis = diagnose(self._subject, self._observe, scenario, symptom)
         message = explain(self._subject, scenario, symptom, diagnosis.kind)
         is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
-        self.found.append(
-            Found(diagnosis.kind, message, diagnosis.is_warning, scenario, symptom, is_fault)
-        )
+        kind, is_warning, *_ = diagnosis
+        self.found.append(Found(kind, message, is_warning, scenario, symptom, is_fault))
         self._is_over |= len(self.found) >= _MAX_FINDINGS
         self._mute(symptom, diagnosis)
 

@@ -21,11 +21,7 @@ _ONE_BY_ONE = 8  # with more elements than this, values are simplified in runs
 
 class Shrinker:
     def __init__(
-        self,
-        options: CheckOptions,
-        observe: Observe,
-        scenario: Scenario,
-        symptom: Symptom,
+        self, options: CheckOptions, observe: Observe, scenario: Scenario, symptom: Symptom
     ) -> None:
         self._options, self._observe = options, observe
         self.scenario, self.symptom, self._budget = scenario, symptom, _BUDGET
@@ -84,9 +80,8 @@ class Shrinker:
             for simpler in _simpler(values[part]):
                 if np.array_equal(bits(simpler), bits(values[part])):
                     break  # it is already this simple
-                if self._options.allows(position, simpler).all() and self._set(
-                    position, part, simpler
-                ):
+                is_allowed = self._options.allows(position, simpler).all()
+                if is_allowed and self._set(position, part, simpler):
                     break
 
     def _set(self, position: int, part: slice, values: Array) -> bool:

@@ -68,9 +68,8 @@ class Subject:
     def _run(self, scenario: Scenario) -> Observation:
         inputs = tuple(as_stored(x, scenario.layout_at(i)) for i, x in enumerate(scenario.inputs))
         scenario, reference = replace(scenario, inputs=inputs), self.reference
-        exact = (
-            reference.exact(inputs) if all(x.size for x in inputs) else reference.attempt(inputs)
-        )
+        is_empty = not all(x.size for x in inputs)
+        exact = reference.attempt(inputs) if is_empty else reference.exact(inputs)
         if exact is None:
             return Observation([])
         expected = reference.rounded(exact)
@@ -88,38 +87,29 @@ class Subject:
             return Observation([], exception=error, left_out=LeftOut.by(error))
         except (Exception, SystemExit) as error:
             return Observation([describe_exception(error)], exception=error)
-        judges = [
-            Judge(
-                self.options,
-                reference,
-                scenario,
-                i,
-                output.values,
-                exact[i],
-                expected[i],
-                output.poison,
-            )
-            for i, output in enumerate(result.outputs.values())
-        ]
+        actual, _, poisons = zip(*result.outputs.values(), strict=True)
+        judges = self.judges(scenario, actual, exact, expected, poisons)
         return Observation(symptoms, judges, launches=result.launches)
+
+    def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
+        """Takes the actual, the exact and the expected values, and then any poison."""
+        outputs = enumerate(zip(*by_output, strict=True))
+        return [Judge(self.options, self.reference, scenario, i, *values) for i, values in outputs]
 
     def place(
         self, scenario: Scenario, expected: Sequence[Array], large: Sequence[Enlarged] = ()
     ) -> GuardedRun:
         """`large` has an entry for each input and then each output, or none."""
         options, run = self.options, GuardedRun(self.device, self._guards)
-        sizes = iter(large)
+        sizes, start = iter(large), options.output_init
         for position, (name, values) in enumerate(zip(options.names, scenario.inputs, strict=True)):
             run.add_input(name, values, scenario.layout_at(position), next(sizes, None))
-        shared = list(options.updates if scenario.in_place is None else [scenario.in_place])
+        shared = options.updates if scenario.in_place is None else (scenario.in_place,)
         for position, (name, values) in enumerate(zip(self.output_names, expected, strict=True)):
             size = next(sizes, None)
             if position >= len(shared):
                 layout = scenario.layout_at(len(run.inputs) + position - len(shared))
-                start = options.output_init
-                run.add_output(
-                    name, values.shape, values.dtype, layout, size, start=start, expected=values
-                )
+                run.add_output(name, values, layout, size, start)
                 continue
             run.write_in_place(name, own := options.names[shared[position]])
             if not size and run.inputs[own].shape != values.shape:
@@ -131,20 +121,12 @@ class Subject:
 
     def launch(self, run: GuardedRun, **options: Any) -> RunResult:
         """An updated input is passed once, unless the launcher has a parameter for it again."""
-        inputs, outputs, updated = (
-            run.inputs.values(),
-            [*run.outputs.values()],
-            self.options.updates,
-        )
-        arguments = [*inputs, *outputs[len(updated) :]]
-        if updated and not _takes(self.launcher, len(arguments)):
-            arguments = [*inputs, *outputs]
-        return run.launch(
-            lambda: self.launcher(*map(for_launcher, arguments)),
-            assemble=self.assemble,
-            printing=self.printing,
-            **options,
-        )
+        arguments = [*run.inputs.values(), *run.outputs.values()]
+        updated = len(self.options.updates)
+        if updated and _takes(self.launcher, len(arguments) - updated):
+            del arguments[len(run.inputs) : len(run.inputs) + updated]
+        options |= {"assemble": self.assemble, "printing": self.printing}
+        return run.launch(lambda: self.launcher(*map(for_launcher, arguments)), **options)
 
     def _repeat(self, run: GuardedRun, first: RunResult) -> tuple[RunResult, list[Symptom]]:
         """Gives the result to judge: the second, unless its differing is a finding already."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpuops.core.spec import as_shape
+from gpuops.core.spec import TensorSpec, as_shape
 from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device
@@ -43,7 +43,7 @@ class FixtureState:
         if fill is None:
             if layout == "broadcast":
                 raise UsageError("the broadcast layout is for inputs, so it needs a fill")
-            run.add_output(name, extents, known, layout)
+            run.add_output(name, TensorSpec(extents, known), layout)
             return run.outputs[name]
         if isinstance(fill, Distribution):
             contents = fill.sample(extents, known, generator(self._seed, self._test_id, position))
@@ -73,10 +73,9 @@ class FixtureState:
         unwritten = tensor.poison if isinstance(tensor, GuardedTensor) else None
         comparison = compare(values, Expectation(answer, tolerance), unwritten)
         if not comparison.ok:
-            made = (self._run.inputs | self._run.outputs).items()
-            inputs = {
-                name: t.host for name, t in made if isinstance(t, GuardedTensor) and t.is_filled
-            }
+            made = [*self._run.inputs.values(), *self._run.outputs.values()]
+            guarded = (tensor for tensor in made if isinstance(tensor, GuardedTensor))
+            inputs = {tensor.name: tensor.host for tensor in guarded if tensor.is_filled}
             raise ValidationError(comparison.explain("result", inputs))
 
     def verify(self) -> None:

@@ -164,9 +164,8 @@ def poison(
     It differs from each array that it is to be `unlike`, whose values a kernel may pass on.
     """
     if expected is None and not unlike:  # it takes no memory, whatever the shape
-        return np.broadcast_to(np.array(poison_bits(dtype), unsigned_dtype(dtype)), shape).view(
-            dtype
-        )
+        one = np.array(poison_bits(dtype), unsigned_dtype(dtype))
+        return np.broadcast_to(one.view(dtype), shape)
     pattern = np.empty(shape, unsigned_dtype(dtype))
     if expected is None or dtype.kind == "b":
         pattern[...] = poison_bits(dtype)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuops.ambient import Ambient, shared_with_other_threads
-from gpuops.core.spec import Shape
+from gpuops.core.spec import Shape, TensorSpec
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import LaunchLog, launching
 from gpuops.errors import GpuopsError
@@ -52,20 +52,18 @@ class GuardedRun:
     def add_output(
         self,
         name: str,
-        shape: Shape,
-        dtype: DType,
+        like: Array | TensorSpec,
         layout: str = "contiguous",
         large: Enlarged | None = None,
-        *,
         start: float | None = None,
-        expected: Array | None = None,
         unlike: Iterable[Array] = (),
     ) -> None:
-        """Without a `start` it is poisoned. `expected` and `unlike` are as for `poison`."""
+        """Without a `start` it is poisoned: far from `like`, if that holds the right answer."""
+        shape, expected = like.shape or (), like if isinstance(like, np.ndarray) else None
         if start is None:
-            values = poison(shape, dtype, expected, unlike)
+            values = poison(shape, like.dtype, expected, unlike)
         else:
-            values = np.broadcast_to(convert(start, dtype), shape)
+            values = np.broadcast_to(convert(start, like.dtype), shape)
         self.outputs[name] = self._place(name, values, layout, large, is_poison=start is None)
         self.outputs[name].may_change = True
 

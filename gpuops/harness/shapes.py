@@ -125,9 +125,7 @@ class BroadcastShapes(EqualShapes):
         found.append(tuple(even if position % 2 else odd for position in positions))
         if len(base) <= 3 and 0 not in base:
             for smaller in ((*base[:-1], 1), base[-1:], ()):
-                found += [
-                    tuple(smaller if i == one else base for i in positions) for one in positions
-                ]
+                found += [tuple(smaller if i == j else base for i in positions) for j in positions]
         return found
 
 

@@ -73,9 +73,8 @@ class AccuracySweep:
     def __init__(self, operator: Operator, dtype: DType, exhaustive: bool = False) -> None:
         self.operator, self.dtype = operator, dtype
         self._space = CaseSpace(operator, TIERS["quick"])
-        self._sets = [
-            cases for cases in self._space.variations(_SAMPLES) if cases[0].dtype == dtype
-        ]
+        variations = self._space.variations(_SAMPLES)
+        self._sets = [cases for cases in variations if cases[0].dtype == dtype]
         self._has_tables = isinstance(operator, Elementwise) and not operator.domain_only
         self.is_exhaustive = exhaustive and self._has_tables and dtype == _FLOAT32
         if not self._sets:
@@ -149,9 +148,7 @@ class AccuracySweep:
             {name: np.array(hosts[name][at]) for name, at in sources.items()},
             case.given_attrs,
         )
-        first = hosts[
-            next(declared.name for declared in case.operator.inputs if not declared.dtypes)
-        ]
+        first = next(hosts[own.name] for own in case.operator.inputs if not own.dtypes)
         if isinstance(self.operator, Elementwise) and first.shape == errors.shape:
             bins, is_off = bin_of(first), errors > 0
             profile[bins] = 0
@@ -169,7 +166,7 @@ def _run(case: Case, hosts: Mapping[str, Array], device: Device) -> RunResult:
     for name, values in hosts.items():
         run.add_input(name, values)
     for name, spec in zip(output_names(len(case.output_specs)), case.output_specs, strict=True):
-        run.add_output(name, spec.shape or (), spec.dtype, unlike=hosts.values())
+        run.add_output(name, spec, unlike=hosts.values())
     tensors = [*run.inputs.values()], [*run.outputs.values()]
     return run.launch(lambda: case.configure(*tensors).run(), sanitize=False)
 

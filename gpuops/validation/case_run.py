@@ -53,8 +53,7 @@ class CaseRun(GuardedRun):
             if case.in_place and not self.outputs:
                 self.write_in_place(name, case.in_place)
             else:
-                layout = case.layout_of("out")
-                self.add_output(name, values.shape, values.dtype, layout, expected=values)
+                self.add_output(name, values, case.layout_of("out"))
 
     def run_plan(self) -> None:
         """The launcher. A second launch reuses the plan."""
@@ -78,6 +77,5 @@ class CaseRun(GuardedRun):
         if problems := problems + [damage.message for damage in result.damage]:
             raise ValidationError("\n".join(problems), worst=worst)
         filled = [expected for expected in self.expected.values() if expected.values.size]
-        return Evidence(
-            worst, result.launches, bool(filled) and all(map(asks_for_a_number, filled))
-        )
+        has_compared = bool(filled) and all(map(asks_for_a_number, filled))
+        return Evidence(worst, result.launches, has_compared)

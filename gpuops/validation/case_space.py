@@ -34,9 +34,8 @@ class CaseSpace:
         for dtypes in dtype_sets(operator):
             data, dtype = _datasets(operator, dtypes)[0], operator.dtype_for(dtypes)
             sets = attribute_sets(operator, dtype, dict(tied))
-            found += [[Case(operator, dtypes, shapes, data, attrs, tied) for attrs in sets]] * bool(
-                sets
-            )
+            if sets:
+                found.append([Case(operator, dtypes, shapes, data, attrs, tied) for attrs in sets])
         return found
 
     def like(self, case: Case, base: Shape) -> list[Case]:
@@ -87,7 +86,7 @@ def dtype_sets(operator: Operator) -> list[tuple[DType, ...]]:
     if isinstance(operator, Templated):
         choices = [declared.dtypes or operator.dtypes for declared in operator.inputs]
         turns = range(max(map(len, choices)))
-        return [tuple(own[turn % len(own)] for own in choices) for turn in turns]
+        return [tuple(choice[turn % len(choice)] for choice in choices) for turn in turns]
     return [
         dtypes
         for shared in operator.dtypes

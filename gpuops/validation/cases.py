@@ -145,11 +145,7 @@ class _CaseMaker:
     def _for_gradients(self, variations: Sequence[Case], share: "_Share") -> Iterator[Case]:
         plain, is_full = variations[0], self._tier.is_full
         base, long = _FOR_GRADIENTS[self._on_engine]
-        shaped = [
-            shaped_case
-            for shaped_case in self._space.like(plain, base)
-            if element_count(shaped_case.shapes)
-        ]
+        shaped = [case for case in self._space.like(plain, base) if element_count(case.shapes)]
         if not shaped:
             return
         first = shaped[0]
@@ -174,7 +170,7 @@ class _CaseMaker:
 
 
 class _Share:
-    """One dtype's part of the cases that the dtypes split. Each operator, and each round, starts at another."""
+    """One dtype's part of the cases. Each operator, and each round, starts at another."""
 
     def __init__(self, operator: Operator, turn: int, turns: int) -> None:
         self.turn, self.turns, self._start = turn, turns, zlib.crc32(operator.name.encode())

@@ -100,10 +100,8 @@ def _missing_variants(cases: Sequence[Case], tier: Tier) -> Iterator[str]:
             continue
         if (key := (operator, case.dtypes, repr(case.attrs))) not in outputs:
             outputs[key] = case.output_specs[0].dtype
-        width, arity = (
-            max(dtype.itemsize for dtype in (*case.dtypes, outputs[key])),
-            len(case.dtypes),
-        )
+        width = max(dtype.itemsize for dtype in (*case.dtypes, outputs[key]))
+        arity = len(case.dtypes)
         if (width, arity) not in untried:
             pairs = itertools.product(paths, index_widths)
             untried[width, arity] = {Variant(*pair, width) for pair in pairs}

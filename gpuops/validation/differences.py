@@ -21,9 +21,7 @@ class Jacobian(NamedTuple):
 
     rows: Array  # the flat position in the input whose slope each entry is
     slopes: Array
-    curvature: (
-        Array  # the input times the second derivative: what rounding the input does to a slope
-    )
+    curvature: Array  # x times the second derivative: what rounding x does to a slope
     truncation_error: Array  # large near a kink, a jump or a pole
     noise: Array  # what the reference's own rounding can do
     dependence: Array  # 1, or next to nothing where an output does not move with the input
@@ -40,9 +38,8 @@ class Jacobian(NamedTuple):
     @property
     def is_smooth(self) -> Array:
         """For each output."""
-        return np.asarray(
-            (self.truncation_error <= _SMOOTH * self.scales + 8 * self.noise).all(axis=0)
-        )
+        allowed = _SMOOTH * self.scales + 8 * self.noise
+        return np.asarray((self.truncation_error <= allowed).all(axis=0))
 
     @property
     def relative_error(self) -> float:
@@ -72,9 +69,7 @@ def differentiate(
             found.append(_all_at_once(function, x, steps, rows))
         if is_mostly_smooth(found[-1]) and found[-1].relative_error <= _SMOOTH:
             return found[-1]
-    return min(
-        found, key=lambda jacobian: (not is_mostly_smooth(jacobian), jacobian.relative_error)
-    )
+    return min(found, key=lambda slopes: (not is_mostly_smooth(slopes), slopes.relative_error))
 
 
 def is_mostly_smooth(jacobian: Jacobian) -> bool:

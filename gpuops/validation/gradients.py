@@ -13,14 +13,7 @@ from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError, ValidationError
 from gpuops.harness.data import Data
 from gpuops.numerics.distributions import Generator, generator, log_uniform
-from gpuops.numerics.dtypes import (
-    Array,
-    compute_dtype,
-    convert,
-    float_info,
-    is_float,
-    widen,
-)
+from gpuops.numerics.dtypes import Array, compute_dtype, convert, float_info, is_float, widen
 from gpuops.numerics.reference import Expectation, call_wide
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.opdef.calling import on_host
@@ -100,9 +93,8 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
 
     def reference(x: Array) -> Array:
         inputs = (wide | {name: x}).values()
-        parts = list(
-            map(np.ravel, call_wide(partial(operator.reference, **attrs), inputs, precision))
-        )
+        results = call_wide(partial(operator.reference, **attrs), inputs, precision)
+        parts = list(map(np.ravel, results))
         # One that works in float32 is that much noisier.
         is_single = any(part.dtype == np.float32 for part in parts)
         return np.concatenate(parts).astype(np.float32 if is_single else np.float64)
@@ -135,9 +127,7 @@ def _expectation(case: Case, x: Array, jacobian: Jacobian, douts: Sequence[Array
         flat = np.where(weights != 0, terms, 0).reshape(-1)
         return np.bincount(rows.reshape(-1), flat, x.size).reshape(x.shape)
 
-    infos = [
-        float_info(compute_dtype(values.dtype)) for values in (x, *douts) if is_float(values.dtype)
-    ]
+    infos = [float_info(compute_dtype(a.dtype)) for a in (x, *douts) if is_float(a.dtype)]
     roundoff = max(float(info.eps) for info in infos) / 2
     floor = max(float(info.smallest_normal) for info in infos)
     if case.is_coarse:

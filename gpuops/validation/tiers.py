@@ -63,9 +63,8 @@ def patterns_from(operator: Operator, bases: Iterable[Shape]) -> list[Pattern]:
         declared = NAMED_SPACES[declared](len(operator.inputs)).like
     if callable(declared):
         return as_patterns(operator, [setup for base in bases for setup in declared(base)])
-    return sorted(
-        as_patterns(operator, declared), key=lambda pattern: -element_count(pattern.shapes)
-    )
+    patterns = as_patterns(operator, declared)
+    return sorted(patterns, key=lambda pattern: -element_count(pattern.shapes))
 
 
 def as_patterns(operator: Operator, entries: Iterable[Sequence[Any] | Setup]) -> list[Pattern]:

@@ -39,15 +39,12 @@ class KernelTraits(NamedTuple):
 def traits_of(program: Program, kernel: str) -> KernelTraits:
     module = _parse(program.ptx)
     functions, constants = _reached(module, program.entry(kernel))
-    code = [instruction for function in functions for instruction in function.instructions]
-    spelt = (repr(instruction[:3]) for instruction in code)
+    code = [op for function in functions for op in function.instructions]
+    spelt = (repr(op[:3]) for op in code)
     return KernelTraits(
-        frozenset(
-            instruction.mnemonic
-            for instruction in _implementation_defined(program.source, functions)
-        ),
-        any(instruction.float_type and instruction.opcode not in _MOVES for instruction in code),
-        any(instruction.opcode in ("atom", "red") for instruction in code),
+        frozenset(op.mnemonic for op in _implementation_defined(program.source, functions)),
+        any(op.float_type and op.opcode not in _MOVES for op in code),
+        any(op.opcode in ("atom", "red") for op in code),
         fingerprint(["".join(spelt), *constants]),
     )
 
@@ -61,24 +58,21 @@ class Perturbation:
 
     def __call__(self, module: Module, source: Source) -> None:
         for function in module.functions.values():
-            chosen, body = (
-                set(map(id, _implementation_defined(source, [function]))),
-                list[Label | Instruction](),
-            )
+            chosen = set(map(id, _implementation_defined(source, [function])))
+            body: list[Label | Instruction] = []
             for statement in function.body:
                 body.append(statement)
                 if isinstance(statement, Instruction) and id(statement) in chosen:
-                    body += parse_fragment(
-                        self._after(statement), statement.scope, statement.location
-                    )
+                    text = self._after(statement)
+                    body += parse_fragment(text, statement.scope, statement.location)
             function.body = body
 
-    def _after(self, instruction: Instruction) -> str:
-        guard, type = f"@{instruction.guard} " * bool(instruction.guard), instruction.float_type
-        if not isinstance(result := typed_operands(instruction)[0], Register):
+    def _after(self, op: Instruction) -> str:
+        guard, type = f"@{op.guard} " * bool(op.guard), op.float_type
+        if not isinstance(result := typed_operands(op)[0], Register):
             return ""
         if not self.slightly:
-            return _perturbation(guard, instruction.mnemonic, result.name, type, self.upward)
+            return _perturbation(guard, op.mnemonic, result.name, type, self.upward)
         if type not in _LAST_BIT:
             return ""
         return f"{guard}mul.rz.{type} {result.name}, {result.name}, {_LAST_BIT[type][self.upward]};"
@@ -114,31 +108,24 @@ def _implementation_defined(source: Source, functions: Iterable[Function]) -> It
     for function in functions:
         code = function.instructions
         addends = _addends(code) if may_fuse else set()
-        for instruction in (instruction for instruction in code if instruction.float_type):
-            is_approximate = {"approx", "full"} & set(instruction.modifiers)
-            if is_approximate or (
-                _is_bare(instruction, "mul") and instruction.operands[0] in addends
-            ):
-                yield instruction
+        for op in (op for op in code if op.float_type):
+            is_approximate = {"approx", "full"} & set(op.modifiers)
+            if is_approximate or (_is_bare(op, "mul") and op.operands[0] in addends):
+                yield op
 
 
 def _addends(code: list[Instruction]) -> set[str]:
     """The registers that reach a sum with no stated rounding, as they are or with a new sign."""
-    found = {
-        name
-        for instruction in code
-        if _is_bare(instruction, "add", "sub")
-        for name in instruction.operands[1:]
-    }
-    for instruction in reversed(code):
-        if instruction.opcode in ("mov", "neg") and instruction.operands[0] in found:
-            found.add(instruction.operands[1])
+    found = {name for op in code if _is_bare(op, "add", "sub") for name in op.operands[1:]}
+    for op in reversed(code):
+        if op.opcode in ("mov", "neg") and op.operands[0] in found:
+            found.add(op.operands[1])
     return found
 
 
-def _is_bare(instruction: Instruction, *opcodes: str) -> bool:
-    is_rounded = not _ROUNDINGS.isdisjoint(instruction.modifiers)
-    return instruction.opcode in opcodes and bool(instruction.float_type) and not is_rounded
+def _is_bare(op: Instruction, *opcodes: str) -> bool:
+    is_rounded = not _ROUNDINGS.isdisjoint(op.modifiers)
+    return op.opcode in opcodes and bool(op.float_type) and not is_rounded
 
 
 def _reached(module: Module, entry: str) -> tuple[list[Function], list[bytes]]:
@@ -147,9 +134,7 @@ def _reached(module: Module, entry: str) -> tuple[list[Function], list[bytes]]:
     for name in names:
         if function := module.functions.get(name):
             functions.append(function)
-            operands = (
-                text for instruction in function.instructions for text in instruction.operands
-            )
+            operands = (text for op in function.instructions for text in op.operands)
             named = _NAME.findall(" ".join(operands))
         else:
             constants.append(module.scope.variables[name].data)

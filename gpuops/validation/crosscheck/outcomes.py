@@ -49,15 +49,10 @@ def _on_gpu(run: CpuRun, gpu: Device) -> Outcome:
     except Exception as error:
         return _blocked(case, "the GPU", error)
     judgements = [judge(run, i, values) for i, values in enumerate(theirs.outputs)]
-    problems = [
-        f"only on the GPU, {line}" for line in theirs.damage if line not in run.results.damage
-    ]
-    problems += [
-        f"only on the CPU, {line}" for line in run.results.damage if line not in theirs.damage
-    ]
-    if theirs.launches != run.results.launches and any(
-        judgement.problems for judgement in judgements
-    ):
+    ours = run.results
+    problems = [f"only on the GPU, {line}" for line in theirs.damage if line not in ours.damage]
+    problems += [f"only on the CPU, {line}" for line in ours.damage if line not in theirs.damage]
+    if theirs.launches != ours.launches and any(judged.problems for judged in judgements):
         problems.append("the launcher chose other kernels or another grid on the GPU")
     outputs = [
         record_output(run, i, values, judgements[i].positions)

@@ -47,9 +47,7 @@ def digest_of(run: CpuRun, output: int, values: Array) -> str:
 
 
 def record_output(run: CpuRun, output: int, theirs: Array, differing: Array) -> RecordedOutput:
-    samples = [
-        (int(position), int(bits(theirs).flat[position])) for position in differing[:_SAMPLES]
-    ]
+    samples = [(int(at), int(bits(theirs).flat[at])) for at in differing[:_SAMPLES]]
     return RecordedOutput(digest_of(run, output, theirs), differing.size, samples)
 
 

@@ -48,9 +48,7 @@ class CpuRun:
         self.expected = run.expected
         self.poisons = [tensor.poison for tensor in run.outputs.values()]
         self.results = self._run(run)
-        self.traits = [
-            traits_of(kernel.module.program, kernel.name) for kernel in self.results.kernels
-        ]
+        self.traits = [traits_of(k.module.program, k.name) for k in self.results.kernels]
 
     def again_on(self, device: Device, *passes: Pass) -> Results:
         return self._run(CaseRun(self.case, self.inputs, self.expected, device, self._seed), passes)
@@ -68,10 +66,7 @@ class CpuRun:
         layouts = [(output.shape, output.dtype.name) for output in self.results.outputs]
         parts: list[str | bytes] = [repr([self.results.launches, layouts])]
         parts += [kernel.digest for kernel in self.traits]
-        parts += [
-            repr(argument.strides) if isinstance(argument, Tensor) else argument.tobytes()
-            for argument in arguments
-        ]
+        parts += [repr(x.strides) if isinstance(x, Tensor) else x.tobytes() for x in arguments]
         parts += [x.tobytes() for x in self.inputs.values()]
         return fingerprint(parts)[:DIGEST_LENGTH]
 
@@ -87,9 +82,8 @@ class CpuRun:
 
     @property
     def _has_no_order(self) -> bool:
-        return not self.case.operator.deterministic and any(
-            kernel.has_atomics for kernel in self.traits
-        )
+        has_atomics = any(kernel.has_atomics for kernel in self.traits)
+        return has_atomics and not self.case.operator.deterministic
 
     def dependent(self, output: int, among: Array) -> Array:
         """Those of the output's elements, in a flat mask, that move under a perturbation."""
