@@ -57,11 +57,11 @@ def cached(section: str, key: str, build: Callable[[], bytes]) -> bytes:
 def evict(section: Path, most_bytes: int) -> None:
     """Deletes the entries that were used longest ago, and never a file of another kind."""
     entries = []
-    for each in os.scandir(section):
+    for file in os.scandir(section):
         with contextlib.suppress(OSError):  # another process may be doing the same
-            if _KEY.fullmatch(each.name):
-                status = each.stat()
-                entries.append((max(status.st_atime, status.st_mtime), status.st_size, each.path))
+            if _KEY.fullmatch(file.name):
+                status = file.stat()
+                entries.append((max(status.st_atime, status.st_mtime), status.st_size, file.path))
     for _, size, path in sorted(entries, reverse=True):
         most_bytes -= size
         if most_bytes < 0:

@@ -39,4 +39,4 @@ def _inside_cupy() -> Cccl:
         version = (root / "libcudacxx/cuda/std/__cccl/version.h").read_text(errors="replace")
     except OSError:
         return Cccl()
-    return Cccl(version, tuple(root / each for each in ("libcudacxx", "cub", "thrust")))
+    return Cccl(version, tuple(root / library for library in ("libcudacxx", "cub", "thrust")))

@@ -30,7 +30,7 @@ _DEVICE_WORDS = {"__global__", "__device__", "__constant__", "__shared__", "__ma
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _TEMPLATE_HEAD = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
 _ATTRIBUTE = re.compile(r"\b(?:__\w+__|alignas|decltype)\s*\((?:[^()]|\([^()]*\))*\)")
-_RECORD = re.compile(r"\s*(?:struct|class|union)\s+(\w+)[^(]*$")
+_CLASS_HEAD = re.compile(r"\s*(?:struct|class|union)\s+(\w+)[^(]*$")
 
 
 class _Declaration(NamedTuple):
@@ -53,16 +53,16 @@ def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
     macros = [
         (match[1], set(_WORD.findall(match[2])))
         for code in codes
-        for each in _DIRECTIVE.findall(code)
-        if (match := _MACRO.match(each))
+        for directive in _DIRECTIVE.findall(code)
+        if (match := _MACRO.match(directive))
     ]
     markers = set(_DEVICE_WORDS)
     for name, words in macros:
         if words & markers:
             markers.add(name)
 
-    def is_root(each: _Declaration) -> bool:
-        return each.name is None or not each.words.isdisjoint(markers)
+    def is_root(declaration: _Declaration) -> bool:
+        return declaration.name is None or not declaration.words.isdisjoint(markers)
 
     uses: dict[str | None, set[str]] = defaultdict(set)  # under None, what is needed for certain
     uses[None].update(_WORD.findall(" ".join(expressions)))
@@ -71,13 +71,15 @@ def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
     for code, declarations in zip(codes, declared, strict=True):
         if declarations is None:
             uses[None].update(_WORD.findall(_DIRECTIVE.sub("", code)))
-        for each in declarations or ():
-            if is_root(each) or not each.calls_host:
-                uses[None if is_root(each) else each.name] |= each.words
+        for declaration in declarations or ():
+            if is_root(declaration) or not declaration.calls_host:
+                uses[None if is_root(declaration) else declaration.name] |= declaration.words
     needed = _reachable(uses)
 
-    def goes(each: _Declaration) -> bool:
-        return not is_root(each) and (each.calls_host or each.name not in needed)
+    def goes(declaration: _Declaration) -> bool:
+        return not is_root(declaration) and (
+            declaration.calls_host or declaration.name not in needed
+        )
 
     return [
         text if found is None else _without(text, code, filter(goes, found))
@@ -98,9 +100,11 @@ def _without(text: str, code: str, declarations: Iterable[_Declaration]) -> str:
     characters = list(text)
     for start, stop, *_ in declarations:
         characters[start:stop] = blank(text[start:stop])
-        for each in _DIRECTIVE.finditer(code, start, stop):
-            if re.match(r"\s*#\s*(?:if|el|endif|define|undef)", each[0]):  # these reach outside
-                characters[each.start() : each.end()] = each[0]
+        for directive in _DIRECTIVE.finditer(code, start, stop):
+            if re.match(
+                r"\s*#\s*(?:if|el|endif|define|undef)", directive[0]
+            ):  # these reach outside
+                characters[directive.start() : directive.end()] = directive[0]
     return _HOST_HEADER.sub(lambda match: blank(match[0]), "".join(characters))
 
 
@@ -127,8 +131,8 @@ def _declared_name(head: str) -> str | None:
     """What a function, variable, alias or struct is called. None where that is not plain."""
     if re.search(r"\b(?:enum|operator|static_assert|namespace)\b", head):
         return None
-    if record := _RECORD.match(head):
-        return record[1]
+    if class_head := _CLASS_HEAD.match(head):
+        return class_head[1]
     while (shorter := re.sub(r"<[^<>]*>", " ", head)) != head:
         head = shorter
     if "typedef" in head and re.search(r"\b(?:struct|class|union)\b|\(", head):

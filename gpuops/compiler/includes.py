@@ -28,7 +28,7 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
 def named_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str]:
     """The text of each header that is reached without expanding a macro."""
     folders = _folders(options)
-    forced = "".join(f'#include "{each}"\n' for each in _values(options, *_FORCING))
+    forced = "".join(f'#include "{header}"\n' for header in _values(options, *_FORCING))
     headers: dict[Path, str] = {}
     home, seen = Path(name).parent, set[str]()
     pending = [(Path(), _names(forced)), (home, _names(text))]
@@ -99,7 +99,7 @@ def forcing_copies(name: str, options: Sequence[str], headers: Container[Path]) 
     folders, spelt = (Path(), Path(name).parent, *_folders(options)), list(options)
     for value in _values(options, *_FORCING):
         paths = (Path(os.path.realpath(folder / value)) for folder in folders)
-        if path := next((each for each in paths if each in headers), None):
+        if path := next((guess for guess in paths if guess in headers), None):
             for position, option in enumerate(options):
                 if option == value or _values([option], *_FORCING) == [value]:
                     spelt[position] = option.removesuffix(value) + str(path)
@@ -107,7 +107,7 @@ def forcing_copies(name: str, options: Sequence[str], headers: Container[Path]) 
 
 
 def _folders(options: Sequence[str]) -> list[Path]:
-    return [Path(each) for each in _values(options, "-I", "--include-path")]
+    return [Path(folder) for folder in _values(options, "-I", "--include-path")]
 
 
 def _values(options: Sequence[str], *flags: str) -> list[str]:

@@ -64,9 +64,9 @@ def name_expressions(name: str) -> tuple[str, ...]:
 def matching(wanted: str, entries: Iterable[str]) -> list[KernelName]:
     """The kernels that fit best. A namespace or template arguments may be left out."""
     kernels, wanted = list(map(kernel_name, entries)), _squeezed(wanted)
-    exact = [each for each in kernels if wanted in _spellings(each)]
+    exact = [kernel for kernel in kernels if wanted in _spellings(kernel)]
     return exact or [
-        each for each in kernels if f"::{each.name.partition('<')[0]}".endswith(f"::{wanted}")
+        kernel for kernel in kernels if f"::{kernel.name.partition('<')[0]}".endswith(f"::{wanted}")
     ]
 
 
@@ -80,9 +80,11 @@ def _spellings(kernel: KernelName) -> tuple[str, str]:
 
 def readable(entries: Iterable[str]) -> list[str]:
     """A name that picks each kernel out. Overloads get their parameters."""
-    kernels = [each for each in map(kernel_name, entries) if not _CUBS_OWN.fullmatch(each.name)]
-    uses = Counter(each.name for each in kernels)
-    return [each.name + each.parameters * (uses[each.name] > 1) for each in kernels]
+    kernels = [
+        kernel for kernel in map(kernel_name, entries) if not _CUBS_OWN.fullmatch(kernel.name)
+    ]
+    uses = Counter(kernel.name for kernel in kernels)
+    return [kernel.name + kernel.parameters * (uses[kernel.name] > 1) for kernel in kernels]
 
 
 def templates(text: str) -> list[str]:

@@ -16,7 +16,7 @@ _IN_BUILT_IN_HEADER = re.compile(r"^__nv_nvrtc_builtin_header\.h\(\d+\): error",
 _MACROS = "gpuops_macros.h"
 
 
-class Attempt:
+class CompileAttempt:
     def __init__(
         self,
         text: str,
@@ -42,20 +42,20 @@ class Attempt:
         if self._macros:
             copies[_MACROS] = self._macros
             first.append(_MACROS)
-        options = (*(f"--pre-include={each}" for each in first), *options)
+        options = (*(f"--pre-include={header}" for header in first), *options)
         return text, self._name, options, self._expressions, copies
 
-    def allow_for(self, log: str) -> bool:
+    def adapt_to(self, log: str) -> bool:
         """Changes the next attempt. False if nothing is left to try."""
         return self._defer_macros(log) or self._drop_host_code() or self._include_shims(log)
 
     def _defer_macros(self, log: str) -> bool:
         """NVRTC applies -DT=float to its own built-in header too, and that has a T."""
-        macros = [match for each in self._options if (match := _DEFINE.fullmatch(each))]
+        macros = [match for option in self._options if (match := _DEFINE.fullmatch(option))]
         if not (macros and _IN_BUILT_IN_HEADER.search(log)):
             return False
-        self._macros = "".join(f"#define {each[1]} {each.groups('1')[1]}\n" for each in macros)
-        self._options = tuple(each for each in self._options if not _DEFINE.fullmatch(each))
+        self._macros = "".join(f"#define {macro[1]} {macro.groups('1')[1]}\n" for macro in macros)
+        self._options = tuple(option for option in self._options if not _DEFINE.fullmatch(option))
         return True
 
     def _drop_host_code(self) -> bool:
@@ -66,6 +66,6 @@ class Attempt:
         return True
 
     def _include_shims(self, log: str) -> bool:
-        more = [each for each in dict.fromkeys(shims_wanted(log)) if each not in self._implicit]
+        more = [shim for shim in dict.fromkeys(shims_wanted(log)) if shim not in self._implicit]
         self._implicit += more
         return bool(more)

@@ -13,12 +13,12 @@ def flushes_subnormals(options: Sequence[str]) -> bool:
     """As in NVRTC, the last `ftz` decides, wherever it stands. Fast maths only sets its default."""
     if settings := _FTZ.findall(" ".join(options)):
         return bool(settings[-1] == "true")
-    return any(each.strip() in _FAST_MATH for each in options)
+    return any(option.strip() in _FAST_MATH for option in options)
 
 
 def cupy_options(options: Sequence[str]) -> tuple[str, ...]:
     """A RawKernel's options, then those that CuPy adds. Its flush-to-zero overrides the user's."""
     headers = cupy_headers()
     # Only the nvcc backend takes an optimisation level, which is for host code.
-    own = (each for each in options if not re.fullmatch(r"-O\d", each))
+    own = (option for option in options if not re.fullmatch(r"-O\d", option))
     return (*own, *([f"-I{headers}"] if headers else []), "-ftz=true")

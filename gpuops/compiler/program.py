@@ -12,7 +12,7 @@ from gpuops.compiler.cccl import cccl
 from gpuops.compiler.failures import explained, name_error
 from gpuops.compiler.includes import included_headers, named_headers
 from gpuops.compiler.names import matching, readable, templates
-from gpuops.compiler.nvcc_compatibility import Attempt
+from gpuops.compiler.nvcc_compatibility import CompileAttempt
 from gpuops.compiler.nvrtc import run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
 from gpuops.compiler.toolchain import toolchain
@@ -67,7 +67,7 @@ class Program:
                 return symbol
         found = matching(kernel, self._signatures)
         if len(found) > 1:
-            choices = "; ".join(readable(each.entry for each in found))
+            choices = "; ".join(readable(match.entry for match in found))
             raise NoSuchKernel(f"{kernel!r} fits several kernels of {self.source.name}: {choices}")
         if not found:
             raise self.missing(kernel)
@@ -79,13 +79,13 @@ class Program:
     def kernels(self) -> list[str]:
         """Their names, with `name<...>` for a template that has no instance."""
         names = readable(self._signatures)
-        unused = (each for each in templates(self.source.text) if not matching(each, names))
-        return [*names, *(f"{each}<...>" for each in unused)]
+        unused = (name for name in templates(self.source.text) if not matching(name, names))
+        return [*names, *(f"{name}<...>" for name in unused)]
 
     def missing(self, kernel: str, reason: str = "") -> NoSuchKernel:
         names = self.kernels()
         choices = f"choose from {', '.join(names)}" if names else "it has no __global__ function"
-        if any(each.endswith("<...>") for each in names):
+        if any(name.endswith("<...>") for name in names):
             choices += " (a template needs its arguments in place of the dots)"
         because = f" ({reason})" if reason else ""
         return NoSuchKernel(
@@ -116,7 +116,7 @@ def compile_source(source: Source, architecture: str) -> Program:
     options = (
         *_BASE_OPTIONS,
         *source.options,
-        *(f"-I{each}" for each in folders),
+        *(f"-I{folder}" for folder in folders),
     )
     headers = included_headers(source.text, source.name, source.options)
 
@@ -124,7 +124,7 @@ def compile_source(source: Source, architecture: str) -> Program:
         try:
             flags = (*options, *_target_options(architecture))
             known = headers or named_headers(source.text, source.name, source.options)
-            attempt = Attempt(source.text, source.name, flags, source.expressions, known)
+            attempt = CompileAttempt(source.text, source.name, flags, source.expressions, known)
             return b"\0".join(_compile(tools.library, attempt))
         except CompileError as error:
             if reason := name_error(error):
@@ -163,10 +163,10 @@ def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> by
     return cached("nvrtc", fingerprint([key, *_target_options(architecture)]), build_both)
 
 
-def _compile(library: Path, attempt: Attempt) -> tuple[bytes, bytes, bytes]:
+def _compile(library: Path, attempt: CompileAttempt) -> tuple[bytes, bytes, bytes]:
     while True:
         try:
             return run_nvrtc(library, *attempt.arguments())
         except CompileError as error:
-            if not attempt.allow_for(str(error)):
+            if not attempt.adapt_to(str(error)):
                 raise

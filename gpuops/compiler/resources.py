@@ -20,11 +20,11 @@ def resources_of(source: Source, kernel: str, architecture: str) -> Resources:
     program = compile_source(source, architecture)
     heading = f"Compiling entry function '{program.entry(kernel)}'"
     report = program.log.partition(heading)[2].partition("Compiling entry function")[0]
-    frames = [tuple(map(int, each)) for each in re.findall(_FRAME, report)]
+    frames = [tuple(map(int, frame)) for frame in re.findall(_FRAME, report)]
     registers = re.search(r"Used (\d+) registers", report)
     if not (frames and registers):
         raise DeviceError(f"NVRTC did not report the registers of kernel {kernel!r}")
-    stack, shared = (re.search(rf"(\d+) bytes {each}", report) for each in ("cumulative", "smem"))
+    stack, shared = (re.search(rf"(\d+) bytes {what}", report) for what in ("cumulative", "smem"))
     return Resources(
         int(registers[1]),
         sum(stores + loads for _, stores, loads in frames),

@@ -27,8 +27,8 @@ _DEFINITION = re.compile(
 
 @cache
 def shims_version() -> str:
-    files = sorted(each for each in SHIM_FOLDER.rglob("*") if each.is_file())
-    return fingerprint(part for each in files for part in (each.name, each.read_bytes()))
+    files = sorted(path for path in SHIM_FOLDER.rglob("*") if path.is_file())
+    return fingerprint(part for path in files for part in (path.name, path.read_bytes()))
 
 
 @cache

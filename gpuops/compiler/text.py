@@ -28,7 +28,9 @@ def decode(data: bytes, path: Path) -> str:
         chunk_size=0,
         preemptive_behaviour=False,
     )
-    _warn_if_the_code_differs(path, ((each.encoding, plain(str(each))) for each in readings))
+    _warn_if_the_code_differs(
+        path, ((reading.encoding, plain(str(reading))) for reading in readings)
+    )
     return plain(str(readings.best()))
 
 

@@ -47,15 +47,15 @@ def choose_toolchain(installed: Sequence[Toolchain], driver: tuple[int, int] | N
             "NVRTC is not installed: pip install 'nvidia-cuda-nvrtc==13.*' "
             "'nvidia-cuda-runtime==13.*'"
         )
-    loadable = [each for each in installed if driver and each.major <= driver[0]]
-    return max(loadable or installed, key=lambda each: each.major)
+    loadable = [tools for tools in installed if driver and tools.major <= driver[0]]
+    return max(loadable or installed, key=lambda tools: tools.major)
 
 
 @cache
 def toolchain() -> Toolchain:
     installed = installed_toolchains()
     if wanted := os.environ.get("GPUOPS_NVRTC"):
-        installed = [each for each in installed if str(each.major) == wanted]
+        installed = [tools for tools in installed if str(tools.major) == wanted]
         if not installed:
             raise DeviceError(
                 f"GPUOPS_NVRTC={wanted} names no installed NVRTC: 13 comes with gpuops, "

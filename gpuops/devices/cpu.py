@@ -34,7 +34,7 @@ class CpuModule:
         def launch(arguments: tuple[np.generic, ...]) -> None:
             if (options := current_options()).assemble:
                 self._require_registers(name, math.prod(block))
-            packed = [each.tobytes() for each in arguments]
+            packed = [argument.tobytes() for argument in arguments]
             self._module.launch(name, grid, block, packed, shared, options)
 
         return launch

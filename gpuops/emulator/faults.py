@@ -35,20 +35,20 @@ class _Actor(NamedTuple):
 
 
 def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError | None:
-    record, thread = execution.record, execution.failed
-    if isinstance(record, SanitizerState) and record.hazard:
-        return _hazard(kernel, source, execution, record)
+    launch, thread = execution.launch, execution.failed
+    if isinstance(launch, SanitizerState) and launch.hazard:
+        return _hazard(kernel, source, execution, launch)
     if thread is None:
         return None
-    if record.stop == Stop.OUT_OF_STEPS:
-        return OutOfBudget(f"kernel {kernel!r} ran more than {record.max_loops:,} loop iterations")
-    if record.stop == Stop.OUT_OF_PAGES:
-        message = f"kernel {kernel!r} touches more than {-(-record.max_cost >> 20):,} MB of pages"
-        if record.is_sampled:
+    if launch.stop == Stop.OUT_OF_LOOPS:
+        return OutOfBudget(f"kernel {kernel!r} ran more than {launch.max_loops:,} loop iterations")
+    if launch.stop == Stop.OUT_OF_PAGES:
+        message = f"kernel {kernel!r} touches more than {-(-launch.max_cost >> 20):,} MB of pages"
+        if launch.is_sampled:
             return OutOfBudget(message)
         return OutOfMemory(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
 
-    block = (record.index_z * record.grid_y + record.index_y) * record.grid_x + record.index_x
+    block = (launch.index_z * launch.grid_y + launch.index_y) * launch.grid_x + launch.index_x
     actor = _actor(execution, thread.site, thread.index, block)
     kind, problem, details, hint = actor.site.kind, actor.site.problem, [], ""
     if not problem:
@@ -63,7 +63,7 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
 def _fault(
     kind: str, what: str, actor: _Actor, details: list[str], source: Source, hint: str = ""
 ) -> KernelFault:
-    lines = [f"{what}, {actor.name}", *(f"  {each}" for each in details)]
+    lines = [f"{what}, {actor.name}", *(f"  {detail}" for detail in details)]
     lines += describe_location(source, actor.site.location)
     if hint := hint or hints.BY_KIND.get(kind, ""):
         lines.append(f"  hint: {hint}")
@@ -74,10 +74,10 @@ def _actor(execution: Execution, site: int, thread: int, block: int) -> _Actor:
     def position(number: int, width: int, height: int) -> tuple[int, int, int]:
         return number % width, number // width % height, number // width // height
 
-    record = execution.record
+    launch = execution.launch
     name = (
-        f"thread {position(thread, record.block_x, record.block_y)} "
-        f"of block {position(block, record.grid_x, record.grid_y)}"
+        f"thread {position(thread, launch.block_x, launch.block_y)} "
+        f"of block {position(block, launch.grid_x, launch.grid_y)}"
     )
     return _Actor(execution.kernel.layout.sites[site], thread, block, name)
 
@@ -88,41 +88,41 @@ def _stamped(execution: Execution, stamp: int, block: int) -> _Actor:
 
 
 def _hazard(
-    kernel: str, source: Source, execution: Execution, watch: SanitizerState
+    kernel: str, source: Source, execution: Execution, state: SanitizerState
 ) -> KernelFault:
-    actor = _stamped(execution, watch.stamp, watch.stamp_block)
-    if watch.hazard == Hazard.ABSENT_LANE:
+    actor = _stamped(execution, state.stamp, state.stamp_block)
+    if state.hazard == Hazard.INACTIVE_LANE:
         reason = "has exited, or is past the end of the block"
-        if not watch.other >> watch.address & 1:
-            reason = f"is outside the mask {watch.other:#010x}"
-        detail = f"it reads lane {watch.address}, which {reason}, and the results depend on that"
+        if not state.other >> state.address & 1:
+            reason = f"is outside the mask {state.other:#010x}"
+        detail = f"it reads lane {state.address}, which {reason}, and the results depend on that"
         what = f"shuffle from a lane that takes no part in kernel {kernel!r}"
         return _fault("warp-mask", what, actor, [detail], source)
 
-    region, name = _find_region(execution, watch.address)
-    where = f"byte offset {watch.address - region.address} of {name}"
-    if watch.hazard == Hazard.UNWRITTEN:
+    region, name = _find_region(execution, state.address)
+    where = f"byte offset {state.address - region.address} of {name}"
+    if state.hazard == Hazard.UNINITIALISED:
         detail = f"nothing has written {where}, and the results depend on it"
         what = f"read of uninitialised memory in kernel {kernel!r}"
         fault = _fault("uninitialised", what, actor, [detail], source)
-        fault._tensor = buffers.LABELS.get(watch.address >> BUFFER_SHIFT)
+        fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
-    sides = _stamped(execution, watch.other, watch.other_block), actor
-    verbs = [_verb(each.site) for each in sides]
+    sides = _stamped(execution, state.other, state.other_block), actor
+    verbs = [_verb(side.site) for side in sides]
     lines = [f"race in kernel {kernel!r}: {verbs[0]} and {verbs[1]} of {name} in no fixed order"]
     lines.append(f"  both touch {where}")
     for verb, side in zip(verbs, sides, strict=True):
         lines.append(f"  {verb} by {side.name}")
-        lines += [f"  {each}" for each in describe_location(source, side.site.location)]
+        lines += [f"  {line}" for line in describe_location(source, side.site.location)]
     hint = hints.for_race(
-        [each.site for each in sides],
+        [side.site for side in sides],
         threads=(sides[0].thread, actor.thread),
         is_one_block=sides[0].block == actor.block,
-        is_aliased=len(_names(execution, watch.address >> BUFFER_SHIFT)) > 1,
-        is_sampled=bool(watch.is_sampled),
+        is_aliased=len(_names(execution, state.address >> BUFFER_SHIFT)) > 1,
+        is_sampled=bool(state.is_sampled),
     )
-    cause = ("race", *sorted(each.site.location for each in sides))
+    cause = ("race", *sorted(side.site.location for side in sides))
     return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
 
 
@@ -132,8 +132,8 @@ def _verb(site: Site) -> str:
 
 def describe_location(source: Source, location: Location) -> list[str]:
     return [
-        f"  {'from' if depth else 'at'} {Path(each.file).name}:{each.line}{_quote(source, each)}"
-        for depth, each in enumerate(location)
+        f"  {'from' if depth else 'at'} {Path(place.file).name}:{place.line}{_quote(source, place)}"
+        for depth, place in enumerate(location)
     ]
 
 

@@ -27,7 +27,7 @@ def for_race(
     is_aliased: bool,
     is_sampled: bool,
 ) -> str:
-    both_write = all(each.writes for each in sites)
+    both_write = all(site.writes for site in sites)
     if is_aliased and not both_write:
         return "in place, one thread overwrites what another has yet to read; read it first"
     if not is_one_block:
@@ -41,7 +41,7 @@ def for_race(
         return "give each thread its own element, use an atomic, or put a barrier between the two"
     if threads[0] // WARP_SIZE != threads[1] // WARP_SIZE:
         return "put __syncthreads() between the two"
-    if any(each.strength == Strength.VOLATILE for each in sites):
+    if any(site.strength == Strength.VOLATILE for site in sites):
         return (
             "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, or "
             "put __syncwarp() between each read and write"

@@ -56,26 +56,26 @@ class Execution:
         blocks: Sequence[range],
         max_loops: int,
         loop_limit: int,
-        record: Launch,
+        launch: Launch,
     ) -> None:
         self.kernel, self.globals, self.arguments = kernel, globals, arguments
         self._blocks, self._threads = blocks, math.prod(block)
         self._memory: list[NDArray[np.generic]] = []
-        self.record = record
+        self.launch = launch
         self._check(dynamic_shared)
         parameters = self._keep(np.frombuffer(bytearray().join(arguments), np.uint8))
         self.variables = self._place_variables(parameters, dynamic_shared)
         self.failed: Thread | None = None
-        record.grid_x, record.grid_y, record.grid_z = grid
-        record.block_x, record.block_y, record.block_z = block
-        record.threads, record.thread_count = self._make_threads(block), self._threads
-        record.buffers = ctypes.addressof(buffers.TABLE)
-        record.rules = ctypes.addressof(kernel.rules)
-        record.variables = ctypes.addressof(self.variables)
-        record.variable_count = len(self.variables)
-        record.parameters, record.dynamic_shared = parameters, dynamic_shared
-        record.loop_limit, record.max_loops = loop_limit, record.max_loops or max_loops
-        record.save_thread, record.restore_thread, record.check_signals = _PYTHON_FUNCTIONS
+        launch.grid_x, launch.grid_y, launch.grid_z = grid
+        launch.block_x, launch.block_y, launch.block_z = block
+        launch.threads, launch.thread_count = self._make_threads(block), self._threads
+        launch.buffers = ctypes.addressof(buffers.TABLE)
+        launch.descriptors = ctypes.addressof(kernel.descriptors)
+        launch.variables = ctypes.addressof(self.variables)
+        launch.variable_count = len(self.variables)
+        launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
+        launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
+        launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 
     @property
     def block_count(self) -> int:
@@ -83,20 +83,20 @@ class Execution:
 
     @property
     def is_endless(self) -> bool:
-        return bool(self.failed and self.record.loops > self.record.block_loops_end)
+        return bool(self.failed and self.launch.loops > self.launch.block_loops_end)
 
     @property
     def ending(self) -> tuple[int, ...]:
         """Equal for runs that end alike."""
-        record, thread = self.record, self.failed
+        launch, thread = self.launch, self.failed
         if thread is None:
             return ()
-        block = record.index_x, record.index_y, record.index_z
-        return (record.stop, *block, thread.index, thread.site, thread.fault_address)
+        block = launch.index_x, launch.index_y, launch.index_z
+        return (launch.stop, *block, thread.index, thread.site, thread.fault_address)
 
     def run(self, after_block: Callable[[], None] | None = None) -> None:
         """Runs up to the first thread that fails."""
-        run_blocks, launch = native(scheduler.run_blocks), ctypes.addressof(self.record)
+        run_blocks, launch = native(scheduler.run_blocks), ctypes.addressof(self.launch)
         stride = 1 if after_block else _THREADS_PER_CALL // self._threads
         for blocks in self._blocks:
             for start in blocks[::stride]:
@@ -159,8 +159,8 @@ class Execution:
         rights = Rights[variable.space.upper()] | Rights.WRITE
         is_shared = variable.space == "shared"
         span = (size if is_shared else size * self._threads) + WIDEST_ACCESS
-        host = self._unset(span * (1 + self.record.is_watched))  # its marks come after it
-        region = Region(address, size, rights, host, origin=address, marks=span)
+        host = self._unset(span * (1 + self.launch.is_sanitized))  # its init_mask come after it
+        region = Region(address, size, rights, host, origin=address, init_mask=span)
         if is_shared:
             region.pages = self._keep(np.zeros(size // PAGE_BYTES + 1, np.uint64))
         else:

@@ -53,7 +53,7 @@ class LoadedProgram:
                 Execution,
                 *(kernel, self._globals, grid, block, arguments, dynamic_shared),
                 _blocks(math.prod(grid), sample),
-                min(sample.max_steps, NO_LIMIT) if sample else NO_LIMIT,
+                min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
                 min(options.loop_limit, NO_LIMIT),
             )
             if listener:
@@ -87,7 +87,9 @@ class LoadedProgram:
     def _allocate_globals(self, variables: list[Variable]) -> None:
         rights = {"global": Rights.GLOBAL | Rights.WRITE, "const": Rights.CONST}
         new = [
-            each for each in variables if each.space in rights and each.name not in self._globals
+            variable
+            for variable in variables
+            if variable.space in rights and variable.name not in self._globals
         ]
         for variable in new:
             self._globals[variable.name] = GlobalBuffer(variable.size, rights[variable.space])
@@ -107,4 +109,4 @@ def _blocks(count: int, sample: Sample | None) -> list[range]:
     chosen = sorted(set(map(operator.index, sample.choose(count))))
     if chosen and not 0 <= chosen[0] <= chosen[-1] < count:
         raise UsageError(f"blocks {chosen[0]} to {chosen[-1]} were chosen from a grid of {count}")
-    return [range(each, each + 1) for each in chosen]
+    return [range(block, block + 1) for block in chosen]

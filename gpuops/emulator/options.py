@@ -27,11 +27,11 @@ class Sample(NamedTuple):
     """Only the blocks whose linear numbers `choose(block_count)` gives run, in rising order.
 
     Races are checked, and undefined values are not, since the other blocks wrote nothing.
-    A launch raises OutOfBudget after `max_steps` loop iterations, or about 400 MB of pages.
+    A launch raises OutOfBudget after `max_loops` loop iterations, or about 400 MB of pages.
     """
 
     choose: Callable[[int], Iterable[int]]
-    max_steps: int
+    max_loops: int
 
 
 @dataclass

@@ -15,7 +15,7 @@ def block_of(code: Builder, frame: Frame, label: Label) -> Block:
 def branch_targets(ctx: LoweringContext, names: list[str]) -> list[Block]:
     """Every loop has a backward branch, so counting those stops a kernel that never ends."""
     labels, target = [ctx.label(name) for name in names], ctx.target
-    if earlier := [ctx.frame.passed[each] for each in labels if each in ctx.frame.passed]:
+    if earlier := [ctx.frame.passed[label] for label in labels if label in ctx.frame.passed]:
         target.count_loop(ctx.location)
         if target.polls > min(earlier):
             target.signals |= target.polls_at_last_store <= min(earlier)

@@ -66,7 +66,7 @@ class LoweringContext:
         raise UnsupportedPtx(f"the CPU device runs it only with .{', .'.join(choices)}")
 
     def ignore(self, *harmless: str) -> None:
-        self.modifiers = [each for each in self.modifiers if each not in harmless]
+        self.modifiers = [modifier for modifier in self.modifiers if modifier not in harmless]
 
     def integer_type(self) -> Type:
         return INTEGER_TYPES[self.choice(*INTEGER_TYPES)]

@@ -21,7 +21,7 @@ from gpuops.emulator.runtime.printf import PRINTF, PRINTF_ADDRESS
 @dataclass(frozen=True)
 class NativeKernel:
     layout: Layout
-    rules: ctypes.Array[ctypes.c_uint64]
+    descriptors: ctypes.Array[ctypes.c_uint64]
     address: int
     library: Any  # the code is unloaded when this goes
 
@@ -41,8 +41,8 @@ def load_kernel(program: Program, name: str, passes: Sequence[Pass]) -> NativeKe
         description, _, object_code = cached_code([name, program.ptx], build).partition(b"\0")
         layout = Layout.from_bytes(description)
     library = link(object_code, ENTRY_POINT, {PRINTF: PRINTF_ADDRESS})
-    rules = (ctypes.c_uint64 * len(layout.rules))(*layout.rules)
-    return NativeKernel(layout, rules, library[ENTRY_POINT], library)
+    descriptors = (ctypes.c_uint64 * len(layout.descriptors))(*layout.descriptors)
+    return NativeKernel(layout, descriptors, library[ENTRY_POINT], library)
 
 
 @lru_cache(maxsize=4)  # a module's kernels tend to load one after another

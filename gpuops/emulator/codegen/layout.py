@@ -15,37 +15,37 @@ class Layout:
     variables: list[Variable]  # by slot, from 1; the parameters come first
     parameter_count: int
     saved_register_bytes: int
-    rules: list[int]  # one for each site
+    descriptors: list[int]  # one for each site
     _sites: bytes  # in JSON, since most launches never fail and so never ask
 
     @classmethod
     def of(
         cls, variables: list[Variable], parameter_count: int, saved_bytes: int, sites: list[Site]
     ) -> Self:
-        rules = [site.rule(number) for number, site in enumerate(sites)]
-        return cls(variables, parameter_count, saved_bytes, rules, json.dumps(sites).encode())
+        descriptors = [site.descriptor(number) for number, site in enumerate(sites)]
+        return cls(variables, parameter_count, saved_bytes, descriptors, json.dumps(sites).encode())
 
     def to_bytes(self) -> bytes:
         """With no NUL among them."""
-        variables = [astuple(each) for each in self.variables]
-        fields = variables, self.parameter_count, self.saved_register_bytes, self.rules
+        variables = [astuple(variable) for variable in self.variables]
+        fields = variables, self.parameter_count, self.saved_register_bytes, self.descriptors
         return json.dumps(fields, default=bytes.hex).encode() + b"\n" + self._sites
 
     @classmethod
     def from_bytes(cls, text: bytes) -> Self:
         fields, _, sites = text.partition(b"\n")
-        listed, parameter_count, saved_bytes, rules = json.loads(fields)
+        listed, parameter_count, saved_bytes, descriptors = json.loads(fields)
         variables = [
             Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, pointers)))
             for name, space, size, owner, data, pointers in listed
         ]
-        return cls(variables, parameter_count, saved_bytes, rules, sites)
+        return cls(variables, parameter_count, saved_bytes, descriptors, sites)
 
     @cached_property
     def sites(self) -> list[Site]:
         return [
             Site(
-                tuple(SourceLine(*each) for each in location),
+                tuple(SourceLine(*line) for line in location),
                 problem,
                 size,
                 Rights(needs),
@@ -58,11 +58,11 @@ class Layout:
 
     @cached_property
     def parameter_sizes(self) -> list[int]:
-        return [each.size for each in self.variables[: self.parameter_count]]
+        return [parameter.size for parameter in self.variables[: self.parameter_count]]
 
     @cached_property
     def scratch_bytes(self) -> tuple[int, int]:
         """Of static shared memory and of local memory, less what CUDA itself sets aside."""
-        own = [each for each in self.variables if not each.name.startswith("%")]
-        shared = sum(each.size for each in own if each.space == "shared")
-        return shared, sum(each.size for each in own if each.space == "local")
+        own = [variable for variable in self.variables if not variable.name.startswith("%")]
+        shared = sum(variable.size for variable in own if variable.space == "shared")
+        return shared, sum(variable.size for variable in own if variable.space == "local")

@@ -18,7 +18,7 @@ _NAME = re.compile(r"(%[\w%]+)")
 _FLOATS = {32: F32, 64: F64}
 
 
-class _Recipe(NamedTuple):
+class _CachedLowering(NamedTuple):
     """In its strings, field 0 makes names unique, and the sources follow."""
 
     sources: list[tuple[int, Type]]  # a register's position in the instruction, and how it is seen
@@ -27,7 +27,7 @@ class _Recipe(NamedTuple):
     declarations: dict[str, str]
 
 
-def lower_by_recipe(target: ThreadFunction, frame: Frame, instruction: Instruction) -> bool:
+def lower_from_cache(target: ThreadFunction, frame: Frame, instruction: Instruction) -> bool:
     """False, with nothing emitted, for an instruction that needs more than its registers."""
     operands = ";".join(instruction.operands)
     if "[" in operands:
@@ -38,21 +38,23 @@ def lower_by_recipe(target: ThreadFunction, frame: Frame, instruction: Instructi
             return False
         keys.append((frame, register[0], name))
         widths.append(register[1])
-    if not (keys and (recipe := _recipe(instruction.mnemonic, "{}".join(pieces[::2]), *widths))):
+    if not (
+        keys and (cached := _cached_lowering(instruction.mnemonic, "{}".join(pieces[::2]), *widths))
+    ):
         return False
 
     code, registers = target.code, target.registers
     fields = [code.unique_name()]
-    fields += [registers.read(keys[position], type).name for position, type in recipe.sources]
-    if recipe.text:
-        code.do(recipe.text.format(*fields))
-        code.declarations.update(recipe.declarations)
-    for position, type, name in recipe.results:
+    fields += [registers.read(keys[position], type).name for position, type in cached.sources]
+    if cached.text:
+        code.do(cached.text.format(*fields))
+        code.declarations.update(cached.declarations)
+    for position, type, name in cached.results:
         registers.write(keys[position], Value(code, type, name.format(*fields)))
     return True
 
 
-class _Blank:
+class _StubThread:
     """Stands in for a thread and its registers. Asking it for anything else is an error."""
 
     __slots__ = ("code", "registers", "written")
@@ -76,21 +78,21 @@ def _position(key: object) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _recipe(mnemonic: str, operands: str, *widths: int) -> _Recipe | None:
+def _cached_lowering(mnemonic: str, operands: str, *widths: int) -> _CachedLowering | None:
     """`operands` has `{}` in the place of each register."""
     names = [f"%{position}" for position in range(len(widths))]
     gaps = zip(operands.split("{}"), [*names, ""], strict=True)
     filled = "".join(before + name for before, name in gaps).split(";")
-    scope, blank = Scope(registers=dict(zip(names, widths, strict=True))), _Blank()
-    frame = Frame(Function("", [], [], []), blank.code.entry)
+    scope, stub = Scope(registers=dict(zip(names, widths, strict=True))), _StubThread()
+    frame = Frame(Function("", [], [], []), stub.code.entry)
     ctx = LoweringContext(
-        cast(ThreadFunction, blank), frame, Instruction(mnemonic, filled, None, scope, ())
+        cast(ThreadFunction, stub), frame, Instruction(mnemonic, filled, None, scope, ())
     )
     try:
         lowering_for(ctx)(ctx)
     except (AttributeError, UnsupportedPtx):
         return None
-    if ctx.modifiers or not blank.code.is_straight:
+    if ctx.modifiers or not stub.code.is_straight:
         return None
 
     sources: dict[tuple[int, Type], int] = {}
@@ -103,12 +105,12 @@ def _recipe(mnemonic: str, operands: str, *widths: int) -> _Recipe | None:
     def template(text: str) -> str:
         return re.sub(r"<(\d+):([fi])>", field, text.replace("%v", "{0}."))
 
-    lines, results = blank.code.entry.lines, []
-    for position, value in blank.written.items():
+    lines, results = stub.code.entry.lines, []
+    for position, value in stub.written.items():
         # A float that was cast only to be written stays a float.
-        if len(blank.written) == 1 and lines and lines[-1].startswith(f"{value.name} = bitcast"):
+        if len(stub.written) == 1 and lines and lines[-1].startswith(f"{value.name} = bitcast"):
             lines.pop()
             value = value.view(_FLOATS[value.type.bits])
         results.append((position, value.type, template(value.name)))
     text = template("\n".join(lines))
-    return _Recipe(list(sources), text, results, blank.code.declarations)
+    return _CachedLowering(list(sources), text, results, stub.code.declarations)

@@ -67,7 +67,7 @@ class Registers:
         live: dict[Block, int] = defaultdict(int)
         later: dict[Block, int] = defaultdict(int)
         kept = {
-            block: ~sum(1 << each for each in values) for block, values in self._written.items()
+            block: ~sum(1 << number for number in values) for block, values in self._written.items()
         }
         changed = True
         while changed:

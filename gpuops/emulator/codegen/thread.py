@@ -38,7 +38,7 @@ class ThreadFunction:
         self._waits: list[tuple[Block, Block, ThreadState]] = []
         self._start, self._faulted = self.code.new_block(), self.code.new_block()
         with self.code.inside(self._faulted):
-            self.code.give(ThreadState.FAULTED)
+            self.code.ret(ThreadState.FAULTED)
         self.code.block = self._start
 
     @property
@@ -60,7 +60,7 @@ class ThreadFunction:
         return self.code.constant(U64, slot_address(slot, VARIABLE_SHIFT))
 
     def parameter_pointer(self, parameter: Variable, offset: int) -> Value:
-        start = sum(each.size for each in self.parameters[: self.parameters.index(parameter)])
+        start = sum(earlier.size for earlier in self.parameters[: self.parameters.index(parameter)])
         return self.launch.pointer("parameters").offset(start + offset)
 
     def access(
@@ -119,7 +119,7 @@ class ThreadFunction:
                 for cell, place in self._places(cells):
                     place.store(cell.get())
                 self.thread["resume"] = len(entries)
-                code.give(state)
+                code.ret(state)
             entries.append(code.new_block())
             with code.inside(entries[-1]):
                 for cell, place in self._places(cells):

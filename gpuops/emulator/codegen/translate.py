@@ -7,7 +7,7 @@ from gpuops.compiler.names import demangle
 from gpuops.emulator.codegen.branches import block_of, branch_forward
 from gpuops.emulator.codegen.context import Frame, LoweringContext
 from gpuops.emulator.codegen.layout import Layout
-from gpuops.emulator.codegen.lowering_cache import lower_by_recipe
+from gpuops.emulator.codegen.lowering_cache import lower_from_cache
 from gpuops.emulator.codegen.table import lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import ThreadState
@@ -36,7 +36,7 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
             stack.append(_inline(module, target, callee))
         else:
             stack.pop()
-    target.code.give(ThreadState.DONE)
+    target.code.ret(ThreadState.DONE)
     _include_pointees(module, target)
     saved_bytes = target.finish()
     layout = Layout.of(list(target.slots), len(function.parameters), saved_bytes, target.sites)
@@ -49,7 +49,7 @@ def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Fr
         if isinstance(statement, Label):
             target.code.enter(block_of(target.code, frame, statement))
             frame.passed[statement] = target.polls
-        elif statement.guard or not lower_by_recipe(target, frame, statement):
+        elif statement.guard or not lower_from_cache(target, frame, statement):
             yield from _lower(module, LoweringContext(target, frame, statement), statement)
     target.code.enter(frame.exit)
 
@@ -83,8 +83,8 @@ def _call(module: Module, ctx: LoweringContext) -> Iterator[Frame]:
         raise UnsupportedPtx(f"calls to {demangle(name)} are not supported")
     function = module.functions[name]
     frame = Frame(function, ctx.code.new_block(), ctx.frame, ctx.location)
-    names = [each for i in range(len(ctx.operands)) if i != position for each in ctx.parts(i)]
-    actuals = [variable for each in names if (variable := ctx.variable(each))]
+    names = [part for i in range(len(ctx.operands)) if i != position for part in ctx.parts(i)]
+    actuals = [variable for actual in names if (variable := ctx.variable(actual))]
     formals = function.results + function.parameters
     if not len(names) == len(actuals) == len(formals):
         raise UnsupportedPtx("only arguments in .param variables are supported")

@@ -28,17 +28,21 @@ def find_loops(body: Sequence[Label | Instruction]) -> list[Loop]:
 
 
 def _edges(body: Sequence[Label | Instruction]) -> Iterator[tuple[int, int]]:
-    labels = {each: position for position, each in enumerate(body) if isinstance(each, Label)}
-    for position, each in enumerate(body):
-        opcode = "" if isinstance(each, Label) else each.mnemonic.partition(".")[0]
-        if isinstance(each, Label) or each.guard or opcode not in ("bra", "brx", "ret", "exit"):
+    labels = {label: position for position, label in enumerate(body) if isinstance(label, Label)}
+    for position, statement in enumerate(body):
+        opcode = "" if isinstance(statement, Label) else statement.mnemonic.partition(".")[0]
+        if (
+            isinstance(statement, Label)
+            or statement.guard
+            or opcode not in ("bra", "brx", "ret", "exit")
+        ):
             yield position, position + 1
-        if isinstance(each, Instruction) and opcode in ("bra", "brx"):
-            names = each.operands[-1:]
+        if isinstance(statement, Instruction) and opcode in ("bra", "brx"):
+            names = statement.operands[-1:]
             if opcode == "brx":
-                names = each.scope.find_label(names[0]).jump_tables[names[0]]
+                names = statement.scope.find_label(names[0]).jump_tables[names[0]]
             for name in names:
-                yield position, labels[Label(name, each.scope.find_label(name))]
+                yield position, labels[Label(name, statement.scope.find_label(name))]
 
 
 def _loops(edges: Positions, all_edges: Positions, count: int) -> list[Loop]:

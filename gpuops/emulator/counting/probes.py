@@ -67,8 +67,8 @@ def _trip(loop: Loop) -> str:
 def _restart(loops: list[Loop], outer_trip: str) -> str:
     """All the way down, since a `goto` may enter a loop past its header."""
     return "".join(
-        f"mul.lo.u64 {_trip(each)}, {outer_trip}, {_HASH};" + _restart(each.inner, _trip(each))
-        for each in loops
+        f"mul.lo.u64 {_trip(loop)}, {outer_trip}, {_HASH};" + _restart(loop.inner, _trip(loop))
+        for loop in loops
     )
 
 

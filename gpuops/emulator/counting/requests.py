@@ -58,7 +58,9 @@ class SharedAccess(NamedTuple):
 class Tally:
     def __init__(self, layout: Layout) -> None:
         self._sites = layout.sites
-        self._is_shared = np.array([False, *(each.space == "shared" for each in layout.variables)])
+        self._is_shared = np.array(
+            [False, *(variable.space == "shared" for variable in layout.variables)]
+        )
         self._sums: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
 
     def add(self, entries: NDArray[np.void]) -> None:

@@ -11,7 +11,7 @@ from gpuops.emulator.instructions.formats import float_format, pack, unpack
 from gpuops.emulator.instructions.memory import drop_cache_hints, ordering, state_space
 from gpuops.emulator.native.abi import VARIABLES_END, Rights
 from gpuops.emulator.native.ir import Type, Value, integer
-from gpuops.emulator.native.sites import Strength, excuse_peeks
+from gpuops.emulator.native.sites import Strength, relax_earlier_loads
 
 REDUCTIONS: dict[str, Callable[..., Value]] = {
     **LOGIC,
@@ -53,10 +53,10 @@ def integer_atomic(ctx: LoweringContext) -> None:
     drop_cache_hints(ctx)
     type = PLAIN_TYPES["b128"] if ctx.flag("b128") else ctx.integer_type()
     name = ctx.choice(*_UPDATES)
-    operands = [ctx.read(each, type) for each in ctx.operands[_address_position(ctx) + 1 :]]
+    operands = [ctx.read(source, type) for source in ctx.operands[_address_position(ctx) + 1 :]]
     _update(ctx, type, lambda old: _UPDATES[name](old, *operands))
     if name not in ("add", "inc", "dec", "xor"):
-        excuse_peeks(ctx.target.sites)
+        relax_earlier_loads(ctx.target.sites)
 
 
 @lowers("atom", "red", floats=True)
@@ -68,7 +68,7 @@ def float_atomic(ctx: LoweringContext) -> None:
     ctx.choice("add")
     ctx.ignore("noftz", f"v{len(sources)}")
     is_global, element = ctx.address(position) >= VARIABLES_END, format.bits * format.lanes
-    addends = [lane for each in sources for lane in format.read(ctx, each)]
+    addends = [lane for source in sources for lane in format.read(ctx, source)]
 
     def add(old: Value) -> Value:
         pairs = zip(unpack(old, len(addends)), addends, strict=True)

@@ -34,7 +34,7 @@ def leave_function(ctx: LoweringContext) -> None:
 
 @lowers("exit")
 def end_thread(ctx: LoweringContext) -> None:
-    ctx.code.give(ThreadState.DONE)
+    ctx.code.ret(ThreadState.DONE)
 
 
 @lowers("trap")

@@ -58,7 +58,7 @@ def _to_float(ctx: LoweringContext, format: FloatFormat, source: str, flush: boo
     if source in FORMATS:
         whole = ctx.option(*_TO_WHOLE_NUMBER)
         positions = range(format.lanes, 0, -1)  # of two sources, the first goes to the upper half
-        values = [_read_float(ctx, each, FORMATS[source], flush, whole) for each in positions]
+        values = [_read_float(ctx, at, FORMATS[source], flush, whole) for at in positions]
     else:
         values = [_from_integer(ctx.read(1, INTEGER_TYPES[source]), format, mode)]
     results = [format.encode(clamped(value, clamp), mode) for value in values]

@@ -14,13 +14,13 @@ def convert_float8(ctx: LoweringContext, destination: str, source: str) -> None:
     ctx.choice("rn")
     clamp = ctx.option("relu")
     if source in FLOAT8:
-        values = [_decode(each, source) for each in unpack(ctx.read(1, U16), 2)]
-        ctx.write(0, pack([FORMATS[destination].encode(clamped(each, clamp)) for each in values]))
+        values = [_decode(byte, source) for byte in unpack(ctx.read(1, U16), 2)]
+        ctx.write(0, pack([FORMATS[destination].encode(clamped(value, clamp)) for value in values]))
         return
     ctx.choice("satfinite")
     format = FORMATS[source]
     # Of two sources, the first goes to the upper half.
-    lanes = [each for at in range(2 // format.lanes, 0, -1) for each in format.read(ctx, at)]
+    lanes = [lane for at in range(2 // format.lanes, 0, -1) for lane in format.read(ctx, at)]
     ctx.write(0, pack([_encode(clamped(format.decode(x), clamp), destination) for x in lanes]))
 
 

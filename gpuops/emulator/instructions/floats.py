@@ -29,7 +29,7 @@ def _on_bits(
     flush = ctx.flag("ftz")
     operands = [format.read(ctx, position, flush) for position in range(1, 1 + arity)]
     results = [formula(*lane) for lane in zip(*operands, strict=True)]
-    ctx.write(0, pack([format.flushed(each) if flush else each for each in results]))
+    ctx.write(0, pack([format.flushed(bits) if flush else bits for bits in results]))
 
 
 def _on_values(
@@ -51,7 +51,7 @@ def rounded(name: str, format: FloatFormat, mode: Mode, *operands: Value) -> Val
         return DIRECTED[name, format.native](code, mode, *operands)
     if format.bits == 16:
         # float64 is wide enough that rounding twice is harmless, except after a product.
-        operands = tuple(each.to(F64) for each in operands)
+        operands = tuple(operand.to(F64) for operand in operands)
         if name == "fma":
             return add_to_odd(code, operands[0] * operands[1], operands[2])
     elif name == "fma":
@@ -162,5 +162,5 @@ def atomic_sum(format: FloatFormat, a: Value, b: Value, flush: Value) -> Value:
     def maybe_flushed(bits: Value) -> Value:
         return flush.select(format.flushed(bits), bits) if format is FLOAT32 else bits
 
-    values = (format.decode(maybe_flushed(each)) for each in (a, b))
+    values = (format.decode(maybe_flushed(bits)) for bits in (a, b))
     return maybe_flushed(format.encode(rounded("add", format, Mode.rn, *values)))

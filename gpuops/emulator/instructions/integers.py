@@ -26,9 +26,9 @@ def _finish_sum(ctx: LoweringContext, a: Value, b: Value, subtract: bool = False
     carries_in, carries_out = ctx.opcode.endswith("c"), ctx.flag("cc")
     saturates = ctx.flag("sat")
     if carries_in or carries_out:
-        a, b = (each.view(integer(type.bits)) for each in (a, b))
+        a, b = (term.view(integer(type.bits)) for term in (a, b))
     if carries_in or carries_out or saturates:
-        a, b = (each.to(_doubled(type)) for each in (a, b))
+        a, b = (term.to(_doubled(type)) for term in (a, b))
     if carries_in:
         b += (registers.read(_CARRY, BOOL) ^ subtract).to(b.type)
     total = a - b if subtract else a + b
@@ -43,7 +43,7 @@ def _in_pairs(ctx: LoweringContext, formula: Callable[[Value, Value], Value]) ->
     """Does an instruction on two 16-bit lanes, if it is one."""
     if name := ctx.option("s16x2", "u16x2"):
         lane = integer(16, signed=name == "s16x2")
-        pairs = zip(*(unpack(each, 2) for each in ctx.sources(U32, U32)), strict=True)
+        pairs = zip(*(unpack(word, 2) for word in ctx.sources(U32, U32)), strict=True)
         ctx.write(0, pack([formula(a.view(lane), b.view(lane)).view(U16) for a, b in pairs]))
     return name is not None
 

@@ -57,7 +57,7 @@ def move(ctx: LoweringContext) -> None:
     """Copies a value, packs `{a, b}` into one, or unpacks one into `{a, b}`."""
     type, destinations, sources = ctx.plain_type(), ctx.parts(0), ctx.parts(1)
     if len(sources) > 1:
-        value = pack([ctx.read(each, integer(type.bits // len(sources))) for each in sources])
+        value = pack([ctx.read(source, integer(type.bits // len(sources))) for source in sources])
     else:
         value = ctx.read(sources[0], type).view(integer(type.bits))
     for destination, part in zip(destinations, unpack(value, len(destinations)), strict=True):
@@ -124,5 +124,5 @@ def prefetch(ctx: LoweringContext) -> None:
 def create_cache_policy(ctx: LoweringContext) -> None:
     ctx.choice("fractional", "range")
     priorities = ("last", "normal", "first", "unchanged")
-    ctx.ignore("global", "b64", *(f"L2::evict_{each}" for each in priorities))
+    ctx.ignore("global", "b64", *(f"L2::evict_{priority}" for priority in priorities))
     ctx.write(0, ctx.code.constant(U64, 0))

@@ -14,7 +14,7 @@ def _has_lane(mask: Value, lane: Value) -> Value:
     return (mask.to(U64) >> lane.to(U64)).to(BOOL)
 
 
-def _meet(ctx: LoweringContext, offered: ValueLike) -> None:
+def _sync_lanes(ctx: LoweringContext, offered: ValueLike) -> None:
     """Waits for the lanes in the last operand to reach the same kind of instruction."""
     target, members = ctx.target, ctx.read(-1, U32)
     with ctx.code.when(~_has_lane(members, target.lane)):
@@ -46,7 +46,7 @@ def barrier(ctx: LoweringContext) -> None:
     ctx.ignore("cta", "aligned")
     reduces = ctx.choice("sync", "red") == "red"
     if ctx.flag("warp"):
-        _meet(ctx, 0)
+        _sync_lanes(ctx, 0)
         return
     number, *count = ctx.operands[1:-1] if reduces else ctx.operands
     ctx.target.wait(
@@ -69,7 +69,7 @@ def shuffle(ctx: LoweringContext) -> None:
     ctx.choice("sync")
     ctx.choice("b32")
     mode = ctx.choice("up", "down", "bfly", "idx")
-    _meet(ctx, ctx.read(1, U32))
+    _sync_lanes(ctx, ctx.read(1, U32))
 
     lane, b, c = ctx.target.lane.to(S32), ctx.read(2, S32) & 31, ctx.read(3, S32)
     segment_mask = (c >> 8) & 31
@@ -90,7 +90,7 @@ def shuffle(ctx: LoweringContext) -> None:
 def vote(ctx: LoweringContext) -> None:
     ctx.choice("sync")
     ctx.ignore("pred", "b32")
-    _meet(ctx, ctx.read(1, BOOL))
+    _sync_lanes(ctx, ctx.read(1, BOOL))
     votes, group = ctx.target.thread["votes"], ctx.target.thread["group"]
     outcomes = {
         "ballot": votes,
@@ -104,7 +104,7 @@ def vote(ctx: LoweringContext) -> None:
 @lowers("match")
 def match(ctx: LoweringContext) -> None:
     ctx.choice("sync")
-    _meet(ctx, ctx.read(1, ctx.integer_type()))
+    _sync_lanes(ctx, ctx.read(1, ctx.integer_type()))
     thread, alike = ctx.target.thread, ctx.code.cell(U64, 0)
     with ctx.code.each_bit(thread["group"]) as lane:
         alike.set(alike.get() | (_published(ctx, lane).equals(thread["published"]).to(U64) << lane))
@@ -119,7 +119,7 @@ def match(ctx: LoweringContext) -> None:
 def reduce_across_warp(ctx: LoweringContext) -> None:
     ctx.choice("sync")
     type, combine = ctx.integer_type(), REDUCTIONS[ctx.choice(*REDUCTIONS)]
-    _meet(ctx, ctx.read(1, type))
+    _sync_lanes(ctx, ctx.read(1, type))
     thread = ctx.target.thread
     total = ctx.code.cell(type, thread["published"].to(type))
     others = thread["group"] ^ (ctx.code.constant(U64, 1) << ctx.target.lane)
@@ -131,7 +131,7 @@ def reduce_across_warp(ctx: LoweringContext) -> None:
 @lowers("elect")
 def elect(ctx: LoweringContext) -> None:
     ctx.choice("sync")
-    _meet(ctx, 0)
+    _sync_lanes(ctx, 0)
     leader = ctx.target.thread["group"].trailing_zeros()
     _write_results(ctx, leader, leader.equals(ctx.target.lane))
 

@@ -27,7 +27,7 @@ _TESTS: dict[str, LaneFormula] = {
 
 
 @lowers(*(f"{name}{lanes}" for name in (*_FORMULAS, "vset") for lanes in (2, 4)))
-def each_lane(ctx: LoweringContext) -> None:
+def simd_in_word(ctx: LoweringContext) -> None:
     """Operands with lane selectors, such as `a.b3210`, are refused when they are read."""
     name, lanes = ctx.opcode[:-1], int(ctx.opcode[-1])
     signed = name != "vset" and ctx.integer_type().kind == "s"
@@ -39,8 +39,8 @@ def each_lane(ctx: LoweringContext) -> None:
         for left, right in zip(unpack(a, lanes), unpack(b, lanes), strict=True)
     ]
     if ctx.flag("add"):
-        ctx.write(0, sum((each.to(U32) for each in results), total))
+        ctx.write(0, sum((lane.to(U32) for lane in results), total))
         return
     if ctx.flag("sat"):
-        results = [saturated(each, lane_type) for each in results]
-    ctx.write(0, pack([each.to(integer(lane_type.bits)) for each in results]))
+        results = [saturated(lane, lane_type) for lane in results]
+    ctx.write(0, pack([lane.to(integer(lane_type.bits)) for lane in results]))

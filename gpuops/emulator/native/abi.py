@@ -51,7 +51,7 @@ class Stop(IntEnum):
 
     NONE = 0
     INTERRUPTED = 1
-    OUT_OF_STEPS = 2
+    OUT_OF_LOOPS = 2
     OUT_OF_PAGES = 3
     RACE = 4
 
@@ -70,8 +70,8 @@ class Region(ctypes.Structure):
         *words("address size rights"),
         *words("host thread_stride"),  # a local variable has one copy for each thread
         *words("origin"),  # the address of its first page
-        *words("marks"),  # from each byte to its mark, which is 0xFF once it has been written
-        *words("pages all_written"),  # its page directory, and whether to ignore the marks
+        *words("init_mask"),  # from each byte to its mark, which is 0xFF once it has been written
+        *words("pages all_written"),  # its page directory, and whether to ignore the init_mask
     )
 
 
@@ -90,10 +90,10 @@ class Launch(ctypes.Structure):
         *words("grid_x grid_y grid_z block_x block_y block_z"),
         *words("index_x index_y index_z"),  # of the block that is running
         *words("threads thread_count buffers variables variable_count"),
-        *words("parameters dynamic_shared rules"),  # a rule for each site
+        *words("parameters dynamic_shared descriptors"),  # a descriptor for each site
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
-        *words("stop is_watched"),
+        *words("stop is_sanitized"),
         # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
         ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
         ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),

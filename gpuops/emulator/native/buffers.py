@@ -58,7 +58,7 @@ class GlobalBuffer:
         pages = (size + WIDEST_ACCESS) // PAGE_BYTES + 1
         padded = pages * PAGE_BYTES
         memory = _zeros(size, 2 * padded + 8 * pages)
-        self.bytes, self._marks = memory[:size], memory[padded : padded + size]
+        self.bytes, self._init_mask = memory[:size], memory[padded : padded + size]
         self._slot = (
             _freed_slots.popleft() if len(_freed_slots) > _QUARANTINE else next(_fresh_slots)
         )
@@ -87,7 +87,7 @@ class GlobalBuffer:
         if stop - start == self.bytes.size:
             self._region.all_written = True
         elif not self._region.all_written:
-            self._marks[start:stop] = _WRITTEN
+            self._init_mask[start:stop] = _WRITTEN
 
     def forget(self, start: int, stop: int) -> None:
         """Makes these bytes count as never written."""
@@ -95,9 +95,9 @@ class GlobalBuffer:
         if self.bytes.size >= _SPARSE_BYTES:
             return
         if self._region.all_written:
-            self._marks[:start] = self._marks[stop:] = _WRITTEN
+            self._init_mask[:start] = self._init_mask[stop:] = _WRITTEN
             self._region.all_written = False
-        self._marks[start:stop] = 0
+        self._init_mask[start:stop] = 0
 
     def _require_within(self, start: int, stop: int) -> None:
         if not 0 <= start <= stop <= self.bytes.size:

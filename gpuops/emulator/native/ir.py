@@ -214,7 +214,7 @@ class Builder:
 
     def __init__(self, name: str, result: Type, parameters: Sequence[Type]) -> None:
         self.name, self.result = name, result
-        self.arguments = [Value(self, each, f"%a{i}") for i, each in enumerate(parameters)]
+        self.arguments = [Value(self, type, f"%a{i}") for i, type in enumerate(parameters)]
         self.declarations: dict[str, str] = {}
         self.attributes = "nounwind"
         self.blocks: list[Block] = []
@@ -255,7 +255,7 @@ class Builder:
 
     def call(self, result: Type, callee: str | Value, *arguments: Value) -> Value:
         if isinstance(callee, str):
-            types = ", ".join(each.type.llvm for each in arguments)
+            types = ", ".join(argument.type.llvm for argument in arguments)
             self.declarations[callee] = f"declare {result.llvm} @{callee}({types})"
         target = f"@{callee}" if isinstance(callee, str) else callee.name
         text = f"call {result.llvm} {target}({', '.join(map(str, arguments))})"
@@ -290,7 +290,7 @@ class Builder:
         cases = " ".join(f"{index.like(i)}, label %{to.label}" for i, to in enumerate(targets))
         self._end(f"switch {index}, label %{default.label} [{cases}]", *targets, default)
 
-    def give(self, value: ValueLike) -> None:
+    def ret(self, value: ValueLike) -> None:
         """Returns from the function."""
         self._end(f"ret {value if isinstance(value, Value) else self.constant(self.result, value)}")
 
@@ -308,7 +308,7 @@ class Builder:
         self.enter(after)
 
     @contextmanager
-    def forever(self) -> Iterator[Block]:
+    def loop(self) -> Iterator[Block]:
         """A loop, left by a jump to the block that it yields."""
         top, after = self.new_block(), self.new_block()
         self.enter(top)
@@ -318,7 +318,7 @@ class Builder:
     @contextmanager
     def count(self, start: ValueLike, stop: ValueLike, step: int = 1) -> Iterator[Value]:
         counter = self.cell(U64, start)
-        with self.forever() as after:
+        with self.loop() as after:
             index = counter.get()
             self.jump_if(index >= stop, after)
             yield index
@@ -328,7 +328,7 @@ class Builder:
     def each_bit(self, mask: Value) -> Iterator[Value]:
         """A loop over the positions of the bits that are set."""
         remaining = self.cell(mask.type, mask)
-        with self.forever() as after:
+        with self.loop() as after:
             bits = remaining.get()
             self.jump_if(bits.equals(0), after)
             remaining.set(bits & (bits - 1))
@@ -344,7 +344,7 @@ class Builder:
 
 
 def module_text(functions: Sequence[Builder]) -> str:
-    declarations = {name: text for each in functions for name, text in each.declarations.items()}
-    defined = {each.name for each in functions}
+    declarations = {name: text for code in functions for name, text in code.declarations.items()}
+    defined = {code.name for code in functions}
     external = [text for name, text in declarations.items() if name not in defined]
-    return "\n".join([*external, *(each.definition() for each in functions)])
+    return "\n".join([*external, *(code.definition() for code in functions)])

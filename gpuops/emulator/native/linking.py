@@ -40,7 +40,7 @@ def native(routine: Routine) -> Callable[..., int]:
 @cache
 def _runtime() -> Any:
     def build() -> bytes:
-        return compile_ir(module_text([each.define() for each in ROUTINES]), level=2)
+        return compile_ir(module_text([routine.define() for routine in ROUTINES]), level=2)
 
     object_code = cached_code([routine.name for routine in ROUTINES], build)
     builder = llvm.JITLibraryBuilder().add_object_img(object_code).add_current_process()
@@ -53,7 +53,7 @@ def _runtime() -> Any:
 def _build_identity() -> str:
     """All that object code depends on besides the PTX: this package, LLVM and the processor."""
     files = (
-        each for each in Path(__file__).parents[1].rglob("*") if each.suffix in (".py", ".ptx")
+        path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".ptx")
     )
     sources = [path.read_bytes() for path in sorted(files)]
     return fingerprint([*sources, llvmlite.__version__, *_processor()])

@@ -17,8 +17,8 @@ class Routine:
     def __call__(self, code: Builder, *arguments: ValueLike) -> Value:
         """Emits a call."""
         values = [
-            each if isinstance(each, Value) else code.constant(type, each)
-            for type, each in zip(self.parameters, arguments, strict=True)
+            argument if isinstance(argument, Value) else code.constant(type, argument)
+            for type, argument in zip(self.parameters, arguments, strict=True)
         ]
         return code.call(self.result, self.name, *values)
 
@@ -26,7 +26,7 @@ class Routine:
         code = Builder(self.name, self.result, self.parameters)
         if self.inline is not None:
             code.attributes += " alwaysinline" if self.inline else " noinline"
-        code.give(self.body(code, *code.arguments))
+        code.ret(self.body(code, *code.arguments))
         return code
 
 

@@ -9,7 +9,7 @@ from gpuops.emulator.ptx.syntax import Location
 # A stamp is one word that tells of an access: its time, thread, site, direction and strength.
 TIME_SHIFT, THREAD_SHIFT, SITE_SHIFT, WRITES, STRENGTH = 30, 20, 3, 4, 3
 THREAD_MASK, SITE_MASK = (1 << TIME_SHIFT - THREAD_SHIFT) - 1, (1 << THREAD_SHIFT - SITE_SHIFT) - 1
-# A rule is one word that tells the access check of a site. Its low bits are those of a stamp.
+# A descriptor is one word that tells the access check of a site. Its low bits are those of a stamp.
 NEEDS_SHIFT, SIZE_SHIFT, UPDATES = 32, 48, 1 << 31
 
 
@@ -19,7 +19,7 @@ class Strength(IntEnum):
     PLAIN = 0  # none
     VOLATILE = 1  # data and not a flag: as ATOMIC, but such a read races with such a write
     ATOMIC = 2  # all but plain ones
-    ECHO = 3  # a plain write of the value that another thread has just put there
+    REDUNDANT = 3  # a plain write of the value that another thread has just put there
 
 
 class Site(NamedTuple):
@@ -35,13 +35,13 @@ class Site(NamedTuple):
     def writes(self) -> bool:
         return bool(self.needs & Rights.WRITE)
 
-    def rule(self, number: int) -> int:
+    def descriptor(self, number: int) -> int:
         stamp = (number & SITE_MASK) << SITE_SHIFT | WRITES * self.writes | self.strength
         access = self.size << SIZE_SHIFT | int(self.needs) << NEEDS_SHIFT
         return access | UPDATES * self.updates | stamp
 
 
-def excuse_peeks(sites: list[Site]) -> None:
+def relax_earlier_loads(sites: list[Site]) -> None:
     """The last site is an atomic that compares, so loads since the last barrier may be stale.
 
     That is how every `atomicCAS` loop starts, and how `if (v > *top) atomicMax(top, v)` works.

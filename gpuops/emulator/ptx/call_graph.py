@@ -41,7 +41,9 @@ def check_calls(module: Module, kernel: Function) -> None:
                 path.append(visits[function.name])
                 continue
             if function.name not in finished:
-                chain = location + tuple(line for e in reversed(path) for line in e.call_site)
+                chain = location + tuple(
+                    line for visit in reversed(path) for line in visit.call_site
+                )
                 reason = f"{demangle(function.name)} is recursive, which is not supported"
                 raise UnsupportedPtx(reason, chain)
             callee = visits[function.name]
@@ -59,11 +61,11 @@ def check_calls(module: Module, kernel: Function) -> None:
 
 
 def _calls(module: Module, function: Function) -> Iterator[tuple[Function, Location]]:
-    for each in function.body:
-        if isinstance(each, Instruction) and each.mnemonic.partition(".")[0] == "call":
-            name = each.operands[callee_position(each.operands)]
+    for statement in function.body:
+        if isinstance(statement, Instruction) and statement.mnemonic.partition(".")[0] == "call":
+            name = statement.operands[callee_position(statement.operands)]
             if name in module.functions:
-                yield module.functions[name], each.location
+                yield module.functions[name], statement.location
 
 
 def _check_limits(kernel: _Visit, location: Location) -> None:

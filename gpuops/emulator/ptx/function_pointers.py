@@ -14,7 +14,9 @@ _SPACING = 16  # a pointer to a member uses the lowest bit to mean virtual
 class FunctionPointers:
     def __init__(self, module: Module) -> None:
         self._module = module
-        named = {name for each in module.scope.variables.values() for _, name, _ in each.pointers}
+        named = {
+            name for variable in module.scope.variables.values() for _, name, _ in variable.pointers
+        }
         for function in module.functions.values():
             moves = (i for i in function.instructions if i.mnemonic in ("mov.u64", "mov.b64"))
             named.update(move.operands[1] for move in moves)
@@ -27,7 +29,7 @@ class FunctionPointers:
         for offset, name, _ in variable.pointers:
             if name in self.addresses:
                 data[offset : offset + 8] = self.addresses[name].to_bytes(8, "little")
-        others = tuple(each for each in variable.pointers if each[1] not in self.addresses)
+        others = tuple(entry for entry in variable.pointers if entry[1] not in self.addresses)
         return replace(variable, data=bytes(data), pointers=others)
 
     def expand_call(self, instruction: Instruction, position: int) -> str:
@@ -35,7 +37,7 @@ class FunctionPointers:
         before, pointer = instruction.operands[:position], instruction.operands[position]
         after = instruction.operands[position + 1 : -1]
         actuals = map(instruction.scope.find_variable, members(",".join(before + after)))
-        sizes = [each and each.size for each in actuals]
+        sizes = [actual and actual.size for actual in actuals]
         choices = "".join(
             f"setp.ne.u64 %%p, {pointer}, {address}; @%%p bra NOT{address};"
             f"call {', '.join([*before, name, *after])}; bra DONE; NOT{address}:"
@@ -47,4 +49,4 @@ class FunctionPointers:
 
 def _sizes(function: Function) -> list[int] | None:
     formals = function.results + function.parameters
-    return None if function.is_kernel else [each.size for each in formals]
+    return None if function.is_kernel else [formal.size for formal in formals]

@@ -78,7 +78,7 @@ def _unescape(name: str) -> str:
 
 
 def _formals(text: str | None, owner: str) -> list[Variable]:
-    found = (_variable(each.strip(), owner) for each in (text or "").split(","))
+    found = (_variable(formal.strip(), owner) for formal in (text or "").split(","))
     return [variable for variable in found if variable]
 
 
@@ -88,7 +88,7 @@ def _variable(text: str, owner: str) -> Variable | None:
     if match is None:
         return None
     bits = int(match["bits"])
-    extents = [int(each or 0) for each in re.findall(r"\[(\d*)\]", match["extents"])]
+    extents = [int(extent or 0) for extent in re.findall(r"\[(\d*)\]", match["extents"])]
     data, pointers = bytearray(), []
     for item in re.findall(r"[^\s,{}]+", match["value"] or ""):
         value = parse_literal(item, bits, floating=False)
@@ -112,7 +112,9 @@ class _BodyParser:
         self._files = files
         self._outer = outer
         self._scope = Scope(outer)
-        self._scope.variables = {each.name: each for each in function.parameters + function.results}
+        self._scope.variables = {
+            formal.name: formal for formal in function.parameters + function.results
+        }
         self._location = location
         self._locations: dict[tuple[str, ...], Location] = {}
 

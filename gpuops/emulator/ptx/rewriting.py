@@ -16,13 +16,13 @@ _RESERVED = Variable("%reserved_smem_offset_1", "shared", 288)
 
 def rewrite(module: Module) -> Module:
     pointers, variables = FunctionPointers(module), module.scope.variables
-    variables.update({name: pointers.resolved(each) for name, each in variables.items()})
-    variables.update({each.name: each for each in (QUEUE, _RESERVED)})
-    copiers = [each for each in module.functions.values() if _copies(each)]
-    in_a_callee = any(not each.is_kernel for each in copiers)
+    variables.update({name: pointers.resolved(variable) for name, variable in variables.items()})
+    variables.update({variable.name: variable for variable in (QUEUE, _RESERVED)})
+    copiers = [function for function in module.functions.values() if _copies(function)]
+    in_a_callee = any(not copier.is_kernel for copier in copiers)
     for function in module.functions.values():
         body: list[Label | Instruction] = []
-        if function.is_kernel and (in_a_callee or any(each is function for each in copiers)):
+        if function.is_kernel and (in_a_callee or any(copier is function for copier in copiers)):
             body += parse_fragment(EMPTY_QUEUE, module.scope, ())
         for statement in function.body:
             if isinstance(statement, Instruction) and (text := _expansion(statement, pointers)):

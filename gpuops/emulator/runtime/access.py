@@ -14,8 +14,8 @@ from gpuops.emulator.native.abi import (
 from gpuops.emulator.native.ir import POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
-from gpuops.emulator.sanitizer.fast_path import is_routine
-from gpuops.emulator.sanitizer.races import watched_pointer
+from gpuops.emulator.sanitizer.fast_path import try_fast_path
+from gpuops.emulator.sanitizer.races import slow_path
 
 
 def region_of(launch: Struct, address: Value) -> Struct:
@@ -30,9 +30,9 @@ def region_of(launch: Struct, address: Value) -> Struct:
 def sanitized_pointer(code: Builder, *access: Value) -> Value:
     """Kept out of line, so that launches without the sanitizer do not pay for its registers."""
     *_, host, _ = access
-    with code.when(is_routine(code, *access)):
-        code.give(host)
-    return watched_pointer(code, *access)
+    with code.when(try_fast_path(code, *access)):
+        code.ret(host)
+    return slow_path(code, *access)
 
 
 @routine(POINTER, POINTER, POINTER, U64, U64)
@@ -41,8 +41,11 @@ def checked_pointer(
 ) -> Value:
     """The host pointer for an access, or null after noting the fault in the thread."""
     launch, thread = Struct(Launch, launch_pointer), Struct(Thread, thread_pointer)
-    region, rule = region_of(launch, address), launch.pointer("rules").offset(site * 8).load(U64)
-    size, needs = rule >> SIZE_SHIFT, (rule >> NEEDS_SHIFT) & 0xFF
+    region, descriptor = (
+        region_of(launch, address),
+        launch.pointer("descriptors").offset(site * 8).load(U64),
+    )
+    size, needs = descriptor >> SIZE_SHIFT, (descriptor >> NEEDS_SHIFT) & 0xFF
     offset = address - region["address"]
     inside = (offset < region["size"]) & (offset + size <= region["size"])
     aligned = (address & (size - 1)).equals(0)
@@ -50,11 +53,13 @@ def checked_pointer(
     with code.when(~(inside & aligned & allowed)):
         thread["site"] = site
         thread["fault_address"] = address
-        code.give(0)
+        code.ret(0)
     host = region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
-    with code.when(launch["is_watched"].differs(0) & (region["rights"] & Rights.WRITE).differs(0)):
-        arguments = region.address, thread["index"], address, host, rule
-        code.give(sanitized_pointer(code, launch_pointer, *arguments))
-    with code.when((rule & WRITES).differs(0)):
+    with code.when(
+        launch["is_sanitized"].differs(0) & (region["rights"] & Rights.WRITE).differs(0)
+    ):
+        arguments = region.address, thread["index"], address, host, descriptor
+        code.ret(sanitized_pointer(code, launch_pointer, *arguments))
+    with code.when((descriptor & WRITES).differs(0)):
         region["all_written"] = 1  # nothing marks the bytes, so none may count as unwritten
     return host

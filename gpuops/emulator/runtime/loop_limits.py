@@ -23,16 +23,16 @@ def check_limits(code: Builder, launch_pointer: Value) -> int:
     launch = Struct(Launch, launch_pointer)
     loops = launch["loops"]
     with code.when(loops > launch["block_loops_end"]):
-        code.give(0)
+        code.ret(0)
     with code.when(loops > launch["max_loops"]):
-        launch["stop"] = Stop.OUT_OF_STEPS
-        code.give(0)
+        launch["stop"] = Stop.OUT_OF_LOOPS
+        code.ret(0)
     resume_python(launch)
     raised = code.call(S32, launch.pointer("check_signals"))
     release_python(launch)
     with code.when(raised.differs(0)):
         launch["stop"] = Stop.INTERRUPTED
-        code.give(0)
+        code.ret(0)
     limit = launch["block_loops_end"].at_most(launch["max_loops"])
     launch["next_check"] = (loops + _LOOPS_PER_CHECK).at_most(limit)
     return 1
@@ -44,5 +44,5 @@ def may_loop(code: Builder, launch_pointer: Value, thread: Value, site: Value) -
     launch["loops"] = loops = launch["loops"] + 1
     with code.when(loops > launch["next_check"]):
         Struct(Thread, thread)["site"] = site
-        code.give(check_limits(code, launch_pointer))
+        code.ret(check_limits(code, launch_pointer))
     return 1

@@ -77,8 +77,8 @@ class _Call:
         if kind == b"%":
             return kind
         width, precision = (
-            int(self._take("i")) if each == b"*" else None if each is None else int(each or 0)
-            for each in match.group("width", "precision")
+            int(self._take("i")) if field == b"*" else None if field is None else int(field or 0)
+            for field in match.group("width", "precision")
         )
         flags += b"-" * ((width or 0) < 0)
         precision = None if precision is None or precision < 0 else min(precision, _MAX_FIELD)
@@ -126,12 +126,12 @@ def _printf(launch: int, thread: int, format: int, values: int) -> int:
     try:
         if not format:
             return -1
-        record = Launch.from_address(launch)
-        call = _Call(record, Thread.from_address(thread), values)
+        abi = Launch.from_address(launch)
+        call = _Call(abi, Thread.from_address(thread), values)
         text = _CONVERSION.sub(call.convert, call.string(format))
         if is_replay(launch) or not _write(text.decode(errors="replace"), _budgets[-1]):
             slot = (format >> BUFFER_SHIFT) % MUTED_FORMATS
-            record.muted_formats[slot], record.muted_results[slot] = format + 1, call.count
+            abi.muted_formats[slot], abi.muted_results[slot] = format + 1, call.count
     except _BadAddress:
         return FAILED
     except BaseException as error:  # Ctrl-C or a closed pipe, which ctypes would swallow

@@ -34,9 +34,9 @@ def _directed(name: str, type: Type) -> Routine:
 
     def body(code: Builder, mode: Value, *operands: Value) -> Value:
         # LLVM moves arithmetic freely across a change of mode. Volatile accesses pin it between.
-        cells = [code.cell(type, each).address for each in operands]
+        cells = [code.cell(type, operand).address for operand in operands]
         code.call(VOID, "llvm.set.rounding", mode)
-        cells[0].store(formula(*(each.load(type, volatile=True) for each in cells)), volatile=True)
+        cells[0].store(formula(*(cell.load(type, volatile=True) for cell in cells)), volatile=True)
         code.call(VOID, "llvm.set.rounding", mode.like(Mode.rn))
         return cells[0].load(type, volatile=True)
 

@@ -41,7 +41,7 @@ def release_warp(
     """Releases each group of lanes that is complete. Tells whether there was one."""
     warp = Struct(Thread, first_lane)
     waiting, released = code.cell(U64, at_operations), code.cell(BOOL, 0)
-    with code.forever() as finished:
+    with code.loop() as finished:
         code.jump_if(waiting.get().equals(0), finished)
         leader = warp.neighbour(waiting.get().trailing_zeros())
         members, operation = leader["members"], leader["operation"]
@@ -54,14 +54,14 @@ def release_warp(
         with code.when(group.equals(members & alive)):
             _release(warp, group)
             released.set(1)
-            with code.when(Struct(Launch, launch)["is_watched"].differs(0)):
+            with code.when(Struct(Launch, launch)["is_sanitized"].differs(0)):
                 width = (Struct(Launch, launch)["thread_count"] - warp["index"]).at_most(WARP_SIZE)
                 is_everyone = (~members).trailing_zeros() >= width
                 meeting = members, is_everyone, operation.equals(SYNCWARP)
-                ordering.meet_in_warp(code, launch, warp["index"] / WARP_SIZE, *meeting)
+                ordering.sync_warp(code, launch, warp["index"] / WARP_SIZE, *meeting)
 
     with code.when(released.get()):
-        code.give(1)
+        code.ret(1)
 
     # `activemask` names no members. Releasing the earliest lets stragglers catch up with the rest.
     converging = _lanes_where(
@@ -115,7 +115,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
     with code.when(complete):
         # Scanning idle threads takes time too, which the loop limit is there to bound.
         launch["loops"] += (launch["thread_count"] - waiters.get()) / 4
-        with code.when(launch["is_watched"].differs(0)):
+        with code.when(launch["is_sanitized"].differs(0)):
             # A barrier with a count does not wait for warps to end, so it orders none that did.
             is_whole = expected.get().equals(0) | (arrived.get() >= launch["thread_count"])
             is_everyone = is_whole & waiters.get().equals(running.get())
@@ -123,17 +123,17 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
     return complete
 
 
-def _run_lane(launch: Struct, kernel: Value, lane: Struct, patience: Value) -> None:
-    """Runs a thread until it waits, or has polled `patience` times. Returns it if it fails."""
+def _run_lane(launch: Struct, kernel: Value, lane: Struct, max_polls: Value) -> None:
+    """Runs a thread until it waits, or has polled `max_polls` times. Returns it if it fails."""
     code, polls = kernel.code, kernel.code.cell(U64, 0)
-    with code.forever() as paused:
+    with code.loop() as paused:
         lane["state"] = state = code.call(U64, kernel, launch.address, lane.address)
-        with code.when(launch["is_watched"].differs(0)):
-            races.settle(Struct(SanitizerState, launch.address))
+        with code.when(launch["is_sanitized"].differs(0)):
+            races.flush_write(Struct(SanitizerState, launch.address))
         with code.when(state.equals(ThreadState.FAULTED) | launch["stop"].differs(0)):
-            code.give(lane.address)
+            code.ret(lane.address)
         polls.set(polls.get() + 1)
-        code.jump_if(state.differs(ThreadState.POLLING) | (polls.get() >= patience), paused)
+        code.jump_if(state.differs(ThreadState.POLLING) | (polls.get() >= max_polls), paused)
 
 
 @routine(POINTER, POINTER, POINTER)
@@ -145,18 +145,18 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         thread = threads.neighbour(index)
         thread["state"], thread["resume"] = ThreadState.READY, 0
     launch["block_loops_end"] = launch["loops"] + launch["loop_limit"]
-    patience = code.cell(U64, 1)
+    max_polls = code.cell(U64, 1)
 
-    with code.forever() as stopped:
+    with code.loop() as stopped:
         stuck = code.cell(POINTER, 0)
         with code.count(0, launch["thread_count"], WARP_SIZE) as first:
             warp = threads.neighbour(first)
-            with code.forever() as warp_stopped:
+            with code.loop() as warp_stopped:
                 done, meeting = code.cell(U64, 0), code.cell(U64, 0)
                 with code.count(0, WARP_SIZE) as index:
                     lane = warp.neighbour(index)
                     with code.when(lane["state"].equals(ThreadState.READY)):
-                        _run_lane(launch, kernel, lane, patience.get())
+                        _run_lane(launch, kernel, lane, max_polls.get())
                     for mask, state in (
                         (done, ThreadState.DONE),
                         (meeting, ThreadState.AT_WARP_OPERATION),
@@ -181,7 +181,7 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
             )
             barriers.set(barriers.get() | (waits.to(U64) << thread["operation"] % _BARRIERS))
         # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
-        patience.set(launch["thread_count"] / pollers.get().at_least(1))
+        max_polls.set(launch["thread_count"] / pollers.get().at_least(1))
         released = code.cell(BOOL, 0)
         with code.each_bit(barriers.get()) as barrier, code.when(~released.get()):
             released.set(release_barrier(code, launch_pointer, barrier))
@@ -197,7 +197,7 @@ def run_blocks(
     launch = Struct(Launch, launch_pointer)
     limits.release_python(launch)
     with code.count(start, stop) as block:
-        with code.when(launch["is_watched"].differs(0)):
+        with code.when(launch["is_sanitized"].differs(0)):
             ordering.begin_block(code, launch_pointer, block)
         row = block / launch["grid_x"]
         launch["index_x"] = block % launch["grid_x"]
@@ -205,6 +205,6 @@ def run_blocks(
         failed = run_block(code, launch_pointer, kernel)
         with code.when(failed.differs(0)):
             limits.resume_python(launch)
-            code.give(failed)
+            code.ret(failed)
     limits.resume_python(launch)
     return 0

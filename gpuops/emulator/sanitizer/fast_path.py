@@ -4,65 +4,71 @@ from gpuops.emulator.native.abi import PAGE_BYTES, VARIABLES_END, Region, Rights
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import SIZE_SHIFT, STRENGTH, TIME_SHIFT
-from gpuops.emulator.sanitizer.happens_before import has_met, is_write, thread_of
+from gpuops.emulator.sanitizer.happens_before import has_synced, is_write, thread_of
 from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
-from gpuops.emulator.sanitizer.races import is_contested, stamp_of
+from gpuops.emulator.sanitizer.races import is_war_replay, stamp_of
 from gpuops.emulator.sanitizer.state import Page, SanitizerState, ShadowCell
 
 
 @routine(BOOL, POINTER, U64, BOOL, inline=True)
-def is_marked(code: Builder, marks: Value, size: Value, writes: Value) -> int:
+def is_initialised(code: Builder, init_mask: Value, size: Value, writes: Value) -> int:
     """Whether the bytes have been written, once a write has marked them."""
     for width in (4, 16, 8, 2, 1):
         with code.when(size.equals(width)):
             with code.when(writes):
-                marks.store(code.constant(integer(8 * width), -1))
-                code.give(1)
-            code.give(marks.load(integer(8 * width)).equals(-1))
+                init_mask.store(code.constant(integer(8 * width), -1))
+                code.ret(1)
+            code.ret(init_mask.load(integer(8 * width)).equals(-1))
     return 0
 
 
 @routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=True)
-def is_routine(
+def try_fast_path(
     code: Builder,
     launch: Value,
     region_pointer: Value,
     thread: Value,
     address: Value,
     host: Value,
-    rule: Value,
+    descriptor: Value,
 ) -> int:
-    """Notes an access as `watched_pointer` would, or else says no."""
-    watch, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
-    size, writes, is_shared = rule >> SIZE_SHIFT, is_write(rule), address < VARIABLES_END
+    """Notes an access as `slow_path` would, or else says no."""
+    state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
+    size, writes, is_shared = (
+        descriptor >> SIZE_SHIFT,
+        is_write(descriptor),
+        address < VARIABLES_END,
+    )
 
     def require(condition: Value) -> None:
         with code.when(~condition):
-            code.give(0)
+            code.ret(0)
 
     def is_past(earlier: Value) -> Value:
         time = earlier >> TIME_SHIFT
-        is_behind = (time < watch["barrier_time"]) | thread_of(earlier).equals(thread)
-        return (time >= watch["block_start"]).select(is_behind, is_shared | time.equals(0))
+        is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(thread)
+        return (time >= state["block_start"]).select(is_behind, is_shared | time.equals(0))
 
-    def takes_over(reader: Value) -> Value:
+    def supersedes(reader: Value) -> Value:
         """As the long way decides, or else a reader that it keeps could be pushed out."""
         time, answer = reader >> TIME_SHIFT, code.cell(BOOL, is_past(reader))
-        with code.when(~answer.get() & watch["time"].differs(time)):
-            with code.when(time >= watch["block_start"]):
-                answer.set(has_met(code, launch, reader, thread))
+        with code.when(~answer.get() & state["time"].differs(time)):
+            with code.when(time >= state["block_start"]):
+                answer.set(has_synced(code, launch, reader, thread))
             # The long way notes earlier cells again, to the same effect.
-            require(time >= watch["fence_time"].at_most(watch["acquired"]))
+            require(time >= state["fence_time"].at_most(state["acquired"]))
         return answer.get()
 
-    require((watch["pending"] | (rule & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0))
+    require(
+        (state["pending"] | (descriptor & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0)
+    )
     start = directory_entry(region, address).load(U64)
-    page = Struct(Page, watch.pointer("arena").offset(start))
-    granule, stamp = page["granule"], stamp_of(watch, thread, rule)
+    page = Struct(Page, state.pointer("arena").offset(start))
+    granule, stamp = page["granule"], stamp_of(state, thread, descriptor)
     require(granule - 1 < size)
     shift = granule.trailing_zeros()
     cells = Struct(ShadowCell, cell_at(page, address % PAGE_BYTES >> shift))
-    marks, is_tracked = host.offset(region["marks"]), region["all_written"].equals(0)
+    init_mask, is_tracked = host.offset(region["init_mask"]), region["all_written"].equals(0)
 
     def take(count: Value) -> None:
         """Looks for a race in every cell before it changes any."""
@@ -74,23 +80,23 @@ def is_routine(
                 with code.when((cell["first"] | cell["latest"]).differs(0)):
                     require(is_past(cell["first"]) & is_past(cell["latest"]))
             with code.when(is_tracked):
-                is_marked(code, marks, size, writes)
+                is_initialised(code, init_mask, size, writes)
             with code.count(0, count) as index:
                 cell = cells.neighbour(index)
                 cell["written"], cell["first"], cell["latest"] = stamp, 0, 0
-            code.give(1)
+            code.ret(1)
 
-        require(~is_contested(watch))
+        require(~is_war_replay(state))
         with code.count(0, count) as index:
             cell = cells.neighbour(index)
             is_plain = ((cell["first"] | cell["latest"]) & STRENGTH).equals(0)
             require(is_plain & is_past(cell["written"]))
         with code.when(is_tracked):
-            require(is_marked(code, marks, size, writes))
+            require(is_initialised(code, init_mask, size, writes))
         with code.count(0, count) as index:
             cell = cells.neighbour(index)
-            takes_over(cell["first"]).select(cell.field("first"), cell.field("latest")).store(stamp)
-        code.give(1)
+            supersedes(cell["first"]).select(cell.field("first"), cell.field("latest")).store(stamp)
+        code.ret(1)
 
     with code.when(granule.equals(size)):
         take(size.like(1))  # the usual case, compiled without its loops

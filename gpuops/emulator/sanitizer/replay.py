@@ -14,7 +14,7 @@ import numpy as np
 
 from gpuops.emulator.native.abi import Stop
 from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
-from gpuops.emulator.sanitizer.state import Doubt, SanitizerState
+from gpuops.emulator.sanitizer.state import SanitizerState, Undefined
 
 # Repeated in each byte: huge, zero, NaN or -1, and hugely negative.
 _PATTERNS = (0x7B, 0x00, 0xFF, 0xFB)
@@ -36,7 +36,7 @@ Launched = TypeVar("Launched", bound=Replayable)
 
 class SanitizedRun(NamedTuple):
     execution: Any
-    watch: SanitizerState
+    state: SanitizerState
 
 
 def run_sanitized(
@@ -44,62 +44,62 @@ def run_sanitized(
 ) -> Launched:
     """The run to report on. Global memory is left as the first run made it."""
 
-    def run(**garbling: int) -> SanitizedRun:
-        watch = SanitizerState(
-            is_watched=True, is_sampled=is_sampled, checks_races=checks, **garbling
+    def run(**poisoning: int) -> SanitizedRun:
+        state = SanitizerState(
+            is_sanitized=True, is_sampled=is_sampled, racecheck=checks, **poisoning
         )
-        watch.checks_values = checks and not is_sampled
-        execution = prepare(watch)
-        with shadow().lent_to(watch, execution.block_count):
+        state.initcheck = checks and not is_sampled
+        execution = prepare(state)
+        with shadow().attached_to(state, execution.block_count):
             execution.run()
-        return SanitizedRun(execution, watch)
+        return SanitizedRun(execution, state)
 
-    shadow().start_afresh()
+    shadow().reset()
     first = run()
     try:
-        if not _doubts(first.watch) or first.watch.stop or first.execution.is_endless:
+        if not _undefined_kinds(first.state) or first.state.stop or first.execution.is_endless:
             return cast(Launched, first.execution)
-        trial = _Replays(run, first)
+        replays = _Replays(run, first)
         try:
-            return cast(Launched, (trial.culprit() or first).execution)
+            return cast(Launched, (replays.culprit() or first).execution)
         finally:
-            shadow().redo(trial.results)
+            shadow().redo(replays.results)
     finally:
-        shadow().trim(first.watch)
+        shadow().trim(first.state)
 
 
-def _doubts(watch: SanitizerState) -> list[Doubt]:
-    contested = [Doubt.WHOLE] if watch.contested_to else []
-    return [each for each in Doubt if watch.suspects[each] or each in contested]
+def _undefined_kinds(state: SanitizerState) -> list[Undefined]:
+    racing = [Undefined.WHOLE] if state.war_to else []
+    return [kind for kind in Undefined if state.undefined_counts[kind] or kind in racing]
 
 
 class _Replays:
     def __init__(self, run: Callable[..., SanitizedRun], first: SanitizedRun) -> None:
         self._run, self._first = run, first
-        self.results = shadow().undo(first.watch)
+        self.results = shadow().undo(first.state)
 
     def culprit(self) -> SanitizedRun | None:
         """A replay whose last garbled value is the one that made the difference."""
-        for doubt in _doubts(self._first.watch):
+        for kind in _undefined_kinds(self._first.state):
             for pattern in _PATTERNS:
-                replay = partial(self._replay, doubt, pattern)
+                replay = partial(self._replay, kind, pattern)
                 if run := replay(_ALL):
-                    return _shortest(replay, run.watch.suspects[doubt]) or run
+                    return _bisect(replay, run.state.undefined_counts[kind]) or run
         return None
 
-    def _replay(self, doubt: Doubt, pattern: int, count: int) -> SanitizedRun | None:
-        """Garbles the first `count` suspects. Returns the run if that changed the outcome."""
+    def _replay(self, kind: Undefined, pattern: int, count: int) -> SanitizedRun | None:
+        """Poisons the first `count` undefined values. Returns the run if the outcome changed."""
         run = self._run(
-            garbled_doubt=doubt,
-            garbled_count=count,
+            poison_kind=kind,
+            poison_count=count,
             pattern=pattern,
-            max_loops=4 * self._first.watch.loops + (1 << 20),
+            max_loops=4 * self._first.state.loops + (1 << 20),
         )
-        results = shadow().undo(run.watch)
+        results = shadow().undo(run.state)
         is_same = run.execution.ending == self._first.execution.ending and _agree(
-            results, self.results, pattern if doubt == Doubt.PADDING else None
+            results, self.results, pattern if kind == Undefined.PADDING else None
         )
-        return None if is_same or run.watch.stop == Stop.OUT_OF_PAGES else run
+        return None if is_same or run.state.stop == Stop.OUT_OF_PAGES else run
 
 
 def _agree(results: WrittenPages, expected: WrittenPages, padding: int | None) -> bool:
@@ -110,7 +110,7 @@ def _agree(results: WrittenPages, expected: WrittenPages, padding: int | None) -
     return not changed.size or bool((changed == padding).all())
 
 
-def _shortest(replay: Callable[[int], SanitizedRun | None], most: int) -> SanitizedRun | None:
+def _bisect(replay: Callable[[int], SanitizedRun | None], most: int) -> SanitizedRun | None:
     """The search starts small, since the culprit is seldom far from the first suspect."""
     low, high = 1, 1
     while high < most and not replay(high):

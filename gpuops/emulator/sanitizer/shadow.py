@@ -16,13 +16,13 @@ from gpuops.emulator.native.buffers import address_of, reserve
 from gpuops.emulator.native.linking import native
 from gpuops.emulator.sanitizer import pages
 from gpuops.emulator.sanitizer.state import (
-    CONTEST_BITS,
+    WAR_TABLE_BITS,
     Backup,
-    BlockNote,
-    Clocks,
-    Contest,
+    BlockInfo,
     Page,
     SanitizerState,
+    VectorClocks,
+    WarHazard,
 )
 from gpuops.errors import OutOfMemory
 
@@ -31,7 +31,12 @@ _WARM_BYTES = 64 << 20  # stay mapped at each end of the arena, to spare the nex
 _HUGE_PAGE_BYTES = 2 << 20
 _NO_BLOCK = (1 << 64) - 1
 _BACKUP = np.dtype(
-    [("host", "u8"), ("marks_host", "u8"), ("data", "u1", PAGE_BYTES), ("marks", "u1", PAGE_BYTES)]
+    [
+        ("host", "u8"),
+        ("init_mask_host", "u8"),
+        ("data", "u1", PAGE_BYTES),
+        ("init_mask", "u1", PAGE_BYTES),
+    ]
 )
 
 WrittenPages = NDArray[np.void]  # the pages of global memory that a launch wrote to
@@ -42,42 +47,42 @@ class Shadow:
         self._map = _reserve_arena()
         self._size = len(self._map)
         self._arena = np.frombuffer(self._map, np.uint8)
-        self._clocks = Clocks()
+        self._clocks = VectorClocks()
         self._has_synchronised = False  # if not, the last launch left all but one clock at zero
-        self._contests = (Contest * (1 << CONTEST_BITS))()
-        self._contested = _NO_BLOCK, 0
+        self._war_table = (WarHazard * (1 << WAR_TABLE_BITS))()
+        self._war_blocks = _NO_BLOCK, 0
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         """Forgets what the last launch learnt for its replays."""
-        if self._contested[1]:
-            ctypes.memset(self._contests, 0, ctypes.sizeof(self._contests))
-        self._contested = _NO_BLOCK, 0
+        if self._war_blocks[1]:
+            ctypes.memset(self._war_table, 0, ctypes.sizeof(self._war_table))
+        self._war_blocks = _NO_BLOCK, 0
 
     @contextlib.contextmanager
-    def lent_to(self, watch: SanitizerState, block_count: int) -> Iterator[None]:
-        watch.arena, watch.bottom = address_of(self._arena), ctypes.sizeof(Page)
-        watch.top = self._size
-        watch.max_cost = self._size - watch.bottom
-        if watch.is_sampled:
-            watch.max_cost = min(watch.max_cost, _SAMPLE_BYTES - watch.bottom)
-        notes = np.empty(min(block_count * ctypes.sizeof(BlockNote), watch.max_cost), np.uint8)
-        watch.blocks = address_of(notes)
-        watch.clocks = ctypes.addressof(self._clocks)
+    def attached_to(self, state: SanitizerState, block_count: int) -> Iterator[None]:
+        state.arena, state.bottom = address_of(self._arena), ctypes.sizeof(Page)
+        state.top = self._size
+        state.max_cost = self._size - state.bottom
+        if state.is_sampled:
+            state.max_cost = min(state.max_cost, _SAMPLE_BYTES - state.bottom)
+        notes = np.empty(min(block_count * ctypes.sizeof(BlockInfo), state.max_cost), np.uint8)
+        state.blocks = address_of(notes)
+        state.clocks = ctypes.addressof(self._clocks)
         used = self._clocks if self._has_synchronised else self._clocks.acquired
         ctypes.memset(ctypes.addressof(used), 0, ctypes.sizeof(used))
         self._has_synchronised = True
-        watch.contests = ctypes.addressof(self._contests)
-        watch.contested_from, watch.contested_to = self._contested
+        state.war_table = ctypes.addressof(self._war_table)
+        state.war_from, state.war_to = self._war_blocks
         try:
             yield
         finally:
-            native(pages.drop_pages)(ctypes.addressof(watch))
-            self._contested = watch.contested_from, watch.contested_to
-            self._has_synchronised = watch.time > watch.block_count  # each block takes one tick
+            native(pages.drop_pages)(ctypes.addressof(state))
+            self._war_blocks = state.war_from, state.war_to
+            self._has_synchronised = state.time > state.block_count  # each block takes one tick
 
-    def undo(self, watch: SanitizerState) -> WrittenPages:
+    def undo(self, state: SanitizerState) -> WrittenPages:
         """Puts global memory back as it was before the run, and returns what the run made of it."""
-        backups = self._arena[watch.top :].view(_BACKUP)
+        backups = self._arena[state.top :].view(_BACKUP)
         self.redo(backups)
         results: WrittenPages = backups[np.argsort(backups["host"])]
         return results
@@ -86,8 +91,8 @@ class Shadow:
         assert results.itemsize == ctypes.sizeof(Backup)
         native(pages.swap_backups)(results.ctypes.data, results.size)
 
-    def trim(self, watch: SanitizerState) -> None:
-        if max(watch.bottom, self._size - watch.top) > _WARM_BYTES:
+    def trim(self, state: SanitizerState) -> None:
+        if max(state.bottom, self._size - state.top) > _WARM_BYTES:
             self._map.madvise(mmap.MADV_DONTNEED, _WARM_BYTES, self._size - 2 * _WARM_BYTES)
 
 

@@ -16,19 +16,19 @@ VAST = 2**32 + 2**20
 WRAPPING_BLOCK = 2**32 // 256
 
 
-def sampling_blocks(choose, max_steps):
-    return launching(sample=Sample(choose, max_steps), sanitize=True)
+def sampling_blocks(choose, max_loops):
+    return launching(sample=Sample(choose, max_loops), sanitize=True)
 
 
 def ends_and_wrap(count):
     return [0, 1, WRAPPING_BLOCK // 2, WRAPPING_BLOCK, count - 1]
 
 
-def launch_vast(body, choose=ends_and_wrap, max_steps=10**6):
+def launch_vast(body, choose=ends_and_wrap, max_loops=10**6):
     x, y = (gpuops.Tensor(VAST, np.float64, device="cpu").allocate() for _ in range(2))
     x._memory.write(8 * 2**32, np.float64([3, 4]).view(np.uint8))
     probe = kernel("const double* x, double* y, int* flag, long long n", body)
-    with sampling_blocks(choose, max_steps):
+    with sampling_blocks(choose, max_loops):
         flag = gpuops.Tensor(1, np.int32, device="cpu").allocate()
         probe((VAST // 256,), (256,), (x, y, flag, np.int64(VAST)))
     return y._memory.read(8 * 2**32, 8 * 2**32 + 24).view(np.float64).tolist()
@@ -53,12 +53,12 @@ def test_a_narrow_index_is_found(type, kind, words):
 
 
 @pytest.mark.parametrize(
-    ("step", "max_steps", "words"), [(256, 1000, "1,000 loop iterations"), (2**13, 2**40, "MB")]
+    ("step", "max_loops", "words"), [(256, 1000, "1,000 loop iterations"), (2**13, 2**40, "MB")]
 )
-def test_a_sample_has_a_budget(step, max_steps, words):
+def test_a_sample_has_a_budget(step, max_loops, words):
     body = f"for (long long i = threadIdx.x; i < n; i += {step}) y[i] = x[i];"
     with pytest.raises(OutOfBudget, match=words):
-        launch_vast(body, lambda count: [0], max_steps)
+        launch_vast(body, lambda count: [0], max_loops)
 
 
 def test_only_the_chosen_blocks_run_and_unwritten_memory_reads_as_zeros():
