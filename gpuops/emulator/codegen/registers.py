@@ -69,13 +69,27 @@ class Registers:
         kept = {
             block: ~sum(1 << number for number in values) for block, values in self._written.items()
         }
-        changed = True
+        changed, order = True, _post_order(self._code.blocks)
         while changed:
             changed = False
-            for block in reversed(self._code.blocks):
+            for block in order:
                 for successor in block.successors:
                     later[block] |= live[successor]
                 needed = self._read_first[block] | later[block] & kept.get(block, -1)
                 changed |= needed != live[block]
                 live[block] = needed
         return live, later
+
+
+def _post_order(blocks: list[Block]) -> list[Block]:
+    """Successors first, so that liveness takes a pass per level of loops, and not one per call."""
+    order, seen = [], set()
+    stack = [(block, False) for block in reversed(blocks)]
+    while stack:
+        block, is_finished = stack.pop()
+        if is_finished:
+            order.append(block)
+        elif block not in seen:
+            seen.add(block)
+            stack += [(block, True), *((successor, False) for successor in block.successors)]
+    return order
