@@ -19,23 +19,22 @@ _HOST_ADVICE = (
 )
 
 
-def name_error(error: CompileError) -> str | None:
+def name_error(log: str) -> str | None:
     """Why a name expression is no kernel, if the source itself is sound."""
-    first = _ERROR.search(str(error))
+    first = _ERROR.search(log)
     return first[3] if first and first[1] == "__nv_name_map" else None
 
 
-def explained(error: CompileError, name: str, text: str) -> GpuopsError:
-    message = str(error)
-    for found in _ERROR.finditer(message):
+def error_from_log(log: str, name: str, text: str) -> GpuopsError:
+    for found in _ERROR.finditer(log):
         if _NESTED_LAUNCH.search(found[3]):
-            place = _place(found[1], int(found[2]), message[found.end() :].split("\n")[1])
+            place = _place(found[1], int(found[2]), log[found.end() :].split("\n")[1])
             return DeviceError(
                 f"dynamic parallelism (a kernel's own launch) is not supported{place}"
             )
-    if newer := _NEWER_TARGET.search(message):
+    if newer := _NEWER_TARGET.search(log):
         return DeviceError(f"{name} uses {newer[1]}, which needs a target past plain sm_90")
-    missing = _NO_FILE.search(message)
+    missing = _NO_FILE.search(log)
     if missing and missing[1].startswith("crt/mma."):
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if _MMA.match(line)]
         return DeviceError(
@@ -52,14 +51,13 @@ def explained(error: CompileError, name: str, text: str) -> GpuopsError:
             f"{name} needs <{missing[1]}>, and cuRAND is not installed: give the folder of its "
             "headers with the option -I"
         )
+    message = f"{name} does not compile:\n{log}"
     if missing:
         return CompileError(
             f"{message}\nFor a header of your own, add its folder with the option -I. "
             f"For one that only the host needs: {_HOST_ADVICE}"
         )
-    if _HOST_CODE.search(message):
-        return CompileError(f"{message}\n{_HOST_ADVICE}")
-    return error
+    return CompileError(f"{message}\n{_HOST_ADVICE}" if _HOST_CODE.search(log) else message)
 
 
 def _place(file: str, number: int, line: str) -> str:

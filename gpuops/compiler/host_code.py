@@ -24,6 +24,7 @@ _HOST_WORD = re.compile(
     r"<<<|\b(?:main|cuda[A-Z]\w*|fprintf|exit)\s*\(|(?<!__device__ )\b__host__\b(?!\s+__device__)"
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+_REACHES_OUTSIDE = re.compile(r"\s*#\s*(?:if|el|endif|define|undef)")  # of its declaration
 _MACRO = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.DOTALL)
 _OPEN_SCOPE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*)")
 _DEVICE_WORDS = {"__global__", "__device__", "__constant__", "__shared__", "__managed__"}
@@ -39,6 +40,9 @@ class _Declaration(NamedTuple):
     name: str | None  # None for one that always stays
     words: set[str]
     calls_host: bool
+
+    def is_root(self, markers: set[str]) -> bool:
+        return self.name is None or not self.words.isdisjoint(markers)
 
 
 def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
@@ -61,9 +65,6 @@ def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
         if words & markers:
             markers.add(name)
 
-    def is_root(declaration: _Declaration) -> bool:
-        return declaration.name is None or not declaration.words.isdisjoint(markers)
-
     uses: dict[str | None, set[str]] = defaultdict(set)  # under None, what is needed for certain
     uses[None].update(_WORD.findall(" ".join(expressions)))
     for name, words in macros:
@@ -72,17 +73,17 @@ def device_code(texts: Sequence[str], expressions: Sequence[str]) -> list[str]:
         if declarations is None:
             uses[None].update(_WORD.findall(_DIRECTIVE.sub("", code)))
         for declaration in declarations or ():
-            if is_root(declaration) or not declaration.calls_host:
-                uses[None if is_root(declaration) else declaration.name] |= declaration.words
+            if declaration.is_root(markers):
+                uses[None] |= declaration.words
+            elif not declaration.calls_host:
+                uses[declaration.name] |= declaration.words
     needed = _reachable(uses)
 
-    def goes(declaration: _Declaration) -> bool:
-        return not is_root(declaration) and (
-            declaration.calls_host or declaration.name not in needed
-        )
+    def is_host_only(found: _Declaration) -> bool:
+        return not found.is_root(markers) and (found.calls_host or found.name not in needed)
 
     return [
-        text if found is None else _without(text, code, filter(goes, found))
+        text if found is None else _without(text, code, filter(is_host_only, found))
         for text, code, found in zip(texts, codes, declared, strict=True)
     ]
 
@@ -101,9 +102,7 @@ def _without(text: str, code: str, declarations: Iterable[_Declaration]) -> str:
     for start, stop, *_ in declarations:
         characters[start:stop] = blank(text[start:stop])
         for directive in _DIRECTIVE.finditer(code, start, stop):
-            if re.match(
-                r"\s*#\s*(?:if|el|endif|define|undef)", directive[0]
-            ):  # these reach outside
+            if _REACHES_OUTSIDE.match(directive[0]):
                 characters[directive.start() : directive.end()] = directive[0]
     return _HOST_HEADER.sub(lambda match: blank(match[0]), "".join(characters))
 

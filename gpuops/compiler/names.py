@@ -80,9 +80,7 @@ def _spellings(kernel: KernelName) -> tuple[str, str]:
 
 def readable(entries: Iterable[str]) -> list[str]:
     """A name that picks each kernel out. Overloads get their parameters."""
-    kernels = [
-        kernel for kernel in map(kernel_name, entries) if not _CUBS_OWN.fullmatch(kernel.name)
-    ]
+    kernels = [found for found in map(kernel_name, entries) if not _CUBS_OWN.fullmatch(found.name)]
     uses = Counter(kernel.name for kernel in kernels)
     return [kernel.name + kernel.parameters * (uses[kernel.name] > 1) for kernel in kernels]
 

@@ -1,4 +1,4 @@
-"""Allowances for code that was written for nvcc, made only once NVRTC has refused it.
+"""nvcc compatibility: workarounds for code written for nvcc, applied only once NVRTC refuses it.
 
 So a source that compiles as it stands is never altered, and one that defines its own INFINITY or
 int64_t, as those written for NVRTC do, meets no clash.

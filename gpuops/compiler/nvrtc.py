@@ -6,9 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from gpuops.errors import CompileError, DeviceError
+from gpuops.errors import DeviceError
 
 _ASSEMBLER_NOTE = re.compile(rb"^ptxas +(?:info|\.) .*\n?", re.MULTILINE)
+
+
+class NvrtcError(Exception):
+    """NVRTC refused the source. `failures.py` turns its log into an error for the user."""
+
+    def __init__(self, log: str) -> None:
+        self.log = log
 
 
 @cache
@@ -80,7 +87,7 @@ def run_nvrtc(
                     "this NVRTC does not know the GPU's architecture. For a GPU older than sm_75, "
                     "install the cuda12 extra and set GPUOPS_NVRTC=12; for a new one, upgrade NVRTC"
                 )
-            raise CompileError(f"{name} does not compile:\n{reason}")
+            raise NvrtcError(reason)
         notes = b" ".join(map(lowered, expressions)) + b"\n" + log
         return notes, fetch("PTX").rstrip(b"\0"), fetch("CUBIN")
     finally:

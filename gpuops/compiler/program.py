@@ -4,19 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
-from gpuops.compiler.failures import explained, name_error
+from gpuops.compiler.failures import error_from_log, name_error
 from gpuops.compiler.includes import included_headers, named_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvcc_compatibility import CompileAttempt
-from gpuops.compiler.nvrtc import run_nvrtc
+from gpuops.compiler.nvrtc import NvrtcError, run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
 from gpuops.compiler.toolchain import toolchain
-from gpuops.errors import CompileError, NoSuchKernel
+from gpuops.errors import CompileError, GpuopsError, NoSuchKernel
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
@@ -98,13 +97,9 @@ def _signature(parameters: str, directives: str) -> Signature:
     if bound := _BLOCK_BOUND.search(directives):
         x, y, z = map(int, bound.groups("1"))
         max_threads = x * y * z
-    return Signature(
-        tuple(
-            Parameter(kind, int(bits) // 8 * int(count or 1))
-            for kind, bits, count in _PARAMETER.findall(parameters)
-        ),
-        max_threads,
-    )
+    fields = _PARAMETER.findall(parameters)
+    typed = (Parameter(kind, int(bits) // 8 * int(count or 1)) for kind, bits, count in fields)
+    return Signature(tuple(typed), max_threads)
 
 
 def compile_source(source: Source, architecture: str) -> Program:
@@ -113,24 +108,19 @@ def compile_source(source: Source, architecture: str) -> Program:
         raise CompileError(f"{source.name} holds a NUL character, where NVRTC would stop reading")
     tools, library = toolchain(), cccl()
     folders = (SHIM_FOLDER, *library.folders, tools.headers)
-    options = (
-        *_BASE_OPTIONS,
-        *source.options,
-        *(f"-I{folder}" for folder in folders),
-    )
+    options = (*_BASE_OPTIONS, *source.options, *(f"-I{folder}" for folder in folders))
     headers = included_headers(source.text, source.name, source.options)
 
     def build() -> bytes:
-        try:
-            flags = (*options, *_target_options(architecture))
-            known = headers or named_headers(source.text, source.name, source.options)
-            attempt = CompileAttempt(source.text, source.name, flags, source.expressions, known)
-            return b"\0".join(_compile(tools.library, attempt))
-        except CompileError as error:
-            if reason := name_error(error):
-                unnamed = compile_source(replace(source, expressions=()), architecture)
-                raise unnamed.missing(", ".join(source.expressions), reason) from None
-            raise explained(error, source.name, source.text) from None
+        flags = (*options, *_target_options(architecture))
+        known = headers or named_headers(source.text, source.name, source.options)
+        attempt = CompileAttempt(source.text, source.name, flags, source.expressions, known)
+        while True:
+            try:
+                return b"\0".join(run_nvrtc(tools.library, *attempt.arguments()))
+            except NvrtcError as error:
+                if not attempt.adapt_to(error.log):
+                    raise _failure(error.log, source, architecture) from None
 
     if headers is None:
         entry = build()
@@ -163,10 +153,8 @@ def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> by
     return cached("nvrtc", fingerprint([key, *_target_options(architecture)]), build_both)
 
 
-def _compile(library: Path, attempt: CompileAttempt) -> tuple[bytes, bytes, bytes]:
-    while True:
-        try:
-            return run_nvrtc(library, *attempt.arguments())
-        except CompileError as error:
-            if not attempt.adapt_to(str(error)):
-                raise
+def _failure(log: str, source: Source, architecture: str) -> GpuopsError:
+    if reason := name_error(log):
+        unnamed = compile_source(replace(source, expressions=()), architecture)
+        return unnamed.missing(", ".join(source.expressions), reason)
+    return error_from_log(log, source.name, source.text)

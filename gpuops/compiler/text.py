@@ -28,9 +28,8 @@ def decode(data: bytes, path: Path) -> str:
         chunk_size=0,
         preemptive_behaviour=False,
     )
-    _warn_if_the_code_differs(
-        path, ((reading.encoding, plain(str(reading))) for reading in readings)
-    )
+    texts = ((reading.encoding, plain(str(reading))) for reading in readings)
+    _warn_if_the_code_differs(path, texts)
     return plain(str(readings.best()))
 
 
