@@ -1,4 +1,4 @@
-"""Puts a failed launch into words."""
+"""Turns a failed launch into a KernelFault: what happened, where, and a hint at the cure."""
 
 import re
 from pathlib import Path
@@ -6,23 +6,27 @@ from typing import NamedTuple
 
 from gpuops.compiler.program import Source
 from gpuops.compiler.text import read_source
-from gpuops.emulator import hints
 from gpuops.emulator.launch import Execution
-from gpuops.emulator.native import buffers
-from gpuops.emulator.native.abi import (
-    BUFFER_SHIFT,
-    BUFFER_SLOTS,
-    VARIABLE_SHIFT,
-    VARIABLES_END,
-    Region,
-    Rights,
-    Stop,
-)
-from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_MASK, THREAD_SHIFT, Site
+from gpuops.emulator.native import abi, buffers
+from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
+from gpuops.emulator.native.sites import Site, Strength, site_and_thread
 from gpuops.emulator.options import OutOfBudget
 from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
+
+_HINTS = {
+    "out-of-bounds": "check the index against the size before the access",
+    "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "
+    "and fall back on single elements",
+    "uninitialised": "write it on every path before it is read; shared memory, local arrays and "
+    "outputs do not start as zeros",
+    "barrier": "every thread that has not exited must reach the barrier; move it out of the branch",
+    "warp-mask": "a mask must name just the lanes that make the call, and only they can be read; "
+    "let every lane take part with a neutral value",
+    "endless": "check that the counter can reach its bound in its type, and that no block waits "
+    "for a later one",
+}
 
 
 class _Actor(NamedTuple):
@@ -56,7 +60,7 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
         details.append(detail)
         region, _ = _find_region(execution, thread.fault_address)
         if region.size >= 1 << 31 and thread.fault_address < region.address:
-            hint = hints.OVERFLOW
+            hint = "the index may have overflowed 32 bits; widen it before it is multiplied"
     return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 
@@ -65,7 +69,7 @@ def _fault(
 ) -> KernelFault:
     lines = [f"{what}, {actor.name}", *(f"  {detail}" for detail in details)]
     lines += describe_location(source, actor.site.location)
-    if hint := hint or hints.BY_KIND.get(kind, ""):
+    if hint := hint or _HINTS.get(kind, ""):
         lines.append(f"  hint: {hint}")
     return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
 
@@ -82,15 +86,10 @@ def _actor(execution: Execution, site: int, thread: int, block: int) -> _Actor:
     return _Actor(execution.kernel.layout.sites[site], thread, block, name)
 
 
-def _stamped(execution: Execution, stamp: int, block: int) -> _Actor:
-    site, thread = stamp >> SITE_SHIFT & SITE_MASK, stamp >> THREAD_SHIFT & THREAD_MASK
-    return _actor(execution, site, thread, block)
-
-
 def _hazard(
     kernel: str, source: Source, execution: Execution, state: SanitizerState
 ) -> KernelFault:
-    actor = _stamped(execution, state.stamp, state.stamp_block)
+    actor = _actor(execution, *site_and_thread(state.stamp), state.stamp_block)
     if state.hazard == Hazard.INACTIVE_LANE:
         reason = "has exited, or is past the end of the block"
         if not state.other >> state.address & 1:
@@ -108,22 +107,43 @@ def _hazard(
         fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
-    sides = _stamped(execution, state.other, state.other_block), actor
+    sides = _actor(execution, *site_and_thread(state.other), state.other_block), actor
     verbs = [_verb(side.site) for side in sides]
     lines = [f"race in kernel {kernel!r}: {verbs[0]} and {verbs[1]} of {name} in no fixed order"]
     lines.append(f"  both touch {where}")
     for verb, side in zip(verbs, sides, strict=True):
         lines.append(f"  {verb} by {side.name}")
         lines += [f"  {line}" for line in describe_location(source, side.site.location)]
-    hint = hints.for_race(
-        [side.site for side in sides],
-        threads=(sides[0].thread, actor.thread),
-        is_one_block=sides[0].block == actor.block,
-        is_aliased=len(_names(execution, state.address >> BUFFER_SHIFT)) > 1,
-        is_sampled=bool(state.is_sampled),
-    )
+    is_aliased = len(_names(execution, state.address >> BUFFER_SHIFT)) > 1
+    hint = _race_hint(*sides, is_aliased, bool(state.is_sampled))
     cause = ("race", *sorted(side.site.location for side in sides))
     return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
+
+
+def _race_hint(first: _Actor, second: _Actor, is_aliased: bool, is_sampled: bool) -> str:
+    both_write = first.site.writes and second.site.writes
+    if is_aliased and not both_write:
+        return "in place, one thread overwrites what another has yet to read; read it first"
+    if first.block != second.block:
+        if is_sampled and both_write and first.thread == second.thread:
+            return "the index may have wrapped at 2^32; compute it in 64 bits"
+        return (
+            "blocks run in any order; use atomics, a second launch, or __threadfence() and then "
+            "an atomic flag"
+        )
+    if both_write:
+        return "give each thread its own element, use an atomic, or put a barrier between the two"
+    if first.thread // abi.WARP_SIZE != second.thread // abi.WARP_SIZE:
+        return "put __syncthreads() between the two"
+    if Strength.VOLATILE in (first.site.strength, second.site.strength):
+        return (
+            "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, or "
+            "put __syncwarp() between each read and write"
+        )
+    return (
+        "put __syncthreads() between the two, or __syncwarp() if only one warp is involved; "
+        "shuffles and votes do not order writes"
+    )
 
 
 def _verb(site: Site) -> str:
@@ -167,16 +187,13 @@ def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, st
 
 
 def _find_region(execution: Execution, address: int) -> tuple[Region, str]:
-    variables = execution.kernel.layout.variables
-    if address < VARIABLES_END:
-        slot = address >> VARIABLE_SHIFT
-        if not 0 < slot <= len(variables):
-            return Region(), ""
-        return execution.variables[slot], _variable_name(variables[slot - 1])
-
+    region = abi.region_at(execution.launch, address)
+    if address < abi.VARIABLES_END:
+        variables, slot = execution.kernel.layout.variables, address >> VARIABLE_SHIFT
+        return region, _variable_name(variables[slot - 1]) if 0 < slot <= len(variables) else ""
     slot = address >> BUFFER_SHIFT
     name, label = " and ".join(_names(execution, slot)) or "a buffer", buffers.LABELS.get(slot)
-    return buffers.TABLE[slot if slot < BUFFER_SLOTS else 0], f"{name} ({label})" if label else name
+    return region, f"{name} ({label})" if label else name
 
 
 def _names(execution: Execution, slot: int) -> list[str]:

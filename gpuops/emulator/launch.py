@@ -43,7 +43,7 @@ _PYTHON_FUNCTIONS = [
 
 
 class Execution:
-    """One run of a launch. It owns all the memory that its records point to."""
+    """One run of a launch. It owns all the memory that its ABI structs point to."""
 
     def __init__(
         self,
@@ -159,7 +159,7 @@ class Execution:
         rights = Rights[variable.space.upper()] | Rights.WRITE
         is_shared = variable.space == "shared"
         span = (size if is_shared else size * self._threads) + WIDEST_ACCESS
-        host = self._unset(span * (1 + self.launch.is_sanitized))  # its init_mask come after it
+        host = self._unset(span * (1 + self.launch.is_sanitized))  # its init mask follows it
         region = Region(address, size, rights, host, origin=address, init_mask=span)
         if is_shared:
             region.pages = self._keep(np.zeros(size // PAGE_BYTES + 1, np.uint64))

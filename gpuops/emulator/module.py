@@ -86,21 +86,16 @@ class LoadedProgram:
 
     def _allocate_globals(self, variables: list[Variable]) -> None:
         rights = {"global": Rights.GLOBAL | Rights.WRITE, "const": Rights.CONST}
-        new = [
-            variable
-            for variable in variables
-            if variable.space in rights and variable.name not in self._globals
-        ]
+        new = [var for var in variables if var.space in rights and var.name not in self._globals]
         for variable in new:
             self._globals[variable.name] = GlobalBuffer(variable.size, rights[variable.space])
         for variable in new:
-            memory = self._globals[variable.name].bytes
-            self._globals[variable.name].note_written(0, variable.size)
-            memory[: len(variable.data)] = np.frombuffer(variable.data, np.uint8)
+            buffer = self._globals[variable.name]
+            buffer.note_written(0, variable.size)
+            buffer.bytes[: len(variable.data)] = np.frombuffer(variable.data, np.uint8)
             for offset, target, addend in variable.pointers:
-                memory[offset : offset + 8].view(np.uint64)[0] = (
-                    self._globals[target].address + addend
-                )
+                address = self._globals[target].address + addend
+                buffer.bytes[offset : offset + 8].view(np.uint64)[0] = address
 
 
 def _blocks(count: int, sample: Sample | None) -> list[range]:

@@ -62,13 +62,11 @@ class PrintBudget:
 class LaunchOptions:
     """A GPU heeds only the log."""
 
-    sanitize: bool = False  # look for races and undefined values too
+    sanitize: bool = False  # racecheck and initcheck; memcheck and synccheck are always on
     assemble: bool = False  # refuse what ptxas would, and a block with too many registers
     sample: Sample | None = None
     passes: tuple[Pass, ...] = ()
-    listener: AccessListener | None = (
-        None  # hears what the probes of a pass record; nothing is sanitized
-    )
+    listener: AccessListener | None = None  # gets what probes record; nothing is sanitized
     printing: PrintBudget | None = None  # for all launches together, or else each has its own
     log: LaunchLog | None = None
 

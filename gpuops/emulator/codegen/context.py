@@ -1,4 +1,4 @@
-"""One instruction as its lowering sees it: modifiers to claim, operands to read and write."""
+"""The lowering context: one instruction's modifiers to claim, and operands to read and write."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from gpuops.emulator.codegen.special_registers import special_register
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import BOOL, F32, F64, U64, Block, Type, Value, integer
-from gpuops.emulator.native.sites import Strength
+from gpuops.emulator.native.sites import Site, Strength
 from gpuops.emulator.ptx.operands import members, parse_address, parse_literal
 from gpuops.emulator.ptx.syntax import (
     Function,
@@ -32,7 +32,6 @@ class Frame:
 
     function: Function
     exit: Block
-    caller: Frame | None = None
     call_site: Location = ()
     arguments: dict[Variable, Variable] = field(default_factory=dict)  # formal -> the caller's
     blocks: dict[Label, Block] = field(default_factory=dict)
@@ -145,9 +144,8 @@ class LoweringContext:
             return self.target.parameter_pointer(variable, offset)  # checked here and now
         if strength == Strength.VOLATILE and self.variable(name):
             strength = Strength.ATOMIC  # the same address for every thread: a flag
-        return self.target.access(
-            self.address(operand), size, needs, self.location, strength, updates
-        )
+        site = Site(self.location, size=size, needs=needs, strength=strength, updates=updates)
+        return self.target.access(self.address(operand), site)
 
     def label(self, name: str) -> Label:
         return Label(name, self.scope.find_label(name))

@@ -43,18 +43,11 @@ class Layout:
 
     @cached_property
     def sites(self) -> list[Site]:
-        return [
-            Site(
-                tuple(SourceLine(*line) for line in location),
-                problem,
-                size,
-                Rights(needs),
-                kind,
-                Strength(strength),
-                updates,
-            )
-            for location, problem, size, needs, kind, strength, updates in json.loads(self._sites)
-        ]
+        sites = []
+        for lines, problem, size, needs, kind, strength, updates in json.loads(self._sites):
+            at = tuple(SourceLine(*line) for line in lines)
+            sites.append(Site(at, problem, size, Rights(needs), kind, Strength(strength), updates))
+        return sites
 
     @cached_property
     def parameter_sizes(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""Lowers each form of an instruction once, and fills in the registers' names from then on.
+"""The lowering cache: each form of an instruction is lowered once, to a template of LLVM IR.
 
 Most instructions only compute registers from registers and constants, and a few hundred forms
 make up nearly all of a kernel. Running their lowerings every time took most of a translation.
@@ -38,9 +38,8 @@ def lower_from_cache(target: ThreadFunction, frame: Frame, instruction: Instruct
             return False
         keys.append((frame, register[0], name))
         widths.append(register[1])
-    if not (
-        keys and (cached := _cached_lowering(instruction.mnemonic, "{}".join(pieces[::2]), *widths))
-    ):
+    form = "{}".join(pieces[::2])
+    if not (keys and (cached := _cached_lowering(instruction.mnemonic, form, *widths))):
         return False
 
     code, registers = target.code, target.registers
@@ -85,9 +84,8 @@ def _cached_lowering(mnemonic: str, operands: str, *widths: int) -> _CachedLower
     filled = "".join(before + name for before, name in gaps).split(";")
     scope, stub = Scope(registers=dict(zip(names, widths, strict=True))), _StubThread()
     frame = Frame(Function("", [], [], []), stub.code.entry)
-    ctx = LoweringContext(
-        cast(ThreadFunction, stub), frame, Instruction(mnemonic, filled, None, scope, ())
-    )
+    instruction = Instruction(mnemonic, filled, None, scope, ())
+    ctx = LoweringContext(cast(ThreadFunction, stub), frame, instruction)
     try:
         lowering_for(ctx)(ctx)
     except (AttributeError, UnsupportedPtx):

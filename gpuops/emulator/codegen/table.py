@@ -1,4 +1,4 @@
-"""The table from opcode to lowering."""
+"""The table from opcode to lowering, which `@lowers` fills."""
 
 from collections.abc import Callable
 

@@ -7,14 +7,13 @@ from gpuops.emulator.native.abi import (
     WARP_SIZE,
     Launch,
     Region,
-    Rights,
     Struct,
     Thread,
     ThreadState,
     slot_address,
 )
 from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Cell, Value, ValueLike
-from gpuops.emulator.native.sites import Site, Strength, treat_volatile_as_flags
+from gpuops.emulator.native.sites import Site, treat_volatile_as_flags
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.runtime.loop_limits import may_loop
@@ -63,20 +62,9 @@ class ThreadFunction:
         start = sum(earlier.size for earlier in self.parameters[: self.parameters.index(parameter)])
         return self.launch.pointer("parameters").offset(start + offset)
 
-    def access(
-        self,
-        address: Value,
-        size: int,
-        needs: Rights,
-        location: Location,
-        strength: Strength = Strength.PLAIN,
-        updates: bool = False,
-    ) -> Value:
+    def access(self, address: Value, site: Site) -> Value:
         """The host pointer for a device address. The thread stops here if it has none."""
-        site = self._number(
-            Site(location, size=size, needs=needs, strength=strength, updates=updates)
-        )
-        pointer = checked_pointer(self.code, *self.code.arguments, address, site)
+        pointer = checked_pointer(self.code, *self.code.arguments, address, self._number(site))
         self.code.jump_if(pointer.equals(0), self._faulted)
         return pointer
 

@@ -14,12 +14,7 @@ from gpuops.emulator.native.abi import ThreadState
 from gpuops.emulator.native.ir import BOOL, module_text
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
 from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
-from gpuops.emulator.ptx.syntax import (
-    Instruction,
-    Label,
-    Module,
-    UnsupportedPtx,
-)
+from gpuops.emulator.ptx.syntax import Instruction, Label, Module, UnsupportedPtx
 
 
 def translate(module: Module, kernel: str) -> tuple[str, Layout]:
@@ -82,13 +77,12 @@ def _call(module: Module, ctx: LoweringContext) -> Iterator[Frame]:
     if name not in module.functions:
         raise UnsupportedPtx(f"calls to {demangle(name)} are not supported")
     function = module.functions[name]
-    frame = Frame(function, ctx.code.new_block(), ctx.frame, ctx.location)
+    frame = Frame(function, ctx.code.new_block(), ctx.location)
     names = [part for i in range(len(ctx.operands)) if i != position for part in ctx.parts(i)]
     actuals = [variable for actual in names if (variable := ctx.variable(actual))]
-    formals = function.results + function.parameters
-    if not len(names) == len(actuals) == len(formals):
+    if not len(names) == len(actuals) == len(function.formals):
         raise UnsupportedPtx("only arguments in .param variables are supported")
-    frame.arguments.update(zip(formals, actuals, strict=True))
+    frame.arguments.update(zip(function.formals, actuals, strict=True))
     yield frame
 
 

@@ -30,16 +30,14 @@ def find_loops(body: Sequence[Label | Instruction]) -> list[Loop]:
 def _edges(body: Sequence[Label | Instruction]) -> Iterator[tuple[int, int]]:
     labels = {label: position for position, label in enumerate(body) if isinstance(label, Label)}
     for position, statement in enumerate(body):
-        opcode = "" if isinstance(statement, Label) else statement.mnemonic.partition(".")[0]
-        if (
-            isinstance(statement, Label)
-            or statement.guard
-            or opcode not in ("bra", "brx", "ret", "exit")
-        ):
+        if isinstance(statement, Label):
             yield position, position + 1
-        if isinstance(statement, Instruction) and opcode in ("bra", "brx"):
+            continue
+        if statement.guard or statement.opcode not in ("bra", "brx", "ret", "exit"):
+            yield position, position + 1
+        if statement.opcode in ("bra", "brx"):
             names = statement.operands[-1:]
-            if opcode == "brx":
+            if statement.opcode == "brx":
                 names = statement.scope.find_label(names[0]).jump_tables[names[0]]
             for name in names:
                 yield position, labels[Label(name, statement.scope.find_label(name))]

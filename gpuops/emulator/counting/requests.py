@@ -8,14 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuops.emulator.codegen.layout import Layout
-from gpuops.emulator.native import buffers
-from gpuops.emulator.native.abi import (
-    BUFFER_SHIFT,
-    VARIABLE_SHIFT,
-    VARIABLES_END,
-    WARP_SIZE,
-    Rights,
-)
+from gpuops.emulator.native import abi, buffers
+from gpuops.emulator.native.abi import BUFFER_SHIFT, WARP_SIZE, Rights
 from gpuops.emulator.ptx.syntax import Location
 
 SECTOR_BYTES = 32
@@ -58,17 +52,14 @@ class SharedAccess(NamedTuple):
 class Tally:
     def __init__(self, layout: Layout) -> None:
         self._sites = layout.sites
-        self._is_shared = np.array(
-            [False, *(variable.space == "shared" for variable in layout.variables)]
-        )
+        self._is_shared = np.array([False, *(var.space == "shared" for var in layout.variables)])
         self._sums: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
 
     def add(self, entries: NDArray[np.void]) -> None:
         """Takes the entries of whole blocks."""
-        variable = (entries["address"] >> VARIABLE_SHIFT).clip(max=len(self._is_shared) - 1)
-        entries = entries.compress(
-            (entries["address"] >= VARIABLES_END) | self._is_shared[variable]
-        )
+        slots = (entries["address"] >> abi.VARIABLE_SHIFT).clip(max=len(self._is_shared) - 1)
+        is_buffer = entries["address"] >= abi.VARIABLES_END
+        entries = entries.compress(is_buffer | self._is_shared[slots])
         for number, slot, addresses in _requests(entries):
             site, sums = self._sites[number], self._sums[number, slot]
             sums[0] += len(addresses)

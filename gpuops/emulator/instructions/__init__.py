@@ -1,4 +1,8 @@
-"""What each PTX instruction does, one module for each group. Importing them fills the table."""
+"""What each PTX instruction does, one module for each group. Importing them fills the table.
+
+To add an instruction, write a function of `ctx` under `@lowers("opcode")` in its group's module.
+It claims each modifier (`ctx.choice`), reads its operands (`ctx.sources`) and calls `ctx.write`.
+"""
 
 from gpuops.emulator.instructions import (  # noqa: F401
     atomics,

@@ -11,7 +11,7 @@ from gpuops.emulator.native.ir import BOOL, F32, S32, Value, integer
 
 Test = Callable[[Value, Value], Value]
 
-_ORDERED: dict[str, Test] = {
+COMPARISONS: dict[str, Test] = {
     "eq": Value.equals,
     "ne": Value.differs,
     "lt": operator.lt,
@@ -25,15 +25,15 @@ def _or_nan(test: Test) -> Test:
     return lambda a, b: test(a, b) | a.is_nan() | b.is_nan()
 
 
-_INTEGER_TESTS = _ORDERED | {
+_INTEGER_TESTS = COMPARISONS | {
     "lo": operator.lt,
     "ls": operator.le,
     "hi": operator.gt,
     "hs": operator.ge,
 }
 _FLOAT_TESTS: dict[str, Test] = {
-    **_ORDERED,
-    **{f"{name}u": _or_nan(test) for name, test in _ORDERED.items()},
+    **COMPARISONS,
+    **{f"{name}u": _or_nan(test) for name, test in COMPARISONS.items()},
     "nan": lambda a, b: a.is_nan() | b.is_nan(),
     "num": lambda a, b: ~(a.is_nan() | b.is_nan()),
 }

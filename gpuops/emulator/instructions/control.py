@@ -17,10 +17,8 @@ def branch(ctx: LoweringContext) -> None:
 def indexed_branch(ctx: LoweringContext) -> None:
     ctx.ignore("idx", "uni")
     table = ctx.label(ctx.operands[1])
-    targets, outside = (
-        branch_targets(ctx, table.scope.jump_tables[table.name]),
-        ctx.code.new_block(),
-    )
+    targets = branch_targets(ctx, table.scope.jump_tables[table.name])
+    outside = ctx.code.new_block()
     ctx.code.switch(ctx.read(0, U32), targets, outside)
     ctx.code.block = outside
     ctx.target.fail("branch past the end of a jump table", ctx.location)

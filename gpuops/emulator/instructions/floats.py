@@ -36,12 +36,11 @@ def _on_values(
     ctx: LoweringContext, format: FloatFormat, arity: int, formula: Callable[..., Value]
 ) -> None:
     clamp = ctx.option("sat", "relu")
-    _on_bits(
-        ctx,
-        format,
-        arity,
-        lambda *bits: format.encode(clamped(formula(*map(format.decode, bits)), clamp)),
-    )
+
+    def on_bits(*bits: Value) -> Value:
+        return format.encode(clamped(formula(*map(format.decode, bits)), clamp))
+
+    _on_bits(ctx, format, arity, on_bits)
 
 
 def rounded(name: str, format: FloatFormat, mode: Mode, *operands: Value) -> Value:

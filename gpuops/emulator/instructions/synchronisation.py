@@ -18,9 +18,8 @@ def _sync_lanes(ctx: LoweringContext, offered: ValueLike) -> None:
     """Waits for the lanes in the last operand to reach the same kind of instruction."""
     target, members = ctx.target, ctx.read(-1, U32)
     with ctx.code.when(~_has_lane(members, target.lane)):
-        target.fail(
-            "warp operation whose mask leaves out the calling lane", ctx.location, "warp-mask"
-        )
+        problem = "warp operation whose mask leaves out the calling lane"
+        target.fail(problem, ctx.location, "warp-mask")
     target.wait(
         ThreadState.AT_WARP_OPERATION,
         "deadlock (a lane in this warp operation's mask never reaches it)",

@@ -5,24 +5,18 @@ from collections.abc import Callable
 
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.table import lowers
+from gpuops.emulator.instructions.comparison import COMPARISONS
 from gpuops.emulator.instructions.formats import pack, unpack
 from gpuops.emulator.instructions.integers import extended, saturated
 from gpuops.emulator.native.ir import S32, U32, Value, integer
 
-LaneFormula = Callable[[Value, Value], Value]
-
-_FORMULAS: dict[str, LaneFormula] = {
+_FORMULAS: dict[str, Callable[[Value, Value], Value]] = {
     "vadd": operator.add,
     "vsub": operator.sub,
     "vavrg": lambda a, b: (a + b + (a + b >= 0).to(S32)) >> 1,  # halves round away from zero
     "vabsdiff": lambda a, b: (a < b).select(b - a, a - b),
     "vmin": Value.at_most,
     "vmax": Value.at_least,
-}
-_TESTS: dict[str, LaneFormula] = {
-    "eq": Value.equals,
-    "ne": Value.differs,
-    **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")},
 }
 
 
@@ -32,7 +26,7 @@ def simd_in_word(ctx: LoweringContext) -> None:
     name, lanes = ctx.opcode[:-1], int(ctx.opcode[-1])
     signed = name != "vset" and ctx.integer_type().kind == "s"
     lane_type, a_type, b_type = integer(32 // lanes, signed), *(ctx.integer_type() for _ in "ab")
-    formula = _TESTS[ctx.choice(*_TESTS)] if name == "vset" else _FORMULAS[name]
+    formula = COMPARISONS[ctx.choice(*COMPARISONS)] if name == "vset" else _FORMULAS[name]
     a, b, total = ctx.sources(U32, U32, U32)
     results = [
         formula(extended(left, a_type).view(S32), extended(right, b_type).view(S32))

@@ -1,4 +1,4 @@
-"""The memory that Python and generated code share, and the layout of device addresses."""
+"""The ABI structs that Python and generated code share, and the layout of device addresses."""
 
 import ctypes
 from enum import IntEnum, IntFlag
@@ -9,7 +9,7 @@ from gpuops.emulator.native.ir import POINTER, U64, Cell, Value, ValueLike
 WARP_SIZE = 32
 WIDEST_ACCESS = 16
 MUTED_FORMATS = 32
-PAGE_BYTES = 1 << 10  # the sanitizer makes its shadow of memory a page at a time
+PAGE_BYTES = 1 << 10  # the sanitizer allocates shadow memory a page at a time
 
 # An address is a slot number above an offset. Each buffer or variable sits in the middle of its
 # own slot, so a stray address still tells which one it strayed from, in either direction.
@@ -70,8 +70,8 @@ class Region(ctypes.Structure):
         *words("address size rights"),
         *words("host thread_stride"),  # a local variable has one copy for each thread
         *words("origin"),  # the address of its first page
-        *words("init_mask"),  # from each byte to its mark, which is 0xFF once it has been written
-        *words("pages all_written"),  # its page directory, and whether to ignore the init_mask
+        *words("init_mask"),  # from a byte to its initcheck byte, which is 0xFF once written
+        *words("pages all_written"),  # its page directory, and whether to ignore the init mask
     )
 
 
@@ -100,8 +100,16 @@ class Launch(ctypes.Structure):
     )
 
 
+def region_at(launch: Launch, address: int) -> Region:
+    """The buffer or variable whose slot holds an address. Generated code has `region_of`."""
+    table, slot, count = launch.buffers, address >> BUFFER_SHIFT, BUFFER_SLOTS
+    if address < VARIABLES_END:
+        table, slot, count = launch.variables, address >> VARIABLE_SHIFT, launch.variable_count
+    return Region.from_address(table + (slot if slot < count else 0) * ctypes.sizeof(Region))
+
+
 class Struct:
-    """One of those structures, as generated code sees it."""
+    """An ABI struct, as generated code sees it."""
 
     def __init__(self, layout: type[ctypes.Structure], address: Value) -> None:
         self.layout, self.address = layout, address
@@ -125,5 +133,5 @@ class Struct:
         return Cell(self.field(name).offset(index * 8), U64)
 
     def neighbour(self, index: Value) -> Self:
-        """The record `index` places further on in the same array."""
+        """The struct `index` places further on in the same array."""
         return type(self)(self.layout, self.address.offset(index * ctypes.sizeof(self.layout)))

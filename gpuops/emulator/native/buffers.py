@@ -52,16 +52,15 @@ _freed_slots: deque[int] = deque()
 
 
 class GlobalBuffer:
-    """One allocation holds its bytes, a mark for each that was written, and its page directory."""
+    """One allocation holds its bytes, their init mask, and its shadow page directory."""
 
     def __init__(self, size: int, rights: Rights = Rights.GLOBAL | Rights.WRITE) -> None:
         pages = (size + WIDEST_ACCESS) // PAGE_BYTES + 1
         padded = pages * PAGE_BYTES
         memory = _zeros(size, 2 * padded + 8 * pages)
         self.bytes, self._init_mask = memory[:size], memory[padded : padded + size]
-        self._slot = (
-            _freed_slots.popleft() if len(_freed_slots) > _QUARANTINE else next(_fresh_slots)
-        )
+        reuses = len(_freed_slots) > _QUARANTINE
+        self._slot = _freed_slots.popleft() if reuses else next(_fresh_slots)
         if self._slot >= BUFFER_SLOTS:
             raise DeviceError(f"the CPU device holds at most {BUFFER_SLOTS - 1:,} buffers at once")
         self.address = slot_address(self._slot, BUFFER_SHIFT)

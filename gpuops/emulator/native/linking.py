@@ -52,10 +52,8 @@ def _runtime() -> Any:
 @cache
 def _build_identity() -> str:
     """All that object code depends on besides the PTX: this package, LLVM and the processor."""
-    files = (
-        path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".ptx")
-    )
-    sources = [path.read_bytes() for path in sorted(files)]
+    files = sorted(Path(__file__).parents[1].rglob("*"))
+    sources = [path.read_bytes() for path in files if path.suffix in (".py", ".ptx")]
     return fingerprint([*sources, llvmlite.__version__, *_processor()])
 
 

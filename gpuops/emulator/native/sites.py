@@ -4,12 +4,13 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from gpuops.emulator.native.abi import Rights
+from gpuops.emulator.native.ir import Value
 from gpuops.emulator.ptx.syntax import Location
 
-# A stamp is one word that tells of an access: its time, thread, site, direction and strength.
+# A stamp is an access in one word: its epoch (time and thread), site, direction and strength.
 TIME_SHIFT, THREAD_SHIFT, SITE_SHIFT, WRITES, STRENGTH = 30, 20, 3, 4, 3
 THREAD_MASK, SITE_MASK = (1 << TIME_SHIFT - THREAD_SHIFT) - 1, (1 << THREAD_SHIFT - SITE_SHIFT) - 1
-# A descriptor is one word that tells the access check of a site. Its low bits are those of a stamp.
+# A descriptor is a site in one word, for the access check. Its low bits are those of a stamp.
 NEEDS_SHIFT, SIZE_SHIFT, UPDATES = 32, 48, 1 << 31
 
 
@@ -39,6 +40,26 @@ class Site(NamedTuple):
         stamp = (number & SITE_MASK) << SITE_SHIFT | WRITES * self.writes | self.strength
         access = self.size << SIZE_SHIFT | int(self.needs) << NEEDS_SHIFT
         return access | UPDATES * self.updates | stamp
+
+
+def site_and_thread(stamp: int) -> tuple[int, int]:
+    return stamp >> SITE_SHIFT & SITE_MASK, stamp >> THREAD_SHIFT & THREAD_MASK
+
+
+def thread_of(stamp: Value) -> Value:
+    return (stamp >> THREAD_SHIFT) & THREAD_MASK
+
+
+def is_write(stamp: Value) -> Value:
+    return (stamp & WRITES).differs(0)
+
+
+def has_strength(stamp: Value, strength: Strength) -> Value:
+    return (stamp & STRENGTH).equals(strength)
+
+
+def is_plain(stamp: Value) -> Value:
+    return has_strength(stamp, Strength.PLAIN) | has_strength(stamp, Strength.REDUNDANT)
 
 
 def relax_earlier_loads(sites: list[Site]) -> None:

@@ -41,9 +41,7 @@ def check_calls(module: Module, kernel: Function) -> None:
                 path.append(visits[function.name])
                 continue
             if function.name not in finished:
-                chain = location + tuple(
-                    line for visit in reversed(path) for line in visit.call_site
-                )
+                chain = sum((visit.call_site for visit in reversed(path)), location)
                 reason = f"{demangle(function.name)} is recursive, which is not supported"
                 raise UnsupportedPtx(reason, chain)
             callee = visits[function.name]
@@ -62,7 +60,7 @@ def check_calls(module: Module, kernel: Function) -> None:
 
 def _calls(module: Module, function: Function) -> Iterator[tuple[Function, Location]]:
     for statement in function.body:
-        if isinstance(statement, Instruction) and statement.mnemonic.partition(".")[0] == "call":
+        if isinstance(statement, Instruction) and statement.opcode == "call":
             name = statement.operands[callee_position(statement.operands)]
             if name in module.functions:
                 yield module.functions[name], statement.location

@@ -14,9 +14,8 @@ _SPACING = 16  # a pointer to a member uses the lowest bit to mean virtual
 class FunctionPointers:
     def __init__(self, module: Module) -> None:
         self._module = module
-        named = {
-            name for variable in module.scope.variables.values() for _, name, _ in variable.pointers
-        }
+        variables = module.scope.variables.values()
+        named = {name for variable in variables for _, name, _ in variable.pointers}
         for function in module.functions.values():
             moves = (i for i in function.instructions if i.mnemonic in ("mov.u64", "mov.b64"))
             named.update(move.operands[1] for move in moves)
@@ -48,5 +47,4 @@ class FunctionPointers:
 
 
 def _sizes(function: Function) -> list[int] | None:
-    formals = function.results + function.parameters
-    return None if function.is_kernel else [formal.size for formal in formals]
+    return None if function.is_kernel else [formal.size for formal in function.formals]

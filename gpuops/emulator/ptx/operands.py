@@ -54,9 +54,8 @@ def _typed(text: str, scope: Scope) -> TypedOperand:
         return Group(parts)
     if register := scope.find_register(text):
         return Register(text, register[1])
-    return (
-        Symbol(text) if (constant := parse_literal(text, 64, floating=False)) is None else constant
-    )
+    constant = parse_literal(text, 64, floating=False)
+    return Symbol(text) if constant is None else constant
 
 
 def members(text: str) -> list[str]:
@@ -78,9 +77,8 @@ def parse_literal(text: str, bits: int, floating: bool) -> int | None:
         digits = match[1] or match[2]
         if not floating or 4 * len(digits) == bits:
             return int(digits, 16)
-        return _float_bits(
-            struct.unpack(">f" if match[1] else ">d", bytes.fromhex(digits))[0], bits
-        )
+        (value,) = struct.unpack(">f" if match[1] else ">d", bytes.fromhex(digits))
+        return _float_bits(value, bits)
     if floating and _DECIMAL.fullmatch(text):
         return _float_bits(float(text), bits)
     if match := _INTEGER.fullmatch(text):

@@ -108,13 +108,8 @@ class _BodyParser:
     def __init__(
         self, function: Function, outer: Scope, files: dict[int, str], location: Location = ()
     ) -> None:
-        self._function = function
-        self._files = files
-        self._outer = outer
-        self._scope = Scope(outer)
-        self._scope.variables = {
-            formal.name: formal for formal in function.parameters + function.results
-        }
+        self._function, self._files, self._outer = function, files, outer
+        self._scope = Scope(outer, variables={formal.name: formal for formal in function.formals})
         self._location = location
         self._locations: dict[tuple[str, ...], Location] = {}
 
@@ -128,11 +123,8 @@ class _BodyParser:
             position = match.end()
             if match["mnemonic"]:
                 operands = _OPERAND.findall("".join(match["operands"].split()))
-                body.append(
-                    Instruction(
-                        match["mnemonic"], operands, match["guard"], self._scope, self._location
-                    )
-                )
+                mnemonic, guard = match.group("mnemonic", "guard")
+                body.append(Instruction(mnemonic, operands, guard, self._scope, self._location))
             elif match["location"]:
                 self._locate(match["location"])
             elif match["label"]:

@@ -109,6 +109,11 @@ class Function:
     in_clusters: bool = False
 
     @property
+    def formals(self) -> list[Variable]:
+        """In the order of a call's operands."""
+        return self.results + self.parameters
+
+    @property
     def instructions(self) -> list[Instruction]:
         return [statement for statement in self.body if isinstance(statement, Instruction)]
 

@@ -1,16 +1,7 @@
-"""The check that stands between a kernel and the host's memory."""
+"""memcheck: the bounds, alignment and rights of every access, before it reaches host memory."""
 
-from gpuops.emulator.native.abi import (
-    BUFFER_SHIFT,
-    BUFFER_SLOTS,
-    VARIABLE_SHIFT,
-    VARIABLES_END,
-    Launch,
-    Region,
-    Rights,
-    Struct,
-    Thread,
-)
+from gpuops.emulator.native import abi
+from gpuops.emulator.native.abi import Launch, Region, Rights, Struct, Thread
 from gpuops.emulator.native.ir import POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
@@ -19,10 +10,10 @@ from gpuops.emulator.sanitizer.races import slow_path
 
 
 def region_of(launch: Struct, address: Value) -> Struct:
-    is_variable = address < VARIABLES_END
+    is_variable = address < abi.VARIABLES_END
     table = is_variable.select(launch.pointer("variables"), launch.pointer("buffers"))
-    slot = is_variable.select(address >> VARIABLE_SHIFT, address >> BUFFER_SHIFT)
-    exists = slot < is_variable.select(launch["variable_count"], BUFFER_SLOTS)
+    slot = is_variable.select(address >> abi.VARIABLE_SHIFT, address >> abi.BUFFER_SHIFT)
+    exists = slot < is_variable.select(launch["variable_count"], abi.BUFFER_SLOTS)
     return Struct(Region, table).neighbour(exists.select(slot, 0))
 
 
@@ -41,11 +32,9 @@ def checked_pointer(
 ) -> Value:
     """The host pointer for an access, or null after noting the fault in the thread."""
     launch, thread = Struct(Launch, launch_pointer), Struct(Thread, thread_pointer)
-    region, descriptor = (
-        region_of(launch, address),
-        launch.pointer("descriptors").offset(site * 8).load(U64),
-    )
-    size, needs = descriptor >> SIZE_SHIFT, (descriptor >> NEEDS_SHIFT) & 0xFF
+    region = region_of(launch, address)
+    desc = launch.pointer("descriptors").offset(site * 8).load(U64)
+    size, needs = desc >> SIZE_SHIFT, (desc >> NEEDS_SHIFT) & 0xFF
     offset = address - region["address"]
     inside = (offset < region["size"]) & (offset + size <= region["size"])
     aligned = (address & (size - 1)).equals(0)
@@ -55,11 +44,10 @@ def checked_pointer(
         thread["fault_address"] = address
         code.ret(0)
     host = region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
-    with code.when(
-        launch["is_sanitized"].differs(0) & (region["rights"] & Rights.WRITE).differs(0)
-    ):
-        arguments = region.address, thread["index"], address, host, descriptor
+    is_sanitized = launch["is_sanitized"].differs(0)
+    with code.when(is_sanitized & (region["rights"] & Rights.WRITE).differs(0)):
+        arguments = region.address, thread["index"], address, host, desc
         code.ret(sanitized_pointer(code, launch_pointer, *arguments))
-    with code.when((descriptor & WRITES).differs(0)):
-        region["all_written"] = 1  # nothing marks the bytes, so none may count as unwritten
+    with code.when((desc & WRITES).differs(0)):
+        region["all_written"] = 1  # the init mask is not kept, so no byte may count as unwritten
     return host

@@ -13,9 +13,8 @@ def release_python(launch: Struct) -> None:
 
 
 def resume_python(launch: Struct) -> None:
-    launch.address.code.call(
-        VOID, launch.pointer("restore_thread"), launch.pointer("python_thread")
-    )
+    code = launch.address.code
+    code.call(VOID, launch.pointer("restore_thread"), launch.pointer("python_thread"))
 
 
 @routine(BOOL, POINTER)

@@ -6,17 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpuops.emulator.native import buffers
-from gpuops.emulator.native.abi import (
-    BUFFER_SHIFT,
-    BUFFER_SLOTS,
-    MUTED_FORMATS,
-    VARIABLE_SHIFT,
-    VARIABLES_END,
-    Launch,
-    Region,
-    Thread,
-)
+from gpuops.emulator.native.abi import BUFFER_SHIFT, MUTED_FORMATS, Launch, Thread, region_at
 from gpuops.emulator.options import PrintBudget
 from gpuops.emulator.sanitizer.state import is_replay
 
@@ -44,12 +34,7 @@ class _Call:
         self.count = 0
 
     def _read(self, address: int, most: int) -> bytes:
-        is_variable = address < VARIABLES_END
-        slot = address >> (VARIABLE_SHIFT if is_variable else BUFFER_SHIFT)
-        if slot >= (self._launch.variable_count if is_variable else BUFFER_SLOTS):
-            raise _BadAddress
-        table = self._launch.variables if is_variable else ctypes.addressof(buffers.TABLE)
-        region = Region.from_address(table + slot * ctypes.sizeof(Region))
+        region = region_at(self._launch, address)
         offset = address - region.address
         if not 0 <= offset < region.size:
             raise _BadAddress
@@ -85,9 +70,8 @@ class _Call:
         layout = b"%" + flags + (b"%d" % min(abs(width), _MAX_FIELD) if width else b"")
         if kind == b"s":
             address = int(self._take("Q"))
-            return _c_format(
-                layout + kind, self.string(address, precision) if address else b"(null)"
-            )
+            text = self.string(address, precision) if address else b"(null)"
+            return _c_format(layout + kind, text)
         layout += b"" if precision is None else b".%d" % precision
         if kind in b"eEfFgGaA":
             return _c_format(layout + kind, ctypes.c_double(self._take("d")))

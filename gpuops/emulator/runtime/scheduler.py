@@ -2,6 +2,7 @@
 
 A kernel is a function that runs one thread until it ends or must wait, and returns its state.
 Blocks run one after another; within one, each warp runs as far as it can before the next starts.
+A block in which no thread can go on has deadlocked, which is the synccheck finding.
 """
 
 from collections.abc import Callable
@@ -57,8 +58,8 @@ def release_warp(
             with code.when(Struct(Launch, launch)["is_sanitized"].differs(0)):
                 width = (Struct(Launch, launch)["thread_count"] - warp["index"]).at_most(WARP_SIZE)
                 is_everyone = (~members).trailing_zeros() >= width
-                meeting = members, is_everyone, operation.equals(SYNCWARP)
-                ordering.sync_warp(code, launch, warp["index"] / WARP_SIZE, *meeting)
+                sync = members, is_everyone, operation.equals(SYNCWARP)
+                ordering.sync_warp(code, launch, warp["index"] / WARP_SIZE, *sync)
 
     with code.when(released.get()):
         code.ret(1)
@@ -152,19 +153,17 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         with code.count(0, launch["thread_count"], WARP_SIZE) as first:
             warp = threads.neighbour(first)
             with code.loop() as warp_stopped:
-                done, meeting = code.cell(U64, 0), code.cell(U64, 0)
+                done, waiting = code.cell(U64, 0), code.cell(U64, 0)
+                masks = {ThreadState.DONE: done, ThreadState.AT_WARP_OPERATION: waiting}
                 with code.count(0, WARP_SIZE) as index:
                     lane = warp.neighbour(index)
                     with code.when(lane["state"].equals(ThreadState.READY)):
                         _run_lane(launch, kernel, lane, max_polls.get())
-                    for mask, state in (
-                        (done, ThreadState.DONE),
-                        (meeting, ThreadState.AT_WARP_OPERATION),
-                    ):
+                    for state, mask in masks.items():
                         mask.set(mask.get() | (lane["state"].equals(state).to(U64) << index))
                 alive = done.get() ^ _WHOLE_WARP
                 code.jump_if(alive.equals(0), warp_stopped)
-                goes_on = release_warp(code, launch_pointer, warp.address, alive, meeting.get())
+                goes_on = release_warp(code, launch_pointer, warp.address, alive, waiting.get())
                 code.jump_if(~goes_on, warp_stopped)
             with code.when(stuck.get().equals(0) & alive.differs(0)):
                 stuck.set(warp.neighbour(alive.trailing_zeros()).address)
@@ -176,9 +175,8 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
             with code.when(thread["state"].equals(ThreadState.POLLING)):
                 thread["state"] = ThreadState.READY
                 pollers.set(pollers.get() + 1)
-            waits = thread["state"].equals(ThreadState.AT_BARRIER) & (
-                thread["operation"] < _BARRIERS
-            )
+            at_barrier = thread["state"].equals(ThreadState.AT_BARRIER)
+            waits = at_barrier & (thread["operation"] < _BARRIERS)
             barriers.set(barriers.get() | (waits.to(U64) << thread["operation"] % _BARRIERS))
         # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
         max_polls.set(launch["thread_count"] / pollers.get().at_least(1))

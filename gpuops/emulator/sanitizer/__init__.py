@@ -1,1 +1,4 @@
-"""Finds races and uninitialised reads, as compute-sanitizer's racecheck and initcheck do."""
+"""racecheck and initcheck, named as in compute-sanitizer.
+
+memcheck is `runtime/access.py`, and synccheck is part of `runtime/scheduler.py`.
+"""

@@ -1,10 +1,10 @@
-"""The quick way for most accesses: plain, of whole cells, and clearly in no race."""
+"""The fast path, for most accesses: plain, of whole cells, and clearly in no race."""
 
 from gpuops.emulator.native.abi import PAGE_BYTES, VARIABLES_END, Region, Rights, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import SIZE_SHIFT, STRENGTH, TIME_SHIFT
-from gpuops.emulator.sanitizer.happens_before import has_synced, is_write, thread_of
+from gpuops.emulator.native.sites import SIZE_SHIFT, STRENGTH, TIME_SHIFT, is_write, thread_of
+from gpuops.emulator.sanitizer.happens_before import has_synced
 from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
 from gpuops.emulator.sanitizer.races import is_war_replay, stamp_of
 from gpuops.emulator.sanitizer.state import Page, SanitizerState, ShadowCell
@@ -12,7 +12,7 @@ from gpuops.emulator.sanitizer.state import Page, SanitizerState, ShadowCell
 
 @routine(BOOL, POINTER, U64, BOOL, inline=True)
 def is_initialised(code: Builder, init_mask: Value, size: Value, writes: Value) -> int:
-    """Whether the bytes have been written, once a write has marked them."""
+    """Whether the bytes have been written, counting this access if it is a write."""
     for width in (4, 16, 8, 2, 1):
         with code.when(size.equals(width)):
             with code.when(writes):
@@ -30,15 +30,11 @@ def try_fast_path(
     thread: Value,
     address: Value,
     host: Value,
-    descriptor: Value,
+    desc: Value,
 ) -> int:
-    """Notes an access as `slow_path` would, or else says no."""
+    """Records an access as `slow_path` would, or else returns false."""
     state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
-    size, writes, is_shared = (
-        descriptor >> SIZE_SHIFT,
-        is_write(descriptor),
-        address < VARIABLES_END,
-    )
+    size, writes, is_shared = desc >> SIZE_SHIFT, is_write(desc), address < VARIABLES_END
 
     def require(condition: Value) -> None:
         with code.when(~condition):
@@ -50,21 +46,19 @@ def try_fast_path(
         return (time >= state["block_start"]).select(is_behind, is_shared | time.equals(0))
 
     def supersedes(reader: Value) -> Value:
-        """As the long way decides, or else a reader that it keeps could be pushed out."""
+        """As the slow path decides, or else a reader that it keeps could be pushed out."""
         time, answer = reader >> TIME_SHIFT, code.cell(BOOL, is_past(reader))
         with code.when(~answer.get() & state["time"].differs(time)):
             with code.when(time >= state["block_start"]):
                 answer.set(has_synced(code, launch, reader, thread))
-            # The long way notes earlier cells again, to the same effect.
+            # The slow path records earlier cells again, to the same effect.
             require(time >= state["fence_time"].at_most(state["acquired"]))
         return answer.get()
 
-    require(
-        (state["pending"] | (descriptor & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0)
-    )
+    require((state["pending"] | (desc & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0))
     start = directory_entry(region, address).load(U64)
     page = Struct(Page, state.pointer("arena").offset(start))
-    granule, stamp = page["granule"], stamp_of(state, thread, descriptor)
+    granule, stamp = page["granule"], stamp_of(state, thread, desc)
     require(granule - 1 < size)
     shift = granule.trailing_zeros()
     cells = Struct(ShadowCell, cell_at(page, address % PAGE_BYTES >> shift))

@@ -1,6 +1,6 @@
-"""Which accesses happen before which: barriers, warp operations, and fences with atomics.
+"""The happens-before order, in vector clocks: barriers, warp operations, fences with atomics.
 
-Barriers and warp operations are followed exactly. A fence publishes what came before it to any
+Barriers and warp operations are followed exactly. A fence releases what came before it to any
 block that makes an atomic or volatile read afterwards, whatever the address.
 """
 
@@ -9,31 +9,12 @@ import ctypes
 from gpuops.emulator.native.abi import WARP_SIZE, Region, Rights, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Cell, Type, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import (
-    STRENGTH,
-    THREAD_MASK,
-    THREAD_SHIFT,
-    TIME_SHIFT,
-    WRITES,
-    Strength,
-)
+from gpuops.emulator.native.sites import TIME_SHIFT, is_plain, is_write, thread_of
 from gpuops.emulator.sanitizer.pages import allocate, charge
 from gpuops.emulator.sanitizer.state import WARPS, BlockInfo, Fences, SanitizerState, VectorClocks
 
 _ROW_BYTES = 8 * WARP_SIZE  # what one thread knows of each lane
 _ROW = Type("u", 8 * _ROW_BYTES, f"[{WARP_SIZE} x i64]")
-
-
-def thread_of(stamp: Value) -> Value:
-    return (stamp >> THREAD_SHIFT) & THREAD_MASK
-
-
-def is_write(stamp: Value) -> Value:
-    return (stamp & WRITES).differs(0)
-
-
-def is_plain(stamp: Value) -> Value:
-    return (stamp & STRENGTH).equals(Strength.PLAIN) | (stamp & STRENGTH).equals(Strength.REDUNDANT)
 
 
 def _clocks(state: Struct) -> Struct:
@@ -196,9 +177,8 @@ def is_signalled(code: Builder, launch: Value, earlier: Value, stamp: Value) -> 
         start.set(info["start"])
         fenced.set(0)
         with code.when(info["fences"].differs(0)):
-            fenced.set(
-                _fenced(Struct(Fences, state.pointer("arena").offset(info["fences"])), other)
-            )
+            fences = Struct(Fences, state.pointer("arena").offset(info["fences"]))
+            fenced.set(_fenced(fences, other))
     # The flag itself comes after the fence. Whoever has seen it may read it again, or reset it.
     has_seen = ~same_block | (_clocks(state).item("acquired", thread_of(stamp)).get() >= time)
     resets = is_write(stamp) & is_plain(stamp) & has_seen
@@ -213,7 +193,7 @@ def _lane_clock(state: Struct, thread: Value, side: Value, lane: Value) -> Value
 
 
 def synced_with(state: Struct, thread: Value) -> tuple[Value, Value]:
-    """Whom it has synced since the last barrier, and a time before which all their reads ended.
+    """Whom it has synced with since the last barrier, and a time by which their reads had ended.
 
     The set has a bit for each lane of its own warp, and then one for each warp.
     """

@@ -1,4 +1,4 @@
-"""The shadow of memory, made a page at a time, and the backups that let a launch be undone."""
+"""Shadow memory, allocated a page at a time, and the backups that let a launch be undone."""
 
 import ctypes
 
@@ -58,9 +58,8 @@ def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> i
     with code.when(earlier.differs(0)):
         page["is_backed_up"] = coarse["is_backed_up"]
         with code.count(0, count) as index:
-            cell_at(page, index).copy_from(
-                cell_at(coarse, index * granule / coarse["granule"]), _CELL
-            )
+            cell = cell_at(page, index)
+            cell.copy_from(cell_at(coarse, index * granule / coarse["granule"]), _CELL)
     return 1
 
 
@@ -129,9 +128,8 @@ def swap_backups(code: Builder, first: Value, count: Value) -> int:
         backup = Struct(Backup, first).neighbour(index)
         for host, saved in (("host", "data"), ("init_mask_host", "init_mask")):
             with code.when(backup[host].differs(0)), code.count(0, PAGE_BYTES, 16) as offset:
-                here, there = (
-                    at.offset(offset) for at in (backup.pointer(host), backup.field(saved))
-                )
+                starts = backup.pointer(host), backup.field(saved)
+                here, there = (start.offset(offset) for start in starts)
                 value = here.load(U128)
                 here.store(there.load(U128))
                 there.store(value)

@@ -1,29 +1,15 @@
-"""Holds each access against the stamps that earlier ones left in the shadow of its memory."""
+"""racecheck: compares each access with the stamps that earlier ones left in shadow memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpuops.emulator.native import sites
 from gpuops.emulator.native.abi import VARIABLES_END, WARP_SIZE, Region, Rights, Stop, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import (
-    SIZE_SHIFT,
-    STRENGTH,
-    THREAD_SHIFT,
-    TIME_SHIFT,
-    UPDATES,
-    WRITES,
-    Strength,
-)
-from gpuops.emulator.sanitizer import happens_before as ordering
+from gpuops.emulator.native.sites import Strength, has_strength, is_plain, is_write, thread_of
 from gpuops.emulator.sanitizer import undefined_values as undefined
-from gpuops.emulator.sanitizer.happens_before import (
-    block_of,
-    is_ordered,
-    is_plain,
-    is_write,
-    thread_of,
-)
+from gpuops.emulator.sanitizer.happens_before import acquire, block_of, is_ordered, pass_fence
 from gpuops.emulator.sanitizer.pages import byte_mask, cells_of
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, ShadowCell, Undefined
 
@@ -31,12 +17,9 @@ _STAMPS = ("written", "first", "latest")
 _WRAPPING_BYTES = 1 << 31
 
 
-def stamp_of(state: Struct, thread: Value, descriptor: Value) -> Value:
-    return (
-        (state["time"] << TIME_SHIFT)
-        | (thread << THREAD_SHIFT)
-        | (descriptor % (1 << THREAD_SHIFT))
-    )
+def stamp_of(state: Struct, thread: Value, desc: Value) -> Value:
+    epoch = (state["time"] << sites.TIME_SHIFT) | (thread << sites.THREAD_SHIFT)
+    return epoch | (desc % (1 << sites.THREAD_SHIFT))
 
 
 def is_war_replay(state: Struct) -> Value:
@@ -61,9 +44,8 @@ def _bytes_at(state: Struct, offset: Value) -> Value:
 def _if_racing(state: Struct, earlier: Value, stamp: Value, is_shared: Value) -> Iterator[None]:
     code = stamp.code
     with code.when(earlier.differs(0) & is_write(earlier | stamp)):
-        both_volatile = (earlier & STRENGTH).equals(Strength.VOLATILE) & (stamp & STRENGTH).equals(
-            Strength.VOLATILE
-        )
+        was_volatile = has_strength(earlier, Strength.VOLATILE)
+        both_volatile = was_volatile & has_strength(stamp, Strength.VOLATILE)
         exchanges = both_volatile & is_write(earlier ^ stamp) & is_shared
         with (
             code.when(is_plain(earlier) | is_plain(stamp) | exchanges),
@@ -73,12 +55,12 @@ def _if_racing(state: Struct, earlier: Value, stamp: Value, is_shared: Value) ->
 
 
 def _add_to_history(state: Struct, cell: Struct, stamp: Value, is_shared: Value) -> None:
-    """Keeps the oldest access that nothing has taken over from, and the latest besides it."""
+    """Keeps the oldest access that nothing has superseded, and the latest besides it."""
     code, first = stamp.code, cell["first"]
-    mode = first & (WRITES | STRENGTH)
+    mode = first & (sites.WRITES | sites.STRENGTH)
     # An atomic read races with nothing that the other sorts do not.
-    covers = mode.equals(stamp & (WRITES | STRENGTH)) | mode.equals(Strength.ATOMIC)
-    is_old = (first >> TIME_SHIFT) < state["barrier_time"]
+    covers = mode.equals(stamp & (sites.WRITES | sites.STRENGTH)) | mode.equals(Strength.ATOMIC)
+    is_old = (first >> sites.TIME_SHIFT) < state["barrier_time"]
     supersedes = (covers | is_old) & is_ordered(code, state.address, first, stamp, is_shared)
     supersedes.select(cell.field("first"), cell.field("latest")).store(stamp)
 
@@ -93,7 +75,7 @@ def _has_wrapped(state: Struct, earlier: Value, stamp: Value) -> Value:
 
 @routine(U64, POINTER, inline=False)
 def check_write(code: Builder, launch: Value) -> int:
-    """A write that leaves the value as it was races with nothing."""
+    """A silent store, which leaves the value as it was, races with nothing."""
     state = Struct(SanitizerState, launch)
     stamp, address = state["pending"], state["pending_address"]
     state["pending"], is_shared = 0, address < VARIABLES_END
@@ -102,9 +84,8 @@ def check_write(code: Builder, launch: Value) -> int:
         for name in _STAMPS:
             earlier = cell[name]
             with _if_racing(state, earlier, stamp, is_shared):
-                changed = state.pointer("pending_host").load(U128) ^ state.field(
-                    "overwritten"
-                ).load(U128)
+                stored = state.pointer("pending_host").load(U128)
+                changed = stored ^ state.field("overwritten").load(U128)
                 changed = (changed | state.field("unwritten").load(U128)) & _bytes_at(state, offset)
                 is_silent.set(changed.equals(0))
                 with code.when(is_write(earlier)):
@@ -117,9 +98,8 @@ def check_write(code: Builder, launch: Value) -> int:
                         state["stop"] = Stop.RACE
                         code.ret(0)
                 with code.when(changed.differs(0)):
-                    undefined.record_war(
-                        code, launch, address + offset, state["granule"], earlier, stamp
-                    )
+                    start = address + offset
+                    undefined.record_war(code, launch, start, state["granule"], earlier, stamp)
         with code.when(is_plain(stamp)):
             cell["written"] = is_redundant.get().select(stamp | Strength.REDUNDANT, stamp)
             with code.when(~is_silent.get()):
@@ -145,12 +125,9 @@ def racing_bytes(
     stamp: Value,
     conflict: Value,
 ) -> Value:
-    """Notes a read. `conflict` gets the stamp and block of a write that it races with."""
-    state, is_shared, mask = (
-        Struct(SanitizerState, launch),
-        address < VARIABLES_END,
-        code.cell(U128, 0),
-    )
+    """Records a read. `conflict` gets the stamp and block of a write that it races with."""
+    state = Struct(SanitizerState, launch)
+    is_shared, mask = address < VARIABLES_END, code.cell(U128, 0)
     with code.when(is_war_replay(state)):
         mask.set(undefined.war_bytes(code, launch, address, size, stamp, conflict))
     with _each_cell(state, cells, size) as (cell, offset):
@@ -158,10 +135,8 @@ def racing_bytes(
             earlier = cell[name]
             with _if_racing(state, earlier, stamp, is_shared):
                 # Lanes that all store one value may each read it back.
-                is_own = (earlier & STRENGTH).equals(Strength.REDUNDANT) & (
-                    thread_of(earlier ^ stamp) < WARP_SIZE
-                )
-                with code.when(~is_own):
+                is_redundant = has_strength(earlier, Strength.REDUNDANT)
+                with code.when(~(is_redundant & (thread_of(earlier ^ stamp) < WARP_SIZE))):
                     mask.set(mask.get() | _bytes_at(state, offset))
                     conflict.store(earlier)
                     conflict.offset(8).store(block_of(state, earlier)["number"])
@@ -177,18 +152,18 @@ def slow_path(
     thread: Value,
     address: Value,
     host: Value,
-    descriptor: Value,
+    desc: Value,
 ) -> Value:
-    """The pointer that an access is to use, which may lead to garbage. Null stops the launch."""
+    """The pointer that an access is to use, which may lead to poison. Null stops the launch."""
     state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
     flush_write(state)
     with code.when(state["stop"].differs(0)):
         code.ret(0)
-    size, writes = descriptor >> SIZE_SHIFT, is_write(descriptor)
-    stamp = stamp_of(state, thread, descriptor)
-    reads = ~writes | (descriptor & UPDATES).differs(0)
+    size, writes = desc >> sites.SIZE_SHIFT, is_write(desc)
+    stamp = stamp_of(state, thread, desc)
+    reads = ~writes | (desc & sites.UPDATES).differs(0)
     with code.when(reads & ~is_plain(stamp)):
-        ordering.acquire(state, thread)
+        acquire(state, thread)
 
     cells = code.cell(POINTER, 0)
     with code.when((region["rights"] & Rights.LOCAL).equals(0)):
@@ -221,10 +196,8 @@ def slow_path(
             start = address + mask.trailing_zeros().to(U64) / 8
             with code.when(undefined.should_poison(code, launch, kind, hazard, start, stamp)):
                 with code.when(is_race):
-                    state["other"], state["other_block"] = (
-                        conflict.load(U64),
-                        conflict.offset(8).load(U64),
-                    )
+                    other = conflict.load(U64), conflict.offset(8).load(U64)
+                    state["other"], state["other_block"] = other
                 undefined.poison(host, target, mask, state["pattern"])
                 pointer.set(target)
 
@@ -242,5 +215,5 @@ def fence(code: Builder, launch: Value, thread: Value, is_device_wide: Value) ->
     state = Struct(SanitizerState, launch)
     with code.when(state["is_sanitized"].differs(0)):
         flush_write(state)
-        ordering.pass_fence(code, launch, thread, is_device_wide)
+        pass_fence(code, launch, thread, is_device_wide)
     return 0

@@ -1,7 +1,7 @@
-"""Runs a launch under the sanitizer, and replays it to learn whether a suspect value matters.
+"""Runs a launch under the sanitizer, and replays it to learn whether an undefined value matters.
 
-Compilers hoist and widen loads, and kernels read past a tile's edge or from an absent lane and
-then discard the value. So an open value is a finding only if garbage in its place changes what
+Compilers hoist and widen loads, and kernels read past a tile's edge or from an inactive lane and
+then discard the value. So such a value is a finding only if poison in its place changes what
 the launch does to global memory, or how it ends. Most launches meet none, and run once.
 """
 
@@ -16,7 +16,7 @@ from gpuops.emulator.native.abi import Stop
 from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
 from gpuops.emulator.sanitizer.state import SanitizerState, Undefined
 
-# Repeated in each byte: huge, zero, NaN or -1, and hugely negative.
+# Poison, repeated in each byte: huge, zero, NaN or -1, and hugely negative.
 _PATTERNS = (0x7B, 0x00, 0xFF, 0xFB)
 _ALL = 1 << 62
 
@@ -45,10 +45,8 @@ def run_sanitized(
     """The run to report on. Global memory is left as the first run made it."""
 
     def run(**poisoning: int) -> SanitizedRun:
-        state = SanitizerState(
-            is_sanitized=True, is_sampled=is_sampled, racecheck=checks, **poisoning
-        )
-        state.initcheck = checks and not is_sampled
+        state = SanitizerState(is_sanitized=True, is_sampled=is_sampled, **poisoning)
+        state.racecheck, state.initcheck = checks, checks and not is_sampled
         execution = prepare(state)
         with shadow().attached_to(state, execution.block_count):
             execution.run()
@@ -79,7 +77,7 @@ class _Replays:
         self.results = shadow().undo(first.state)
 
     def culprit(self) -> SanitizedRun | None:
-        """A replay whose last garbled value is the one that made the difference."""
+        """A replay whose last poisoned value is the one that made the difference."""
         for kind in _undefined_kinds(self._first.state):
             for pattern in _PATTERNS:
                 replay = partial(self._replay, kind, pattern)
@@ -96,9 +94,9 @@ class _Replays:
             max_loops=4 * self._first.state.loops + (1 << 20),
         )
         results = shadow().undo(run.state)
-        is_same = run.execution.ending == self._first.execution.ending and _agree(
-            results, self.results, pattern if kind == Undefined.PADDING else None
-        )
+        padding = pattern if kind == Undefined.PADDING else None
+        ends_alike = run.execution.ending == self._first.execution.ending
+        is_same = ends_alike and _agree(results, self.results, padding)
         return None if is_same or run.state.stop == Stop.OUT_OF_PAGES else run
 
 
@@ -111,7 +109,7 @@ def _agree(results: WrittenPages, expected: WrittenPages, padding: int | None) -
 
 
 def _bisect(replay: Callable[[int], SanitizedRun | None], most: int) -> SanitizedRun | None:
-    """The search starts small, since the culprit is seldom far from the first suspect."""
+    """The search starts small, since the culprit is seldom far from the first value."""
     low, high = 1, 1
     while high < most and not replay(high):
         low, high = high + 1, min(4 * high, most)

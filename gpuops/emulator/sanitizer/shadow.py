@@ -1,4 +1,4 @@
-"""Lends the sanitizer its memory. Launches run one at a time, so they all share it."""
+"""The arena that holds shadow memory. Launches run one at a time, so they all share it."""
 
 import contextlib
 import ctypes
@@ -11,33 +11,18 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuops.emulator.native.abi import PAGE_BYTES
 from gpuops.emulator.native.buffers import address_of, reserve
 from gpuops.emulator.native.linking import native
 from gpuops.emulator.sanitizer import pages
-from gpuops.emulator.sanitizer.state import (
-    WAR_TABLE_BITS,
-    Backup,
-    BlockInfo,
-    Page,
-    SanitizerState,
-    VectorClocks,
-    WarHazard,
-)
+from gpuops.emulator.sanitizer.state import Backup, BlockInfo, Page, SanitizerState, VectorClocks
+from gpuops.emulator.sanitizer.undefined_values import WarTable
 from gpuops.errors import OutOfMemory
 
 _SAMPLE_BYTES = 400 << 20
 _WARM_BYTES = 64 << 20  # stay mapped at each end of the arena, to spare the next launch the faults
 _HUGE_PAGE_BYTES = 2 << 20
 _NO_BLOCK = (1 << 64) - 1
-_BACKUP = np.dtype(
-    [
-        ("host", "u8"),
-        ("init_mask_host", "u8"),
-        ("data", "u1", PAGE_BYTES),
-        ("init_mask", "u1", PAGE_BYTES),
-    ]
-)
+_BACKUP = np.dtype(Backup)
 
 WrittenPages = NDArray[np.void]  # the pages of global memory that a launch wrote to
 
@@ -49,7 +34,7 @@ class Shadow:
         self._arena = np.frombuffer(self._map, np.uint8)
         self._clocks = VectorClocks()
         self._has_synchronised = False  # if not, the last launch left all but one clock at zero
-        self._war_table = (WarHazard * (1 << WAR_TABLE_BITS))()
+        self._war_table = WarTable()
         self._war_blocks = _NO_BLOCK, 0
 
     def reset(self) -> None:
@@ -65,8 +50,8 @@ class Shadow:
         state.max_cost = self._size - state.bottom
         if state.is_sampled:
             state.max_cost = min(state.max_cost, _SAMPLE_BYTES - state.bottom)
-        notes = np.empty(min(block_count * ctypes.sizeof(BlockInfo), state.max_cost), np.uint8)
-        state.blocks = address_of(notes)
+        infos = np.empty(min(block_count * ctypes.sizeof(BlockInfo), state.max_cost), np.uint8)
+        state.blocks = address_of(infos)
         state.clocks = ctypes.addressof(self._clocks)
         used = self._clocks if self._has_synchronised else self._clocks.acquired
         ctypes.memset(ctypes.addressof(used), 0, ctypes.sizeof(used))
@@ -88,7 +73,6 @@ class Shadow:
         return results
 
     def redo(self, results: WrittenPages) -> None:
-        assert results.itemsize == ctypes.sizeof(Backup)
         native(pages.swap_backups)(results.ctypes.data, results.size)
 
     def trim(self, state: SanitizerState) -> None:

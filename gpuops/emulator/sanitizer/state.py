@@ -1,11 +1,10 @@
-"""The sanitizer's memory, which Python and generated code share."""
+"""The sanitizer's state: the ABI structs that Python and generated code share."""
 
 import ctypes
 from enum import IntEnum
 
 from gpuops.emulator.native.abi import PAGE_BYTES, WARP_SIZE, Launch, words
 
-WAR_TABLE_BITS = 14
 WARPS = 32  # in the largest block
 
 
@@ -17,7 +16,7 @@ class Hazard(IntEnum):
 
 
 class Undefined(IntEnum):
-    """The sorts of suspect value. Each is counted and garbled apart from the other."""
+    """The kinds of undefined value. Each is counted and poisoned apart from the other."""
 
     WHOLE = 0
     PADDING = 1  # the unwritten part of a load that has a written part too
@@ -33,28 +32,26 @@ class SanitizerState(Launch):
         *words("blocks block_count"),  # a BlockInfo for each that has started
         *words("arena bottom top"),  # pages fill it from the bottom, and backups from the top
         *words("last_page granule cost max_cost"),
-        # The last write, which is judged once its value is in memory.
+        # The last write, which is checked once its value is in memory.
         *words("pending pending_address pending_size pending_host pending_cells pending_region"),
         ("overwritten", ctypes.c_uint64 * 2),
         ("unwritten", ctypes.c_uint64 * 2),
         *words("war_table war_from war_to"),  # and the span of the readers' blocks
         ("undefined_counts", ctypes.c_uint64 * len(Undefined)),
-        *words("poison_kind poison_count pattern"),  # a replay poisons the first undefined_counts
-        ("poisoned", ctypes.c_uint64 * 2),
-        # The race that stopped the launch, or else the last suspect that was garbled.
+        *words("poison_kind poison_count pattern"),  # a replay poisons a kind's first values
+        ("poisoned", ctypes.c_uint64 * 2),  # what a poisoned load reads in place of memory
+        # The race that stopped the launch, or else the last value that was poisoned.
         *words("hazard address stamp stamp_block other other_block"),
     )
 
 
 def is_replay(launch: int) -> bool:
-    return bool(
-        Launch.from_address(launch).is_sanitized
-        and SanitizerState.from_address(launch).poison_count
-    )
+    state = SanitizerState.from_address(launch)  # only a Launch, unless it is sanitized
+    return bool(state.is_sanitized and state.poison_count)
 
 
 class Page(ctypes.Structure):
-    """Cells follow it: one for each granule, which is as wide as the narrowest access so far."""
+    """Shadow cells follow it: one for each granule, as wide as the narrowest access so far."""
 
     _fields_ = (*words("entry previous granule is_backed_up"),)
 
@@ -80,7 +77,7 @@ class BlockInfo(ctypes.Structure):
 
 
 class WarHazard(ctypes.Structure):
-    """A byte that a write changed after an unordered read. A replay poisons that read."""
+    """Write-after-read: a byte changed after an unordered read. A replay poisons that read."""
 
     _fields_ = (
         *words("key phase writer writer_block"),
@@ -99,9 +96,9 @@ class Fences(ctypes.Structure):
 
 
 class VectorClocks(ctypes.Structure):
-    """Accesses before these times are in the past of a warp or a thread.
+    """Accesses before these times happen before what a warp or a thread does next.
 
-    Two of the tables have a half for writes, and then one for reads.
+    Two of the tables have a side for writes, and then one for reads.
     """
 
     _fields_ = (

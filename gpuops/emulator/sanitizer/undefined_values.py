@@ -1,24 +1,20 @@
-"""Values that a GPU leaves open: from unwritten memory, a racing read or an absent lane.
+"""Undefined values: from uninitialised memory (initcheck), a racing read or an inactive lane.
 
-Right kernels load such values and discard them, so a first run only counts them. A replay then
-puts garbage in their place, to see whether the results depend on it.
+Correct kernels load such values and discard them, so a first run only counts them. A replay then
+puts poison in their place, to see whether the results depend on it.
 """
 
 from gpuops.emulator.native.abi import WARP_SIZE, Struct, Thread
 from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_SHIFT, TIME_SHIFT
-from gpuops.emulator.sanitizer.happens_before import block_of, is_among, synced_with, thread_of
-from gpuops.emulator.sanitizer.state import (
-    WAR_TABLE_BITS,
-    Hazard,
-    SanitizerState,
-    Undefined,
-    WarHazard,
-)
+from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_SHIFT, TIME_SHIFT, thread_of
+from gpuops.emulator.sanitizer.happens_before import block_of, is_among, synced_with
+from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, Undefined, WarHazard
 
 # What a shuffle reads from a lane that takes no part: NaN as a float32, or as half a float64.
 UNDEFINED_LANE = 0x7FFBAD00
+_WAR_BITS = 14
+WarTable = WarHazard * (1 << _WAR_BITS)  # a hash table
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
@@ -31,7 +27,7 @@ def report(state: Struct, hazard: Value | int, address: Value, stamp: Value) -> 
 def should_poison(
     code: Builder, launch: Value, kind: Value, hazard: Value, address: Value, stamp: Value
 ) -> Value:
-    """Counts a suspect value, and notes it if this run is to poison it."""
+    """Counts an undefined value, and reports it if this run is to poison it."""
     state = Struct(SanitizerState, launch)
     count = state.item("undefined_counts", kind)
     count.set(count.get() + 1)
@@ -52,14 +48,14 @@ def _war_entry(state: Struct, address: Value, block: Value, reader: Value) -> tu
     for part in (block, (reader >> SITE_SHIFT) & SITE_MASK):
         key = ((key ^ (key >> 29)) * _GOLDEN_RATIO) + part
     key = (key ^ (key >> 29)) * _GOLDEN_RATIO | 1
-    return Struct(WarHazard, state.pointer("war_table")).neighbour(key >> 64 - WAR_TABLE_BITS), key
+    return Struct(WarHazard, state.pointer("war_table")).neighbour(key >> 64 - _WAR_BITS), key
 
 
 @routine(U64, POINTER, U64, U64, U64, U64, inline=False)
 def record_war(
     code: Builder, launch: Value, address: Value, size: Value, reader: Value, writer: Value
 ) -> int:
-    """Remembers a read that has turned out to race, too late for this run to poison it."""
+    """Remembers a write-after-read hazard, found too late for this run to poison the read."""
     state = Struct(SanitizerState, launch)
     with code.when(state["poison_count"].equals(0)):
         block = block_of(state, reader)["number"]
@@ -84,12 +80,9 @@ def war_bytes(
         entry, key = _war_entry(state, address + offset, state["block"], stamp)
         writer, reader = thread_of(entry["writer"]), thread_of(stamp)
         is_early = (stamp >> TIME_SHIFT) < entry["synced_time"]
-        is_unordered = writer.differs(reader) & ~(
-            is_early & is_among(entry["synced"], writer, reader)
-        )
-        overlaps = entry["writer_block"].differs(state["block"]) | (
-            entry["phase"].equals(state["phase"]) & is_unordered
-        )
+        may_race = writer.differs(reader) & ~(is_early & is_among(entry["synced"], writer, reader))
+        is_other_block = entry["writer_block"].differs(state["block"])
+        overlaps = is_other_block | (entry["phase"].equals(state["phase"]) & may_race)
         with code.when(entry["key"].equals(key) & overlaps):
             mask.set(mask.get() | (code.constant(U128, 0xFF) << (offset * 8).to(U128)))
             conflict.store(entry["writer"])
@@ -105,9 +98,8 @@ def shuffled(code: Builder, launch: Value, thread_pointer: Value, source: Value)
         code.ret(thread.neighbour(source - thread["index"] % WARP_SIZE)["published"].to(U32))
     with code.when(state["is_sanitized"].differs(0)), code.when(state["initcheck"].differs(0)):
         stamp = (thread["index"] << THREAD_SHIFT) | ((thread["site"] & SITE_MASK) << SITE_SHIFT)
-        with code.when(
-            should_poison(code, launch, Undefined.WHOLE, Hazard.INACTIVE_LANE, source, stamp)
-        ):
+        kind, hazard = Undefined.WHOLE, Hazard.INACTIVE_LANE
+        with code.when(should_poison(code, launch, kind, hazard, source, stamp)):
             state["other"] = thread["members"]
             code.ret(state["pattern"].to(U32) * 0x01010101)
     return UNDEFINED_LANE
