@@ -14,7 +14,7 @@ PARTS = {
     "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker validation harness "
     "ops catalog opdef engines core devices emulator compiler numerics documents files ambient "
     "errors",
-    "gpuops.emulator": "module counting faults hints launch instructions codegen runtime sanitizer "
+    "gpuops.emulator": "module counting faults launch instructions codegen runtime sanitizer "
     "native options ptx",
 }
 TREES = {
