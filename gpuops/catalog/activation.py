@@ -115,7 +115,7 @@ OPERATORS = (
         reference=lambda x, negative_slope: np.where(x > 0, x, x * negative_slope),
         reference_in="float64",
         tolerance={
-            each: ROUNDED_TWICE if each.itemsize == 2 else CORRECTLY_ROUNDED for each in FLOATS
+            dtype: ROUNDED_TWICE if dtype.itemsize == 2 else CORRECTLY_ROUNDED for dtype in FLOATS
         },
         gradient="x > 0 ? dout : dout * negative_slope",
     ),

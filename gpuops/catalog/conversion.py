@@ -43,7 +43,7 @@ def _draw_near_ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
     else:
         digits = integer_range(dtype)[1].bit_length() - 1
         start = uniform(2**digits, integer_range(dtype)[1]).sample(shape, dtype, rng)
-    kept = rng.choice([float_info(each).nmant for each in FLOATS], shape)
+    kept = rng.choice([float_info(target).nmant for target in FLOATS], shape)
     half = one << np.maximum(digits - kept - 1, 0).astype(unsigned)
     tie = bits(start) & ~(half - one) | half
     return np.asarray(tie + rng.integers(0, 3, shape, unsigned) - one).view(dtype)

@@ -65,8 +65,8 @@ def _accurate_sum(first: tuple[Array, Array], second: tuple[Array, Array | int])
 
 def _rounding_error(factors: tuple[Array, Array | int], product: Array) -> Array:
     """Dekker's: each factor splits into halves of at most 32 bits, whose products are exact."""
-    a, b = (np.asarray(each, np.longdouble) for each in factors)
-    a_high, b_high = (each * (2**32 + 1) - (each * (2**32 + 1) - each) for each in (a, b))
+    a, b = (np.asarray(factor, np.longdouble) for factor in factors)
+    a_high, b_high = (x * (2**32 + 1) - (x * (2**32 + 1) - x) for x in (a, b))
     a_low, b_low = a - a_high, b - b_high
     return np.asarray(a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low)
 
@@ -75,7 +75,7 @@ def _draw_cancelling(
     rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DType]
 ) -> list[Array]:
     """The last input makes the sum as near to zero as the dtype can."""
-    a, b, c, *rest = values = [typical().sample(each, dtypes[0], rng) for each in shapes]
+    a, b, c, *rest = values = [typical().sample(shape, dtypes[0], rng) for shape in shapes]
     if is_float(a.dtype) and len(set(shapes)) == 1:
         with np.errstate(all="ignore"):
             values[-1] = convert(-widen(a) * widen(b) / (widen(c) if rest else 1), a.dtype)

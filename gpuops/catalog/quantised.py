@@ -68,7 +68,7 @@ def _binary(
 ) -> Elementwise:
     def reference(x: Array, y: Array, **attrs: Any) -> Array:
         of_x, of_y, of_out = (
-            (attrs[f"{each}_scale"], attrs[f"{each}_zero_point"]) for each in ("x", "y", "out")
+            (attrs[f"{name}_scale"], attrs[f"{name}_zero_point"]) for name in ("x", "y", "out")
         )
         return _quantize(combine(_dequantize(x, *of_x), _dequantize(y, *of_y)), *of_out, x.dtype)
 
@@ -80,7 +80,7 @@ def _binary(
             {"x_scale": 3.0, "y_scale": 0.001, "out_scale": 2.0},
         ]
 
-    x, y = (f"dequantize({each}, {each}_scale, {each}_zero_point)" for each in "xy")
+    x, y = (f"dequantize({name}, {name}_scale, {name}_zero_point)" for name in "xy")
     return _Quantised(
         f"quantized_{name}",
         f"quantize<Out>({x} {symbol} {y}, out_scale, out_zero_point)",
@@ -124,7 +124,7 @@ OPERATORS = (
         dtypes=_QUANTISED,
         attrs={**_parameters(""), "dtype": Attr(np.dtype, "float32", choices=FLOATS)},
         examples=lambda dtype: [
-            {"scale": 0.1, "zero_point": _middle(dtype) - 7, "dtype": each} for each in FLOATS
+            {"scale": 0.1, "zero_point": _middle(dtype) - 7, "dtype": out} for out in FLOATS
         ],
         output="dtype",
         reference=lambda x, scale, zero_point, dtype: _dequantize(x, scale, zero_point),

@@ -94,7 +94,7 @@ OPERATORS = (
         doc="x where cond is nonzero, else y. A cond of rank 1 picks whole slices along axis 0.",
         reference=_select,
         shapes=_select_shapes,
-        inputs_at=lambda index, *shapes: [index[: len(each)] for each in shapes],
+        inputs_at=lambda index, *shapes: [index[: len(shape)] for shape in shapes],
         **_BY_MASK,
     ),
     Elementwise(

@@ -47,19 +47,19 @@ def _one_for_each_row(tensor: Tensor) -> Operand:
 
 
 def _rows(x: Tensor, y: Tensor, out: Tensor) -> Rows:
-    inputs = [Operand.broadcast(each, out.ndim + 1) for each in (x, y)]
+    inputs = [Operand.broadcast(tensor, out.ndim + 1) for tensor in (x, y)]
     return Rows(_FORWARD, (*out.shape, x.shape[-1]), [out.ndim], inputs, _one_for_each_row(out))
 
 
 def _bind(rows: Rows, dtype: DType, scale: float, eps: float) -> BoundKernel:
     real = compute_dtype(dtype).type
-    scaled = (struct(real(m), np.int32(e)) for m, e in map(math.frexp, (scale, eps)))
+    scaled = (struct(real(m), np.int32(exp)) for m, exp in map(math.frexp, (scale, eps)))
     return rows.bind(*scaled, real(_SAFE_LOW))
 
 
 def _gradient(x: Tensor, y: Tensor, dout: Tensor, dx: Tensor, scale: float, eps: float) -> None:
     with summed_into(dx, (*dout.shape, x.shape[-1])) as terms:
-        *inputs, output = (Operand.broadcast(each, terms.ndim) for each in (x, y, terms))
+        *inputs, output = (Operand.broadcast(tensor, terms.ndim) for tensor in (x, y, terms))
         rows = Rows(_BACKWARD, terms.shape, [dout.ndim], [*inputs, _one_for_each_row(dout)], output)
         _bind(rows, x.dtype, scale, eps)()
 
@@ -137,10 +137,10 @@ OPERATORS = (
             "y": lambda x, y, *rest, **attrs: _gradient(y, x, *rest, **attrs),
         },
         shapes=_shapes,
-        inputs_at=lambda index, *shapes: [broadcast_index(index, each[:-1]) for each in shapes],
-        edges=[Setup(each, each) for each in EDGES],
-        large=[Setup(each, each) for each in LARGE],
-        paths=[each for each in ROW_PATHS if each != "outer"],
+        inputs_at=lambda index, *shapes: [broadcast_index(index, shape[:-1]) for shape in shapes],
+        edges=[Setup(shape, shape) for shape in EDGES],
+        large=[Setup(shape, shape) for shape in LARGE],
+        paths=[path for path in ROW_PATHS if path != "outer"],
         path_of=lambda *tensors, **_: _rows(*tensors).path,
     ),
 )

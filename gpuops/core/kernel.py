@@ -61,7 +61,7 @@ class Kernel:
         if not isinstance(source, str):
             raise UsageError(f"a kernel's source is CUDA text, not {type(source).__name__}")
         given = options if isinstance(options, str) else as_tuple("options", options)
-        if isinstance(given, str) or not all(isinstance(each, str) for each in given):
+        if isinstance(given, str) or not all(isinstance(option, str) for option in given):
             raise UsageError(f"a kernel's options are a sequence of strings, not {options!r}")
         if not isinstance(name, str):
             raise UsageError(f"a kernel's name is a string, not {name!r}")
@@ -99,7 +99,7 @@ class Kernel:
     @classmethod
     def from_cupy(cls, raw_kernel: Any) -> "Kernel":
         """A `cupy.RawKernel`'s source, built with CuPy's flags. So it flushes subnormals."""
-        if not all(hasattr(raw_kernel, each) for each in ("code", "name", "options")):
+        if not all(hasattr(raw_kernel, field) for field in ("code", "name", "options")):
             raise UsageError(f"from_cupy takes a cupy.RawKernel, not {type(raw_kernel).__name__}")
         if not raw_kernel.code:
             raise UsageError(
@@ -130,8 +130,8 @@ class Kernel:
         shared_mem: int = 0,
     ) -> "BoundKernel":
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
-        arguments = [self._argument(*each) for each in enumerate(as_tuple("args", args))]
-        device = common_device(each for each in arguments if isinstance(each, Tensor))
+        arguments = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
+        device = common_device(arg for arg in arguments if isinstance(arg, Tensor))
         if device not in self._modules:
             self._modules[device] = device.load(compile_source(self._source, device.architecture))
         module = self._modules[device]
@@ -242,7 +242,7 @@ class BoundKernel:
 
     def scalars(self) -> list[np.generic]:
         return [
-            np.uint64(each.address) if isinstance(each, Tensor) else each for each in self.arguments
+            np.uint64(arg.address) if isinstance(arg, Tensor) else arg for arg in self.arguments
         ]
 
 

@@ -37,7 +37,7 @@ def normalise_axes(axes: Axes, shape: Shape | None) -> tuple[int, ...]:
     if axes is None:
         return tuple(range(len(shape or ())))
     given = (axes,) if isinstance(axes, int) else axes
-    found = tuple(normalise_axis(each, shape) for each in given)
+    found = tuple(normalise_axis(axis, shape) for axis in given)
     if len(set(found)) < len(found):
         raise ShapeError(f"the axes {brief(tuple(given))} name an axis twice")
     return found

@@ -96,7 +96,7 @@ class TensorSpec:
         if colon and extents == "?":
             return cls(None, dtype, format)
         try:
-            shape = [int(each) for each in extents.split(",")] if extents or not colon else []
+            shape = [int(extent) for extent in extents.split(",")] if extents or not colon else []
         except ValueError:
             raise ShapeError(f"{text!r} is not of the form float32:-1,64") from None
         return cls(shape, dtype, format)

@@ -20,7 +20,7 @@ def span(shape: Shape, strides: Shape, itemsize: int = 1) -> tuple[int, int]:
     if 0 in shape:
         return 0, 0
     reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
-    return sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches) + itemsize
+    return sum(min(end, 0) for end in reaches), sum(max(end, 0) for end in reaches) + itemsize
 
 
 def may_overlap_itself(shape: Shape, strides: Shape) -> bool:

@@ -163,7 +163,7 @@ class Tensor:
 
     def _place(self, buffer: Buffer, offset: int, strides: Shape) -> None:
         used = [stride for extent, stride in zip(self._shape, strides, strict=True) if extent > 1]
-        if any(each % self._dtype.itemsize for each in (buffer.address + offset, *used)):
+        if any(step % self._dtype.itemsize for step in (buffer.address + offset, *used)):
             raise ShapeError(
                 f"a {self._dtype} array at {buffer.address + offset:#x} with strides {strides} "
                 "is not aligned to its elements, so no kernel can load them"

@@ -31,12 +31,14 @@ def planned_address(tensor: Tensor) -> int:
 
 
 def permuted(tensor: Tensor, axes: Sequence[int]) -> View:
-    shape, strides = (tuple(each[axis] for axis in axes) for each in (tensor.shape, tensor.strides))
+    shape, strides = (
+        tuple(values[axis] for axis in axes) for values in (tensor.shape, tensor.strides)
+    )
     return View(tensor, shape, strides)
 
 
 def flipped(tensor: Tensor, axes: Sequence[int]) -> View:
-    strides = tuple(-each if axis in axes else each for axis, each in enumerate(tensor.strides))
+    strides = tuple(-step if axis in axes else step for axis, step in enumerate(tensor.strides))
     offset = sum((tensor.shape[axis] - 1) * tensor.strides[axis] for axis in axes)
     return View(tensor, tensor.shape, strides, offset)
 

@@ -54,14 +54,14 @@ class Operand(NamedTuple):
 
     @classmethod
     def broadcast(cls, tensor: Tensor, rank: int, dtype: DType | None = None) -> "Operand":
-        strides = tuple(each // tensor.dtype.itemsize for each in tensor.strides)
+        strides = tuple(stride // tensor.dtype.itemsize for stride in tensor.strides)
         seen_as = tensor.dtype if dtype is None else dtype
         return cls(tensor, broadcast_strides(tensor.shape, strides, rank), seen_as)
 
     def is_aligned(self, lanes: int, outer_strides: Sequence[int]) -> bool:
         """Whether every row starts on a whole vector."""
         starts = (planned_address(self.tensor) // self.dtype.itemsize, *outer_strides)
-        return all(each % lanes == 0 for each in starts)
+        return all(start % lanes == 0 for start in starts)
 
 
 class Dimension(NamedTuple):
@@ -70,18 +70,18 @@ class Dimension(NamedTuple):
 
 
 def count_of(dimensions: Sequence[Dimension]) -> int:
-    return math.prod(each.extent for each in dimensions)
+    return math.prod(dimension.extent for dimension in dimensions)
 
 
 def merge_dimensions(shape: Shape, strides: Sequence[Shape]) -> list[Dimension]:
     """The fewest dimensions that walk all operands, the first operand's fastest one first."""
     axes = [
-        Dimension(extent, tuple(each[axis] for each in strides))
+        Dimension(extent, tuple(operand[axis] for operand in strides))
         for axis, extent in enumerate(shape)
         if extent != 1
     ]
     merged: list[Dimension] = []
-    for axis in sorted(axes, key=lambda each: abs(each.strides[0])):
+    for axis in sorted(axes, key=lambda axis: abs(axis.strides[0])):
         if merged and axis.strides == tuple(merged[-1].extent * s for s in merged[-1].strides):
             merged[-1] = Dimension(merged[-1].extent * axis.extent, merged[-1].strides)
         else:
@@ -96,7 +96,7 @@ def allows_vectors(
     return all(
         stride == 0 or (stride == 1 and operand.is_aligned(lanes, outer_strides))
         for operand, stride, *outer_strides in zip(
-            operands, row.strides, *(each.strides for each in outer), strict=True
+            operands, row.strides, *(dimension.strides for dimension in outer), strict=True
         )
     )
 

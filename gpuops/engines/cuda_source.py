@@ -46,12 +46,12 @@ def instantiate(
     **fields: object,
 ) -> Kernel:
     """Fills a `.cu` file's `$name`, `$includes`, `$preamble` and other fields."""
-    headers = sorted({_HEADERS[each.name] for each in dtypes if each.name in _HEADERS})
-    includes = "\n".join(f"#include <{each}>" for each in headers)
+    headers = sorted({_HEADERS[dtype.name] for dtype in dtypes if dtype.name in _HEADERS})
+    includes = "\n".join(f"#include <{header}>" for header in headers)
     folders = [CUDA_FOLDER, template.parent]
     if isinstance(preamble, Path):
         folders.append(preamble.parent)
         preamble = f'#include "{preamble.name}"'
     source = _template(template).substitute(fields, name=name, includes=includes, preamble=preamble)
-    options = (*_OPTIONS, *(f"-I{each}" for each in dict.fromkeys(folders)))
+    options = (*_OPTIONS, *(f"-I{folder}" for folder in dict.fromkeys(folders)))
     return Kernel(source, name, options, filename=template.name)

@@ -86,8 +86,8 @@ def _tiles(width: int, lanes: int) -> _Traversal:
 
 def choose_variant(operands: Sequence[Operand]) -> tuple[Variant, list[Dimension]]:
     """Takes the output first. Also gives the dimensions to walk."""
-    shape, width = operands[0].tensor.shape, max(each.dtype.itemsize for each in operands)
-    row, *outer = dimensions = merge_dimensions(shape, [each.strides for each in operands])
+    shape, width = operands[0].tensor.shape, max(operand.dtype.itemsize for operand in operands)
+    row, *outer = dimensions = merge_dimensions(shape, [operand.strides for operand in operands])
     possible: list[WalkPath] = ["strided"]
     if allows_vectors(operands, VECTOR_BYTES // width, row, outer):
         possible.insert(0, "broadcast")
@@ -119,19 +119,19 @@ def bind_formula(
         own = _traversal(path, width)
         # The kernel counts along a row in vectors.
         vectors = -(-row.extent // own.lanes)
-        dimensions = [Dimension(vectors, tuple(each * own.lanes for each in row.strides)), *outer]
+        dimensions = [Dimension(vectors, tuple(step * own.lanes for step in row.strides)), *outer]
         blocks = -(-vectors * rows // (own.threads * own.unroll))
 
     together = formula.batched and path in _BATCH
     kernel = _kernels(
         formula,
-        tuple(each.dtype for each in operands),
+        tuple(operand.dtype for operand in operands),
         tuple((name, value.dtype) for name, value in constants.items()),
         index_bits,
-        tuple(_traversal(each, width) for each in _BATCH) if together else (own,),
+        tuple(_traversal(other, width) for other in _BATCH) if together else (own,),
     )[path]
     arguments = (
-        *(each.tensor for each in operands),
+        *(operand.tensor for operand in operands),
         *constants.values(),
         index_dtype(index_bits).type(row.extent),
         pack_walk(dimensions, index_bits),
@@ -140,7 +140,7 @@ def bind_formula(
 
 
 def bind_copy(source: Tensor, target: Tensor) -> BoundKernel:
-    output, operand = (as_bits(each, target.ndim) for each in (target, source))
+    output, operand = (as_bits(tensor, target.ndim) for tensor in (target, source))
     return bind_formula(Formula("copy", "x", ("x",)), output, [operand])
 
 
@@ -165,7 +165,9 @@ def _kernels(
     """A kernel for each traversal, from one compile."""
     output, *inputs = dtypes
     main, index = inputs[formula.typed_by], c_type(index_dtype(index_bits))
-    names = {each: f"{formula.name}_{main}_{each.path}{index_bits}" for each in traversals}
+    names = {
+        traversal: f"{formula.name}_{main}_{traversal.path}{index_bits}" for traversal in traversals
+    }
     scalars = [*zip(formula.inputs, map(compute_dtype, inputs), strict=True), *constants]
     positions = range(1, len(dtypes))
     first = instantiate(
@@ -190,7 +192,8 @@ def _kernels(
         constants="".join(f", constant{i}" for i in range(len(constants))),
         inputs=", ".join(f"Engine::input<{i}>(in{i})" for i in positions),
         kernels="\n".join(
-            f"KERNEL({name}, {each.bounds}, {each.engine(index)})" for each, name in names.items()
+            f"KERNEL({name}, {traversal.bounds}, {traversal.engine(index)})"
+            for traversal, name in names.items()
         ),
     )
-    return {each.path: sibling(first, name) for each, name in names.items()}
+    return {traversal.path: sibling(first, name) for traversal, name in names.items()}

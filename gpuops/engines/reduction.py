@@ -78,7 +78,7 @@ def spread(result: Tensor, rank: int, axes: Collection[int]) -> Operand:
     if result.ndim == rank:
         return operand
     own = iter(operand.strides)
-    return operand._replace(strides=tuple(0 if each in axes else next(own) for each in range(rank)))
+    return operand._replace(strides=tuple(0 if axis in axes else next(own) for axis in range(rank)))
 
 
 def stages_for(x: Tensor, axes: Collection[int], target: Shape, is_ordered: bool) -> list[Stage]:
@@ -106,7 +106,7 @@ def unfinished(reducer: Reducer, x: Tensor, axes: Collection[int]) -> list[Opera
     states = Tensor(reducer.words * math.prod(shape), reducer.word, device=x.device).allocate()
     strides = contiguous_strides(shape, states.itemsize)
     starts = range(0, states.nbytes, states.nbytes // reducer.words)
-    words = [Operand.broadcast(View(states, shape, strides, each), x.ndim) for each in starts]
+    words = [Operand.broadcast(View(states, shape, strides, start), x.ndim) for start in starts]
     bind_reduction(reducer, x, axes, words[0]._replace(tensor=states), gives_states=True)()
     return words
 
@@ -121,12 +121,12 @@ def bind_stages(
     gives_states: bool = False,
 ) -> Step:
     scratch = [
-        Tensor(reducer.words * each.slices * each.outputs, reducer.word, device=x.device)
-        for each in stages[:-1]
+        Tensor(reducer.words * stage.slices * stage.outputs, reducer.word, device=x.device)
+        for stage in stages[:-1]
     ]
-    sources = [(x, None), *((None, each) for each in scratch)]
+    sources = [(x, None), *((None, states) for states in scratch)]
     last = (None, out) if gives_states else (out, None)
-    targets = [*((None, each) for each in scratch), last]
+    targets = [*((None, states) for states in scratch), last]
     launches = (
         _launch(reducer, stage, (*to, *source), index_bits)
         for stage, to, source in zip(stages, targets, sources, strict=True)
@@ -141,7 +141,7 @@ def _launch(
     lanes = VECTOR_BYTES // reducer.element.itemsize if is_columns else 1
     row, *outer = stage.kept
     jobs = [
-        Dimension(row.extent // lanes, (*(lanes * each for each in row.strides), 0)),
+        Dimension(row.extent // lanes, (*(lanes * stride for stride in row.strides), 0)),
         *(Dimension(extent, (*strides, 0)) for extent, strides in outer),
         *[Dimension(stage.slices, (0, stage.outputs, 1))] * (stage.slices > 1),
     ]
@@ -149,7 +149,7 @@ def _launch(
     in_a_block = min((COLUMN_THREADS if is_columns else ROW_THREADS) // stage.team, count)
     numbers = [stage.length, stage.outputs, stage.slices, stage.path == "rows", row.strides[1]]
 
-    dtypes = tuple(each.dtype for each in reducer.constants)
+    dtypes = tuple(constant.dtype for constant in reducer.constants)
     return _kernels(reducer._replace(constants=()), dtypes, index_bits)[is_columns].bind(
         (ceil_divide(count, in_a_block),),
         (in_a_block, stage.team) if is_columns else (stage.team, in_a_block),
@@ -185,7 +185,7 @@ def _kernels(
         state_bytes=reducer.state_bytes,
         row_threads=ROW_THREADS,
         column_threads=COLUMN_THREADS,
-        parameters="".join(f"{c_type(each)} constant{i}, " for i, each in enumerate(constants)),
+        parameters="".join(f"{c_type(dtype)} constant{i}, " for i, dtype in enumerate(constants)),
         arguments=", ".join(f"constant{i}" for i in range(len(constants))),
     )
     return kernel, sibling(kernel, columns)

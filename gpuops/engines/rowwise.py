@@ -62,16 +62,16 @@ class Rows:
         output: Operand,
     ) -> None:
         self._body, self._inputs, self._output = body, inputs, output
-        operands = [each or output._replace(strides=(0,) * len(shape)) for each in inputs]
+        operands = [operand or output._replace(strides=(0,) * len(shape)) for operand in inputs]
         operands.append(output)
-        self._dtype, self._width = operands[0].dtype, math.prod(shape[each] for each in axes)
+        self._dtype, self._width = operands[0].dtype, math.prod(shape[axis] for axis in axes)
         self._lanes = VECTOR_BYTES // self._dtype.itemsize
         self._index_bits = choose_index_bits(shape, operands)
-        others = [each for each in range(len(shape)) if each not in axes]
+        others = [axis for axis in range(len(shape)) if axis not in axes]
         self._rows = _merged(shape, others, operands, body.staged)
         self._columns = _merged(shape, axes if self._width else (), operands, body.staged)
 
-        self._vectors = [self._moves_vectors(*each) for each in enumerate(operands)]
+        self._vectors = [self._moves_vectors(*pair) for pair in enumerate(operands)]
         staged, across, along = range(body.staged), self._rows[0], self._columns[0]
         if not all(self._vectors[k] or (k == -1 and not along.strides[k]) for k in (*staged, -1)):
             self._vectors = [False] * len(operands)
@@ -92,7 +92,7 @@ class Rows:
 
     def _moves_vectors(self, position: int, operand: Operand) -> bool:
         along, *outer = self._columns
-        starts = [each.strides[position] for each in (*outer, *self._rows) if each.extent > 1]
+        starts = [dim.strides[position] for dim in (*outer, *self._rows) if dim.extent > 1]
         return (
             along.strides[position] == 1
             and not (outer and along.extent % self._lanes)
@@ -124,10 +124,10 @@ class Rows:
     def bind(self, *attributes: np.generic) -> BoundKernel:
         """Takes the fields of the body's struct."""
         bits, (trips, shared) = self._index_bits, self._stage()
-        vectors = sum(each << k for k, each in enumerate(self._vectors))
+        vectors = sum(flag << k for k, flag in enumerate(self._vectors))
         words = map(index_dtype(bits).type, (self._width, trips, vectors, self._is_outer))
         layout = struct(pack_walk(self._rows, bits), pack_walk(self._columns, bits), *words)
-        inputs: list[Tensor | None] = [each.tensor if each else None for each in self._inputs]
+        inputs: list[Tensor | None] = [op.tensor if op else None for op in self._inputs]
         inputs += [None] * (_MAX_INPUTS - len(inputs))
         count, is_nested = count_of(self._rows), len(self._columns) > 1
         dtypes = self._dtype, self._output.dtype
@@ -141,7 +141,7 @@ class Rows:
 
 def struct(*fields: np.generic) -> np.generic:
     """Laid out as C++ lays one out."""
-    packed = np.zeros((), np.dtype([("", each.dtype) for each in fields], align=True))
+    packed = np.zeros((), np.dtype([("", field.dtype) for field in fields], align=True))
     packed[()] = fields
     return as_scalar(packed)
 
@@ -161,10 +161,10 @@ def _merged(
     shape: Shape, axes: Sequence[int], operands: Sequence[Operand], staged: int
 ) -> list[Dimension]:
     """The staged inputs set the order together, so that swapping two changes no sum."""
-    strides = [tuple(each.strides[axis] for axis in reversed(axes)) for each in operands]
-    order = tuple(max(map(abs, each)) for each in zip(*strides[:staged], strict=True))
+    strides = [tuple(operand.strides[axis] for axis in reversed(axes)) for operand in operands]
+    order = tuple(max(map(abs, steps)) for steps in zip(*strides[:staged], strict=True))
     merged = merge_dimensions(tuple(shape[axis] for axis in reversed(axes)), [order, *strides])
-    return [Dimension(each.extent, each.strides[1:]) for each in merged]
+    return [Dimension(dim.extent, dim.strides[1:]) for dim in merged]
 
 
 @cache

@@ -48,13 +48,13 @@ class Scan(NamedTuple):
 
 
 def plan_scan(x: Tensor, out: Tensor, axis: int) -> Scan:
-    operands = [Operand.broadcast(each, x.ndim) for each in (x, out)]
-    along = Dimension(x.shape[axis], tuple(each.strides[axis] for each in operands))
-    kept = merge_dimensions(kept_shape(x.shape, [axis]), [each.strides for each in operands])
+    operands = [Operand.broadcast(tensor, x.ndim) for tensor in (x, out)]
+    along = Dimension(x.shape[axis], tuple(op.strides[axis] for op in operands))
+    kept = merge_dimensions(kept_shape(x.shape, [axis]), [op.strides for op in operands])
     lanes, rows = VECTOR_BYTES // out.itemsize, x.size // along.extent
 
     def is_dense(row: Dimension, *others: Dimension) -> bool:
-        outer = [each for each in others if each.extent > 1]
+        outer = [dim for dim in others if dim.extent > 1]
         return row.strides == (1, 1) and allows_vectors(operands, lanes, row, outer)
 
     def with_teams(per_thread: int) -> tuple[int, int]:
@@ -109,15 +109,15 @@ def _launch(
     jobs, rows = [], 1
     for position, (extent, strides) in enumerate(scan.kept):
         step = 1 if position else scan.lanes
-        jobs.append(Dimension(extent // step, tuple(step * each for each in (*strides, rows, 0))))
+        jobs.append(Dimension(extent // step, tuple(step * s for s in (*strides, rows, 0))))
         rows *= extent
     if scan.segments > 1:
-        starts = (scan.segment * each for each in scan.along.strides)
+        starts = (scan.segment * stride for stride in scan.along.strides)
         jobs.append(Dimension(scan.segments, (*starts, rows, scan.segment)))
     count = rows // scan.lanes * scan.segments
     in_a_block = min(_THREADS // scan.team, count)
 
-    index_bits = choose_index_bits(x.shape, [Operand.broadcast(e, x.ndim) for e in (x, out)])
+    index_bits = choose_index_bits(x.shape, [Operand.broadcast(t, x.ndim) for t in (x, out)])
     axis = [scan.along.extent, scan.segment, *scan.along.strides, rows, scan.path == "rows"]
     adding = summing(x.dtype, out.dtype)
     kernels = _kernels(adding.element, adding.real, adding.out, index_bits)

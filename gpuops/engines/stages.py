@@ -47,8 +47,10 @@ def plan_stages(
     while (stage := _shared_out(path, kept, terms, itemsize)).slices > 1:
         dense = [count_of(kept[:position]) for position in range(len(kept))]
         pairs = list(zip(kept, dense, strict=True))
-        yield stage._replace(kept=[Dimension(e.extent, (e.strides[0], at)) for e, at in pairs])
-        kept = [Dimension(each.extent, (at, each.strides[1])) for each, at in pairs]
+        yield stage._replace(
+            kept=[Dimension(dim.extent, (dim.strides[0], at)) for dim, at in pairs]
+        )
+        kept = [Dimension(dim.extent, (at, dim.strides[1])) for dim, at in pairs]
         path, terms = "partials", [Dimension(stage.slices, (stage.outputs, 0))]
     yield stage
 
@@ -77,7 +79,7 @@ def fastest_path(
     lanes = VECTOR_BYTES // x.dtype.itemsize
 
     def is_whole_vectors(row: Dimension, *others: Dimension) -> bool:
-        starts = [each.strides[0] for each in others if each.extent > 1]
+        starts = [dim.strides[0] for dim in others if dim.extent > 1]
         return row.strides[0] == 1 and row.extent % lanes == 0 and x.is_aligned(lanes, starts)
 
     if count_of(terms) >= lanes:

@@ -14,9 +14,9 @@ def tiled_order(dimensions: Sequence[Dimension]) -> list[Dimension] | None:
         return None
     for position in range(1, len(row.strides)):
         faster = [
-            (abs(each.strides[position]), axis)
-            for axis, each in enumerate(outer)
-            if _crosses(row.strides[position], each.strides[position])
+            (abs(dimension.strides[position]), axis)
+            for axis, dimension in enumerate(outer)
+            if _crosses(row.strides[position], dimension.strides[position])
         ]
         if faster and outer[axis := min(faster)[1]].extent >= _MIN_EXTENT:
             return [row, outer[axis], *outer[:axis], *outer[axis + 1 :]]

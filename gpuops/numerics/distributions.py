@@ -78,9 +78,9 @@ class Joint:
         self, shapes: Sequence[Shape], dtypes: Sequence[object], seed: int | Generator = 0
     ) -> list[Array]:
         shapes = tuple(map(_as_shape, as_tuple("shapes", shapes)))
-        known = [as_dtype(each) for each in as_tuple("dtypes", dtypes)]
+        known = [as_dtype(dtype) for dtype in as_tuple("dtypes", dtypes)]
         drawn = list(map(np.asarray, self.draw(_as_generator(seed), shapes, known)))
-        if (found := [each.shape for each in drawn]) != list(shapes):
+        if (found := [array.shape for array in drawn]) != list(shapes):
             raise UsageError(f"{self.name} drew the shapes {found}, not {list(shapes)}")
         return list(map(convert, drawn, known))
 
@@ -148,7 +148,7 @@ def log_uniform(
         signed = low is None and high is None
     bounds = "" if low is None and high is None else f"({low}, {high})"
     name = f"{'signed' if signed else 'positive'}_log_uniform{bounds}"
-    if any(each is not None and not 0 < each < math.inf for each in (low, high)):
+    if any(bound is not None and not 0 < bound < math.inf for bound in (low, high)):
         raise UsageError(f"{name} needs finite bounds above 0")
 
     def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
@@ -232,7 +232,9 @@ def specials(dtype: DType) -> Array:
         middle, root = highest // 2, 1 << 4 * dtype.itemsize
         edges = {lowest, lowest + 1, middle, middle + 1, highest - 1, highest, root - 1, root}
         candidates = edges | set(range(-3, 4))
-        values = np.array(sorted(each for each in candidates if lowest <= each <= highest), dtype)
+        values = np.array(
+            sorted(value for value in candidates if lowest <= value <= highest), dtype
+        )
     values.flags.writeable = False
     return values
 
@@ -245,7 +247,7 @@ def with_neighbours(points: Sequence[float], dtype: DType) -> Array:
         return np.concatenate([nearest - (nearest << 1 != 0), nearest, nearest + 1]).view(dtype)
     lowest, highest = integer_range(dtype)
     near = (round(point) + step for point in points for step in (-1, 0, 1))
-    return np.array([each for each in near if lowest <= each <= highest], dtype)
+    return np.array([value for value in near if lowest <= value <= highest], dtype)
 
 
 @lru_cache(maxsize=1024)

@@ -25,10 +25,10 @@ CHUNK = 1 << 16  # elements
 # temporaries would fault their pages in again, which takes longer than the work on them.
 np.empty(24 << 20, np.uint8)
 
-NAMES = {each: each.name for each in ALL_DTYPES}  # NumPy works one out anew each time
-_KNOWN = {each: each for each in ALL_DTYPES}
+NAMES = {dtype: dtype.name for dtype in ALL_DTYPES}  # NumPy works one out anew each time
+_KNOWN = {dtype: dtype for dtype in ALL_DTYPES}
 _BELOW_ANY_TIE = 0xFFF  # the bits of a float32 that are clear halfway between two 16-bit floats
-_UNSIGNED = {each.itemsize: each for each in INTEGERS if each.kind == "u"}
+_UNSIGNED = {dtype.itemsize: dtype for dtype in INTEGERS if dtype.kind == "u"}
 # Signalling NaNs, which no arithmetic produces.
 _FLOAT_POISON = dict(zip(FLOATS, (0x7DA5, 0x7FA5, 0x7FA5A5A5, 0x7FF5A5A5A5A5A5A5), strict=True))
 
@@ -49,8 +49,8 @@ def group_names(dtypes: Iterable[DType | str]) -> str:
     for word, group in (("any", ALL_DTYPES), ("floats", FLOATS), ("integers", INTEGERS)):
         if (names := set(map(str, group))) <= set(rest):
             first = min(map(rest.index, names))
-            rest = [word if i == first else each for i, each in enumerate(rest)]
-            rest = [each for each in rest if each not in names]
+            rest = [word if i == first else name for i, name in enumerate(rest)]
+            rest = [name for name in rest if name not in names]
     return ", ".join(rest)
 
 

@@ -64,14 +64,14 @@ class Attr:
             raise UsageError(f"an attribute of type {self.type_name} cannot have bounds")
         allowed = tuple(map(as_dtype, choices) if np.dtype in _scalar_types(type) else choices)
         if allowed:
-            names = ", ".join(str(each) for each in allowed)
+            names = ", ".join(str(choice) for choice in allowed)
             self._member_rules.append((allowed.__contains__, f"must be one of {names}"))
 
         self.default = None if self.required else self.accept(default, "the default")
         samples = [] if self.required else [self.default]
-        samples += [self.accept(each, "the example") for each in examples]
+        samples += [self.accept(example, "the example") for example in examples]
         if type in _SCALAR_TYPES:
-            samples += [self.accept(each, "the choice") for each in allowed]
+            samples += [self.accept(choice, "the choice") for choice in allowed]
         self.samples = tuple(dict.fromkeys(samples))
 
     @property
@@ -160,8 +160,8 @@ def _scalar_types(type: Any) -> Iterator[Any]:
 
 def _members(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple):
-        for each in value:
-            yield from _members(each)
+        for member in value:
+            yield from _members(member)
     elif value is not None:
         yield value
 
@@ -170,8 +170,8 @@ def _items(value: object) -> Iterator[bool]:
     """True for each item of nested lists. It is lazy, as a range may be too long to go through."""
     lists = [value]
     while lists:
-        if is_list(each := lists.pop()):
-            for item in each:
+        if is_list(inner := lists.pop()):
+            for item in inner:
                 yield True
                 lists.append(item)
 
@@ -192,7 +192,7 @@ def _coerce(type: Any, value: object) -> Any:
     elif typing.get_origin(type) is list:
         if is_list(value):
             items = value.tolist() if isinstance(value, np.ndarray) else value
-            return tuple(_coerce(typing.get_args(type)[0], each) for each in items)
+            return tuple(_coerce(typing.get_args(type)[0], item) for item in items)
     else:
         try:
             return _coerce_scalar(type, value)

@@ -27,12 +27,12 @@ def call(
 ) -> tuple[Sequence[Any], Plan]:
     """The results are `outputs` if given, and else of the same kind as the inputs."""
     operands = as_operands(operator, inputs)
-    specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in operands], attrs)
-    targets = [_as_array(operator, "out", each) for each in outputs or ()]
+    specs = operator.infer([TensorSpec(array.shape, array.dtype) for array in operands], attrs)
+    targets = [_as_array(operator, "out", out) for out in outputs or ()]
     if outputs is not None:
         check_outputs(operator.name, targets, specs)
 
-    hosted_outputs = [each for each in outputs or () if isinstance(each, np.ndarray | np.generic)]
+    hosted_outputs = [out for out in outputs or () if isinstance(out, np.ndarray | np.generic)]
     for output in hosted_outputs:
         if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
             raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
@@ -41,7 +41,7 @@ def call(
     plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
     _run(plan, allocate=bool(hosted_outputs) or outputs is None)
     if outputs is None:
-        return [_like(inputs, each) for each in plan.outputs], plan
+        return [_like(inputs, tensor) for tensor in plan.outputs], plan
     for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
         np.copyto(np.asarray(output), tensor.get())
     return outputs, plan
@@ -56,10 +56,10 @@ def call_gradients(
 ) -> tuple[Any, ...]:
     """One for each input, of the same kind as the inputs, or None."""
     operands = as_operands(operator, inputs)
-    specs = [TensorSpec(each.shape, each.dtype) for each in operands]
-    seeds = [_as_array(operator, "dout", each) for each in douts]
+    specs = [TensorSpec(array.shape, array.dtype) for array in operands]
+    seeds = [_as_array(operator, "dout", dout) for dout in douts]
     check_douts(operator.name, seeds, operator.infer(specs, attrs))
-    if not operator.gradients and any(is_float(each.dtype) for each in specs):
+    if not operator.gradients and any(is_float(spec.dtype) for spec in specs):
         raise UsageError(f"{operator.name} declares no gradient; give it gradient=")
 
     tensors = _on_device(operator, [*operands, *seeds], [], device_choice)
@@ -77,12 +77,12 @@ def _on_device(
     targets: Sequence[Tensor | Array],
     device_choice: str | Device | None,
 ) -> list[Tensor]:
-    resident = [each for each in (*operands, *targets) if isinstance(each, Tensor)]
-    hosted = [each for each in operands if not isinstance(each, Tensor) and each.ndim]
-    if resident and (hosted or not all(isinstance(each, Tensor) for each in targets)):
+    resident = [array for array in (*operands, *targets) if isinstance(array, Tensor)]
+    hosted = [array for array in operands if not isinstance(array, Tensor) and array.ndim]
+    if resident and (hosted or not all(isinstance(out, Tensor) for out in targets)):
         raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
     device = common_device(resident, device_choice)
-    return [each if isinstance(each, Tensor) else upload(each, device) for each in operands]
+    return [array if isinstance(array, Tensor) else upload(array, device) for array in operands]
 
 
 def _run(plan: Plan, allocate: bool) -> None:
@@ -95,7 +95,7 @@ def _run(plan: Plan, allocate: bool) -> None:
 def _like(given: Sequence[Any], result: Tensor) -> Any:
     if any(map(is_cupy_array, given)):
         return result.to_cupy()
-    return result if any(isinstance(each, Tensor) for each in given) else result.get()
+    return result if any(isinstance(value, Tensor) for value in given) else result.get()
 
 
 def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Array]:
@@ -106,7 +106,7 @@ def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Arra
         for declared, value in zip(operator.inputs, inputs, strict=True)
         if isinstance(value, np.generic) or not isinstance(value, int | float)
     }
-    shared = next((each.dtype for declared, each in arrays.items() if not declared.dtypes), None)
+    shared = next((array.dtype for declared, array in arrays.items() if not declared.dtypes), None)
     if shared is None:
         raise DTypeError(f"{operator.name}: Python scalars have no dtype; pass at least one array")
     return [
@@ -118,7 +118,7 @@ def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Arra
 
 
 def on_host(operator: Operator, inputs: Sequence[Any]) -> list[Array]:
-    return [e.get() if isinstance(e, Tensor) else e for e in as_operands(operator, inputs)]
+    return [x.get() if isinstance(x, Tensor) else x for x in as_operands(operator, inputs)]
 
 
 def _as_array(operator: Operator, name: str, value: object) -> Tensor | Array:

@@ -60,28 +60,28 @@ class Elementwise(Operator):
 
     def _formula(self, name: str, expression: object, *more_inputs: str) -> Formula:
         self._require(isinstance(expression, str) and expression.strip(), "it needs an expression")
-        typed_by = next(i for i, each in enumerate(self.inputs) if not each.dtypes)
+        typed_by = next(i for i, declared in enumerate(self.inputs) if not declared.dtypes)
         inputs = (*self.input_names, *more_inputs)
         formula = Formula(name, str(expression), inputs, self._preamble, typed_by)
-        for each in self._constants_of(formula):
+        for constant in self._constants_of(formula):
             self._require(
-                self.attrs[each].type in _CONSTANT_DTYPES,
-                f"the expression uses {each}, but can only use bool, int and float attributes",
+                self.attrs[constant].type in _CONSTANT_DTYPES,
+                f"the expression uses {constant}, but can only use bool, int and float attributes",
             )
         return formula
 
     def _shape_rule(self, /, *specs: TensorSpec, **attrs: Any) -> TensorSpec:
         dtype = attrs[self._output] if isinstance(self._output, str) else self._output
-        shared = self.dtype_for([each.dtype for each in specs])
-        shape = broadcast_shapes(*(each.shape for each in specs))
-        formats = {each.format for each in specs if each.shape != ()}
+        shared = self.dtype_for([spec.dtype for spec in specs])
+        shape = broadcast_shapes(*(spec.shape for spec in specs))
+        formats = {spec.format for spec in specs if spec.shape != ()}
         format = formats.pop() if len(formats) == 1 else "ND"
         return TensorSpec(shape, shared if dtype is None else dtype, format)
 
     def operands(self, output: Tensor, inputs: Sequence[Tensor], raw_bits: bool) -> list[Operand]:
         """The tensors as the engine walks them, the output first."""
         view = as_bits if raw_bits else Operand.broadcast
-        return [view(each, output.ndim) for each in (output, *inputs)]
+        return [view(tensor, output.ndim) for tensor in (output, *inputs)]
 
     def _prepare(self, /, *tensors: Tensor, **attrs: Any) -> BoundKernel:
         return self._bind(self.formula, tensors[-1], tensors[:-1], attrs, self._raw_bits)
@@ -111,7 +111,7 @@ class Elementwise(Operator):
 
     def _constants_of(self, formula: Formula) -> list[str]:
         mentioned = re.findall(r"\w+", formula.expression) if self.attrs else ()
-        return [each for each in self.attrs if each in mentioned]
+        return [name for name in self.attrs if name in mentioned]
 
     def _constant_values(
         self, formula: Formula, attrs: Mapping[str, Any], dtype: DType
@@ -133,4 +133,4 @@ class Elementwise(Operator):
 
     def attrs_for_reference(self, attrs: Mapping[str, Any], dtype: DType) -> Mapping[str, Any]:
         constants = self._constant_values(self.formula, attrs, dtype)
-        return {**attrs, **{name: each.item() for name, each in constants.items()}}
+        return {**attrs, **{name: value.item() for name, value in constants.items()}}

@@ -42,7 +42,7 @@ def flatten(
     if operator.is_flat:
         return Flat(operator, attrs, given)
     absent = operator.inputs[len(given) :]
-    if len(given) > len(operator.inputs) or any(each.kind != "optional" for each in absent):
+    if len(given) > len(operator.inputs) or any(declared.kind != "optional" for declared in absent):
         operator.check_arity(len(given))
     constants, members = {}, list[Sequence[Any]]()
     for declared, value in zip(operator.inputs, [*given, *[None] * len(absent)], strict=True):
@@ -50,7 +50,7 @@ def flatten(
         if declared.kind == "constant":
             constants[declared.name] = _constant(subject, value, has_data)
         members.append(_members(subject, declared, value))
-    counts, inputs = tuple(map(len, members)), [each for group in members for each in group]
+    counts, inputs = tuple(map(len, members)), [member for group in members for member in group]
     return Flat(_flat_operator(operator, counts), {**attrs, **constants}, inputs, counts)
 
 
@@ -91,9 +91,9 @@ def _constant(subject: str, value: Any, has_data: bool) -> tuple[int, ...] | Ten
     numbers = list(islice(given, _MAX_CONSTANT + 1))
     if len(numbers) > _MAX_CONSTANT:
         raise ShapeError(f"{subject} holds too many numbers; the limit is {_MAX_CONSTANT}")
-    if not all(isinstance(e, int | np.integer) and not isinstance(e, bool) for e in numbers):
+    if not all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in numbers):
         raise DTypeError(f"{subject} takes whole numbers on the host, not {brief(value)}")
-    if not all(-(2**63) <= each < 2**63 for each in map(int, numbers)):
+    if not all(-(2**63) <= number < 2**63 for number in map(int, numbers)):
         raise ShapeError(f"{subject} holds a number that does not fit int64")
     return tuple(map(int, numbers))
 
@@ -134,29 +134,34 @@ class _FlatForm(NamedTuple):
         return adapted
 
     def tolerance(self, given: Tolerance) -> Tolerance:
-        bound, exempt = (each and self.adapt(each, 1) for each in (given.bound, given.exempt))
+        bound, exempt = (
+            function and self.adapt(function, 1) for function in (given.bound, given.exempt)
+        )
         return replace(given, bound=bound, exempt=exempt)
 
     def domain(self, given: Domain) -> Domain:
         if not isinstance(given, Mapping):
             return given
-        return {name: given[e.name] for e, _, name in self.members() if e.name in given}
+        return {
+            name: given[source.name] for source, _, name in self.members() if source.name in given
+        }
 
 
 @lru_cache(maxsize=256)
 def _flat_operator(operator: Operator, counts: TensorCounts) -> Operator:
     form, flat = _FlatForm(operator.inputs, counts), copy.copy(operator)
     flat.inputs = tuple(
-        Input(name, dtypes=each.dtypes, domain=each.domain) for each, _, name in form.members()
+        Input(name, dtypes=source.dtypes, domain=source.domain)
+        for source, _, name in form.members()
     )
-    flat.input_names, flat.is_flat = tuple(each.name for each in flat.inputs), True
+    flat.input_names, flat.is_flat = tuple(declared.name for declared in flat.inputs), True
     if len(set(flat.input_names)) < len(flat.inputs):
         raise UsageError(f"{operator.name}: the names in {flat.input_names} must all differ")
-    constants = [each.name for each in operator.inputs if each.kind == "constant"]
+    constants = [declared.name for declared in operator.inputs if declared.kind == "constant"]
     flat.attrs = operator.attrs | dict.fromkeys(constants, Attr(list[int]))
     flat.shape_rule = form.adapt(operator.shape_rule, constant=_as_spec)
     flat.prepare, flat.reference = form.adapt(operator.prepare), form.adapt(operator.reference)
-    flat.tolerances = {dtype: form.tolerance(each) for dtype, each in operator.tolerances.items()}
+    flat.tolerances = {dtype: form.tolerance(rule) for dtype, rule in operator.tolerances.items()}
     flat.domains = tuple(map(form.domain, operator.domains))
     if isinstance(flat, Templated) and flat.path_of:
         flat.path_of = form.adapt(flat.path_of)

@@ -40,7 +40,7 @@ class Gradient:
 
     def prepare(self, /, *tensors: Tensor, **attrs: Any) -> Callable[[], object]:
         *douts, target = tensors[self.input_count :]
-        if not any(each.size for each in douts):  # no result depends on the input
+        if not any(dout.size for dout in douts):  # no result depends on the input
             return bind_zeros(target)
         return partial(self.launch, *tensors, **attrs)
 

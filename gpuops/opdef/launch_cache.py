@@ -67,8 +67,8 @@ class _Shortcut:
     ) -> None:
         self.launch, self.arguments = kernel.launcher(), kernel.scalars()
         self.pointers, self.allocate = pointers, allocate
-        *spans, (out_start, out_stop) = (span(e.shape, e.strides, e.itemsize) for e in operands)
-        *layouts, out_layout = ((each.shape, each.strides, each.itemsize) for each in operands)
+        *spans, (out_start, out_stop) = (span(t.shape, t.strides, t.itemsize) for t in operands)
+        *layouts, out_layout = ((t.shape, t.strides, t.itemsize) for t in operands)
         # For each input: the distances from the output at which the two overlap.
         self._overlaps = [
             (out_start - stop, out_stop - start, in_place and layout == out_layout)
@@ -109,7 +109,7 @@ def _pointers(kernel: BoundKernel, operands: Sequence[Tensor]) -> list[tuple[int
     found = []
     for position, argument in enumerate(kernel.arguments):
         if isinstance(argument, Tensor):
-            owners = [i for i, each in enumerate(operands) if each._memory is argument._memory]
+            owners = [i for i, tensor in enumerate(operands) if tensor._memory is argument._memory]
             if len(owners) != 1:
                 return []
             found.append((position, owners[0], argument.address - operands[owners[0]].address))

@@ -67,13 +67,13 @@ class Op:
         """The right answer, from NumPy in higher precision, rounded to the output's dtype."""
         operator, attrs, tensors, _ = flatten(self._operator, self.attrs, inputs)
         expected = expectations(operator, attrs, on_host(operator, tensors))
-        return self._unwrapped([each.values for each in expected])
+        return self._unwrapped([expectation.values for expectation in expected])
 
     def configure(self, *inputs: Any, out: Tensor | Sequence[Tensor] | None = None) -> Plan:
         """Checks shapes and picks the kernel. Without `out`, the plan makes its `outputs`."""
         operator, attrs, tensors, _ = flatten(self._operator, self.attrs, inputs)
         outputs = _wrapped(out)
-        if not all(isinstance(each, Tensor) for each in (*tensors, *(outputs or ()))):
+        if not all(isinstance(tensor, Tensor) for tensor in (*tensors, *(outputs or ()))):
             raise UsageError(f"{self.name}: configure takes Tensors; see Tensor.from_cupy")
         return Plan(operator, attrs, tensors, outputs)
 

@@ -82,20 +82,20 @@ class Operator:
         if not callable(examples):
             examples = () if examples is None else as_tuple("examples", examples)
             self._require(
-                all(isinstance(each, Mapping) for each in examples),
+                all(isinstance(example, Mapping) for example in examples),
                 "examples must be a list of dicts, each with values for attributes",
             )
         if not (callable(shapes) or isinstance(shapes, str)):
             shapes = as_tuple("shapes", shapes)
             self._require(
-                all(isinstance(each, Setup) or is_list(each) for each in shapes),
+                all(isinstance(entry, Setup) or is_list(entry) for entry in shapes),
                 "each of the shapes must be a Setup, or a list with a shape for each input",
             )
         self.shape_rule = shape_rule
         self.prepare = prepare or _deferred(launch)
-        self.inputs = tuple(each if isinstance(each, Input) else Input(each) for each in inputs)
-        self.input_names = tuple(each.name for each in self.inputs)
-        self.is_flat = all(each.kind == "tensor" for each in self.inputs)  # see flattening.py
+        self.inputs = tuple(x if isinstance(x, Input) else Input(x) for x in inputs)
+        self.input_names = tuple(declared.name for declared in self.inputs)
+        self.is_flat = all(x.kind == "tensor" for x in self.inputs)  # see flattening.py
         self.attrs, self.many_outputs = as_dict("attrs", attrs), many_outputs
         self.dtypes = as_dtypes(dtypes)
         self.reference, self.reference_in = reference, reference_in
@@ -117,7 +117,7 @@ class Operator:
 
     def _tolerances(self, given: Tolerance | Mapping[Any, Tolerance]) -> dict[DType, Tolerance]:
         by_dtype = given if isinstance(given, Mapping) else dict.fromkeys(self.dtypes, given)
-        tolerances = {as_dtype(dtype): each for dtype, each in by_dtype.items()}
+        tolerances = {as_dtype(dtype): tolerance for dtype, tolerance in by_dtype.items()}
         for dtype in self.dtypes:
             self._require(
                 isinstance(tolerances.get(dtype), Tolerance), f"{dtype} needs a Tolerance"
@@ -128,10 +128,10 @@ class Operator:
         names = [*self.input_names, *map(as_name, self.attrs)]
         self._require(self.dtypes, "it needs at least one dtype")
         self._require(
-            any(each.takes_shared_dtype and each.kind != "optional" for each in self.inputs),
+            any(x.takes_shared_dtype and x.kind != "optional" for x in self.inputs),
             "it needs an input that takes the operator's dtype",
         )
-        is_optional = [each.kind == "optional" for each in self.inputs]
+        is_optional = [declared.kind == "optional" for declared in self.inputs]
         self._require(is_optional == sorted(is_optional), "optional inputs must come last")
         self._require(len(set(names)) == len(names), f"the names in {names} must all differ")
         self._require(
@@ -139,7 +139,7 @@ class Operator:
             "out and device are keywords of every call, so nothing else can have those names",
         )
         self._require(
-            all(isinstance(each, Attr) for each in self.attrs.values()),
+            all(isinstance(attr, Attr) for attr in self.attrs.values()),
             "each attribute must be an Attr",
         )
         self._require(
@@ -148,12 +148,12 @@ class Operator:
             + suggestion(self.reference_in, get_args(Precision)),
         )
         self._require(
-            not self.commutative or (self.is_flat and [e.dtypes for e in self.inputs] == [(), ()]),
+            not self.commutative or (self.is_flat and [x.dtypes for x in self.inputs] == [(), ()]),
             "only an operator with two inputs of its own dtype can be commutative",
         )
 
     def _check_data(self) -> None:
-        distributions = [each.domain for each in self.inputs if each.domain]
+        distributions = [declared.domain for declared in self.inputs if declared.domain]
         for domain in self.domains:
             if isinstance(domain, Mapping):
                 self._require_inputs("a domain", domain)
@@ -161,11 +161,11 @@ class Operator:
             elif not isinstance(domain, Joint):
                 distributions.append(domain)
         self._require(
-            all(isinstance(each, Distribution) for each in distributions),
+            all(isinstance(domain, Distribution) for domain in distributions),
             "a domain must be a distribution, such as gpuops.uniform(1, 5)",
         )
         self._require(
-            all(isinstance(each, Real) and math.isfinite(each) for each in self.kinks),
+            all(isinstance(kink, Real) and math.isfinite(kink) for kink in self.kinks),
             "kinks must be finite numbers",
         )
         if isinstance(self.shapes, str):
@@ -174,7 +174,7 @@ class Operator:
                 f"unknown shape set {self.shapes!r}; {suggestion(self.shapes, SHAPE_SETS)}",
             )
             self._require(
-                all(each.kind in ("tensor", "optional") for each in self.inputs),
+                all(declared.kind in ("tensor", "optional") for declared in self.inputs),
                 "with a list or a constant input, shapes= must give a Setup for each case",
             )
 
@@ -187,8 +187,8 @@ class Operator:
 
     @property
     def float_inputs(self) -> list[str]:
-        tensors = [each for each in self.inputs if each.kind != "constant"]
-        return [each.name for each in tensors if any(map(is_float, each.dtypes or self.dtypes))]
+        tensors = [declared for declared in self.inputs if declared.kind != "constant"]
+        return [x.name for x in tensors if any(map(is_float, x.dtypes or self.dtypes))]
 
     def _gradients(self, given: object) -> dict[str, Gradient | NoGradient]:
         rules = given if isinstance(given, Mapping) else dict.fromkeys(self.float_inputs, given)
@@ -211,13 +211,13 @@ class Operator:
         self, inputs: Sequence[TensorSpec], attrs: Mapping[str, Any]
     ) -> list[Gradient | None]:
         """One for each input. Only a float has a gradient, and only through a float result."""
-        if not any(is_float(each.dtype) for each in self.infer(inputs, attrs)):
+        if not any(is_float(spec.dtype) for spec in self.infer(inputs, attrs)):
             return [None] * len(inputs)
         rules = [
             self.gradients.get(name) if is_float(spec.dtype) else None
             for name, spec in zip(self.input_names, inputs, strict=True)
         ]
-        return [each if isinstance(each, Gradient) else None for each in rules]
+        return [rule if isinstance(rule, Gradient) else None for rule in rules]
 
     def check_arity(self, count: int) -> None:
         if count != len(self.inputs):
@@ -245,21 +245,21 @@ class Operator:
         self, specs: Sequence[TensorSpec], attrs: Mapping[str, Any]
     ) -> tuple[TensorSpec, ...]:
         """The outputs as the arrays that hold them."""
-        return tuple(each.as_stored() for each in self.infer_logical(specs, attrs))
+        return tuple(spec.as_stored() for spec in self.infer_logical(specs, attrs))
 
     def infer_logical(
         self, specs: Sequence[TensorSpec], attrs: Mapping[str, Any]
     ) -> tuple[TensorSpec, ...]:
         self._require(
-            all(isinstance(each, TensorSpec) for each in specs), "infer takes TensorSpecs"
+            all(isinstance(spec, TensorSpec) for spec in specs), "infer takes TensorSpecs"
         )
-        self.dtype_for([each.dtype for each in specs])
+        self.dtype_for([spec.dtype for spec in specs])
         try:
             result = self.shape_rule(*specs, **attrs)
         except (ShapeError, DTypeError, InvalidAttributeError) as error:
             raise type(error)(f"{self.name}: {error}") from None
         outputs = tuple(result) if isinstance(result, Sequence) else (result,)
-        if not (outputs and all(isinstance(each, TensorSpec) for each in outputs)):
+        if not (outputs and all(isinstance(spec, TensorSpec) for spec in outputs)):
             raise UsageError(
                 f"{self.name}: its shape rule must give a TensorSpec or several, not {result!r}"
             )
@@ -284,11 +284,11 @@ def _deferred(launch: Any) -> Callable[..., Callable[[], None]]:
 def signature_of(operator: Operator) -> Signature:
     inputs = [
         Parameter(
-            each.name,
+            declared.name,
             Parameter.POSITIONAL_ONLY,
-            default=None if each.kind == "optional" else Parameter.empty,
+            default=None if declared.kind == "optional" else Parameter.empty,
         )
-        for each in operator.inputs
+        for declared in operator.inputs
     ]
     defaults = {
         name: Parameter.empty if attr.required else attr.default

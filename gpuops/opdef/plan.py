@@ -23,17 +23,17 @@ class Plan:
         outputs: Sequence[Tensor] | None,
     ) -> None:
         self._operator = operator
-        specs = operator.infer([each.spec for each in inputs], attrs)
+        specs = operator.infer([tensor.spec for tensor in inputs], attrs)
         self._device = common_device([*inputs, *(outputs or ())])
         if outputs is None:
-            outputs = [Tensor(each.shape or (), each.dtype, device=self._device) for each in specs]
+            outputs = [Tensor(spec.shape or (), spec.dtype, device=self._device) for spec in specs]
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         check_outputs(operator.name, self.outputs, specs)
         self._check_outputs_are_distinct()
 
-        self._configured_shapes = [(each, each.shape) for each in (*inputs, *outputs)]
+        self._configured_shapes = [(tensor, tensor.shape) for tensor in (*inputs, *outputs)]
         self._temporaries: list[Tensor] = []
-        self._steps = self._prepare(attrs) if any(each.size for each in outputs) else []
+        self._steps = self._prepare(attrs) if any(tensor.size for tensor in outputs) else []
         self._launches: list[Step] | None = None
 
     def run(self) -> None:
@@ -55,15 +55,15 @@ class Plan:
         for tensor in self.outputs:
             tensor.note_written()
         # For good, since an allocated tensor never changes.
-        self._launches = [e.direct() if isinstance(e, BoundKernel) else e for e in self._steps]
+        self._launches = [s.direct() if isinstance(s, BoundKernel) else s for s in self._steps]
         return self._launches
 
     def _prepare(self, attrs: Mapping[str, Any]) -> list[Step]:
         """The launch, with copies around it for each tensor that the kernel cannot take as is."""
-        inputs = [each if self._suits(each) else self._stand_in(each) for each in self.inputs]
+        inputs = [x if self._suits(x) else self._stand_in(x) for x in self.inputs]
         outputs = [
-            each if self._suits(each) and self._is_safe(each, inputs) else self._stand_in(each)
-            for each in self.outputs
+            out if self._suits(out) and self._is_safe(out, inputs) else self._stand_in(out)
+            for out in self.outputs
         ]
         launch = self._operator.prepare(*inputs, *outputs, **attrs)
         return [*_copies(self.inputs, inputs), launch, *_copies(outputs, self.outputs)]
@@ -73,8 +73,8 @@ class Plan:
 
     def _is_safe(self, output: Tensor, inputs: Sequence[Tensor]) -> bool:
         return all(
-            not _may_overlap(output, each) or (self._operator.in_place and _coincide(output, each))
-            for each in inputs
+            not _may_overlap(output, x) or (self._operator.in_place and _coincide(output, x))
+            for x in inputs
         )
 
     def _stand_in(self, tensor: Tensor) -> Tensor:
@@ -122,8 +122,8 @@ def _may_overlap(a: Tensor, b: Tensor) -> bool:
     if a.is_resizable or b.is_resizable:
         return a is b  # memory that is yet to be allocated will be fresh
     (a_start, a_stop), (b_start, b_stop) = (
-        [each.address + end for end in span(each.shape, each.strides, each.dtype.itemsize)]
-        for each in (a, b)
+        [tensor.address + end for end in span(tensor.shape, tensor.strides, tensor.dtype.itemsize)]
+        for tensor in (a, b)
     )
     return max(a_start, b_start) < min(a_stop, b_stop)
 

@@ -17,8 +17,8 @@ def expectations(
     operator: Operator, attrs: Mapping[str, Any], inputs: Sequence[Array]
 ) -> list[Expectation]:
     """One for each output."""
-    specs = operator.infer([TensorSpec(each.shape, each.dtype) for each in inputs], attrs)
-    dtype = operator.dtype_for([each.dtype for each in inputs])
+    specs = operator.infer([TensorSpec(array.shape, array.dtype) for array in inputs], attrs)
+    dtype = operator.dtype_for([array.dtype for array in inputs])
     tolerance, attrs = operator.tolerances[dtype], operator.attrs_for_reference(attrs, dtype)
     # Widening would change the bits of a signalling NaN.
     wide = None if tolerance.bitwise else _reference_type(operator, dtype)

@@ -45,12 +45,12 @@ def sum_of_products(
     """
 
     def apply(change: Callable[[Array], Array], inputs: Any) -> list[Any]:
-        return [None if each is None else change(each) for each in inputs]
+        return [None if array is None else change(array) for array in inputs]
 
     def bound(dtype: DType, *inputs: Any, **attrs: Any) -> Array:
-        sizes = reference(*apply(lambda each: np.abs(_finite_part(each)), inputs), **attrs)
+        sizes = reference(*apply(lambda array: np.abs(_finite_part(array)), inputs), **attrs)
         error = rounding_error(dtype, sizes, count_roundings(sizes.size, *inputs, **attrs))
-        if all(each is None or (each == np.trunc(each)).all() for each in inputs):
+        if all(array is None or (array == np.trunc(array)).all() for array in inputs):
             # Every partial sum is then a whole number, which up to here needs no rounding.
             return np.where(sizes <= 2 << float_info(compute_dtype(dtype)).nmant, 0, error)
         return error
@@ -58,14 +58,14 @@ def sum_of_products(
     def exempt(dtype: DType, *inputs: Any, **attrs: Any) -> Array:
         """Where a finite result, an infinity or NaN may come of the order of the sum."""
         finite, top = apply(_finite_part, inputs), float(float_info(dtype).max)
-        largest = [0 if each is None else np.abs(each).max(initial=0) for each in finite]
+        largest = [0 if array is None else np.abs(array).max(initial=0) for array in finite]
         if largest[0] * largest[1] * inputs[1].size + sum(largest[2:]) < top / 2:
             return np.zeros((), bool)
 
         exact, error = reference(*inputs, **attrs), bound(dtype, *inputs, **attrs)
         roundings = count_roundings(exact.size, *inputs, **attrs)
-        x, y, *addend = apply(lambda each: np.maximum(each, 0), finite)
-        minus_x, minus_y, *minus_addend = apply(lambda each: np.maximum(-each, 0), finite)
+        x, y, *addend = apply(lambda x: np.maximum(x, 0), finite)
+        minus_x, minus_y, *minus_addend = apply(lambda x: np.maximum(-x, 0), finite)
 
         def may_overflow(with_x: Array, with_minus_x: Array, rest: list[Any]) -> Array:
             sizes = reference(x, with_x, *rest, **attrs) + reference(minus_x, with_minus_x, **attrs)

@@ -58,13 +58,13 @@ def _shape(
             f"x has {image[1]} channels, but weight with groups={groups} takes {per_group * groups}"
         )
     window = slides(image, size, **steps)
-    return TensorSpec((image[0], filters, *(each.results for each in window)), x.dtype)
+    return TensorSpec((image[0], filters, *(slide.results for slide in window)), x.dtype)
 
 
 def _inside_the_image(x: Array, weight: Array, window: list[Slide]) -> Array:
     """The axes of x are (N, groups, C, H, W), and weight's (groups, filters, C, height, width)."""
-    out = np.zeros((len(x), *weight.shape[:2], *(each.results for each in window)), x.dtype)
-    for rows, columns in itertools.product(*(each.overlaps() for each in window)):
+    out = np.zeros((len(x), *weight.shape[:2], *(slide.results for slide in window)), x.dtype)
+    for rows, columns in itertools.product(*(slide.overlaps() for slide in window)):
         taps, part = weight[..., rows.taps, columns.taps], out[..., rows.results, columns.results]
         (height, width), (down, across) = part.shape[3:], taps.shape[3:]
         patches = x[..., rows.inputs, columns.inputs]
@@ -119,7 +119,7 @@ def _tap_stride(weight: Operand) -> int | None:
 
 
 def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: Any) -> Step:
-    image, weights, output = (Operand.broadcast(each, 4) for each in (x, weight, out))
+    image, weights, output = (Operand.broadcast(tensor, 4) for tensor in (x, weight, out))
     if (tap_stride := _tap_stride(weights)) is None:
         dense = Tensor(weight.shape, weight.dtype, device=weight.device)
         copy = bind_copy(weight, dense)
@@ -131,10 +131,10 @@ def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: 
     index_bits = window_index_bits(window, image, weights, output, *biases)
 
     pixels = placements(window, (out.shape[0], 1, *out.shape[2:]), output, image)
-    results = merged([Dimension(each.extent, each.strides[:1]) for each in pixels])
+    results = merged([Dimension(axis.extent, axis.strides[:1]) for axis in pixels])
     run, *outer = results = results or [Dimension(1, (0,))]
     # A vector of pixels must not pass from one run of them into the next.
-    run_starts = [step for each in outer for step in (run.extent, *each.strides)]
+    run_starts = [step for axis in outer for step in (run.extent, *axis.strides)]
 
     filter_stride, channel_stride, tile = weights.strides[0], image.strides[1], _tile(out, groups)
     tiles = tile_axes(
@@ -143,7 +143,7 @@ def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: 
         Dimension(count_of(pixels), (0, 0, 0)),
         [Dimension(groups, (filters, filters * filter_stride, channels * channel_stride))],
     )
-    taps = [Dimension(each, (0,)) for each in size[::-1]]
+    taps = [Dimension(extent, (0,)) for extent in size[::-1]]
     taps.append(Dimension(max(channels, 1), (channel_stride,)))
     convolution = pack_indices(
         index_bits,
@@ -153,7 +153,7 @@ def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: 
         *layout_of(weights, filter_stride, tap_stride, [filters * filter_stride] * (groups > 1)),
         *window_fields(window, image),
     )
-    walks = [pack_walk(each, index_bits) for each in (tiles, taps, pixels, results)]
+    walks = [pack_walk(walk, index_bits) for walk in (tiles, taps, pixels, results)]
     return tiled_kernel("convolution", tile, x.dtype, x.dtype, index_bits).bind(
         grid_of(count_of(tiles)), (tile.threads,), (out, x, weight, bias, convolution, *walks)
     )

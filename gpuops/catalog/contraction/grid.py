@@ -9,9 +9,9 @@ _MAX_X = 2**31 - 1
 
 def merged(axes: Sequence[Dimension]) -> list[Dimension]:
     """The fewest axes that walk the same elements, and none for a single element."""
-    strides = list(zip(*(each.strides for each in axes), strict=True))
-    found = merge_dimensions(tuple(each.extent for each in axes), strides)
-    return [each for each in found if each.extent != 1]
+    strides = list(zip(*(axis.strides for axis in axes), strict=True))
+    found = merge_dimensions(tuple(axis.extent for axis in axes), strides)
+    return [axis for axis in found if axis.extent != 1]
 
 
 def grid_of(blocks: int, slices: int = 1) -> tuple[int, int, int]:

@@ -68,9 +68,9 @@ def _operands(
         strides = _upright(operand.strides, transpose and len(axes) == 2)
         own = dict(zip(axes, strides[len(batch) :], strict=True))
         extents |= zip(axes[::-1], _upright(tensor.shape, transpose)[::-1], strict=False)
-        along = (*strides[: len(batch)], *(own.get(each, 0) for each in "mnk"))
+        along = (*strides[: len(batch)], *(own.get(axis, 0) for axis in "mnk"))
         operands.append(operand._replace(strides=along))
-    return (*batch, *(extents[each] for each in "mnk")), operands
+    return (*batch, *(extents[axis] for axis in "mnk")), operands
 
 
 def _product(filled: int, a: Tensor, b: Tensor, c: Tensor, **flags: bool) -> Product:
@@ -118,8 +118,8 @@ MATMUL = Templated(
     inputs=["a", "b"],
     dtypes=FLOATS,
     attrs={
-        f"transpose_{each}": Attr(bool, False, doc=f"swaps the last two axes of {each}")
-        for each in "ab"
+        f"transpose_{name}": Attr(bool, False, doc=f"swaps the last two axes of {name}")
+        for name in "ab"
     },
     reference=_matmul,
     reference_in="extended",
@@ -133,8 +133,8 @@ MATMUL = Templated(
     edges=[
         # Small tiles: whole ones, then ragged ones with vectors and without, lying each way.
         Setup((64, 32), (32, 64)),
-        *(_setup((40, 24), (24, 72), each, each) for each in (False, True)),
-        *(_setup((33, 17), (17, 35), each, each) for each in (False, True)),
+        *(_setup((40, 24), (24, 72), flag, flag) for flag in (False, True)),
+        *(_setup((33, 17), (17, 35), flag, flag) for flag in (False, True)),
         # The same for large tiles.
         Setup((16, 136, 24), (16, 24, 136)),
         _setup((16, 129, 19), (16, 19, 131), True, True),

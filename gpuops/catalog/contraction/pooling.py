@@ -50,7 +50,7 @@ def _window(
     count_include_pad: bool = False,
 ) -> list[Slide]:
     window = slides(image, kernel_size, stride or kernel_size, padding, dilation, ceil_mode)
-    if any(each.padding > each.size // 2 for each in window):
+    if any(slide.padding > slide.size // 2 for slide in window):
         raise InvalidAttributeError(
             f"padding must be at most half of kernel_size, but they are {padding} and {kernel_size}"
         )
@@ -59,12 +59,12 @@ def _window(
 
 def _shape(x: TensorSpec, **attrs: Any) -> TensorSpec:
     image = four_axes("x", x)
-    return TensorSpec((*image[:2], *(each.results for each in _window(image, **attrs))), x.dtype)
+    return TensorSpec((*image[:2], *(slide.results for slide in _window(image, **attrs))), x.dtype)
 
 
 def _team(window: list[Slide]) -> tuple[int, int]:
     """The height and the width of the threads that share a window, each a power of two."""
-    height, width = (min(each.size, each.extent) for each in window)
+    height, width = (min(slide.size, slide.extent) for slide in window)
     if height * width < _FEWEST_SHARED_TAPS:
         return 1, 1
     threads = min(1 << (height * width // _TAPS_PER_THREAD).bit_length(), _THREADS)
@@ -93,7 +93,10 @@ def _kernel(pool: str, dtype: DType, index_bits: int) -> Kernel:
 
 
 def _bind(pool: str, x: Tensor, out: Tensor, **attrs: Any) -> BoundKernel:
-    window, (image, output) = _window(x.shape, **attrs), (Operand.broadcast(e, 4) for e in (x, out))
+    window, (image, output) = (
+        _window(x.shape, **attrs),
+        (Operand.broadcast(tensor, 4) for tensor in (x, out)),
+    )
     height, width = _team(window)
     index_bits = window_index_bits(window, image, output, spare_taps=_PATCH * max(height, width))
     teams = _THREADS // (height * width)
@@ -154,7 +157,7 @@ def _error_bound(dtype: DType, x: Array, **attrs: Any) -> Array:
     Those are of the divisor's two factors, of their product, and of the quotient.
     """
     window = _window(x.shape, **attrs)
-    taps, team = [min(each.size, each.extent) for each in window], _team(window)
+    taps, team = [min(slide.size, slide.extent) for slide in window], _team(window)
     own = math.prod(-(-count // threads) for count, threads in zip(taps, team, strict=True))
     depth = own - 1 + int(math.log2(math.prod(team))) + 4
     sizes = _avg_pool2d(np.abs(x), **attrs)

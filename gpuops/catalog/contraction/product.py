@@ -60,7 +60,7 @@ def _take(axes: list[Dimension], *, absent_from: int) -> Dimension:
     def merit(axis: Dimension) -> tuple[int, float]:
         return min(axis.extent, _LONG_ENOUGH), -min(map(spacing, axis.strides))
 
-    candidates = [each for each in axes if not each.strides[absent_from]]
+    candidates = [axis for axis in axes if not axis.strides[absent_from]]
     if not candidates:
         return _ONE_ELEMENT
     return axes.pop(axes.index(max(candidates, key=merit)))
@@ -89,13 +89,13 @@ class Product:
         self.tile = choose_tile(left.dtype, self._rows.extent, self._columns.extent, products)
 
     def _arrange(self, *operands: Operand) -> None:
-        strides = zip(*(each.strides for each in operands), strict=True)
+        strides = zip(*(operand.strides for operand in operands), strict=True)
         axes = list(map(Dimension, self._shape, strides))
-        self._operands, self._batch = operands, merged([e for e in axes if e.strides[OUT]])
+        self._operands, self._batch = operands, merged([axis for axis in axes if axis.strides[OUT]])
         self._columns = _take(self._batch, absent_from=LEFT)
         self._rows = _take(self._batch, absent_from=RIGHT)
-        summed = [each for each in axes if not each.strides[OUT]]
-        summed.sort(key=lambda each: sum(map(abs, each.strides)))  # whichever factor comes first
+        summed = [axis for axis in axes if not axis.strides[OUT]]
+        summed.sort(key=lambda axis: sum(map(abs, axis.strides)))  # whichever factor comes first
         self._segments = [Dimension(0, (0, 0, 0))] if 0 in self._shape else merged(summed)
         self._depth = _take(self._segments, absent_from=OUT)
 
@@ -115,11 +115,11 @@ class Product:
         summed = tuple(1 if step else n for n, step in zip(self._shape, out.strides, strict=True))
         index_bits = max(
             choose_index_bits(summed, [out]),
-            *(choose_index_bits(_extents(self._shape, each), [each]) for each in self._operands),
+            *(choose_index_bits(_extents(self._shape, op), [op]) for op in self._operands),
         )
 
         def outer_strides(operand: int) -> list[int]:
-            return [each.strides[operand] for each in (*self._batch, *segments)]
+            return [axis.strides[operand] for axis in (*self._batch, *segments)]
 
         slice_stride = self._results if self.slices.number > 1 else 0
         row_starts = [rows.strides[OUT], slice_stride, *outer_strides(OUT)]
@@ -132,7 +132,7 @@ class Product:
             *layout_of(right, columns.strides[RIGHT], depth.strides[RIGHT], outer_strides(RIGHT)),
         )
         tiles = tile_axes(self.tile, rows, columns, self._batch)
-        walks = [pack_walk(each, index_bits) for each in (tiles, segments or [_ONE_ELEMENT])]
+        walks = [pack_walk(walk, index_bits) for walk in (tiles, segments or [_ONE_ELEMENT])]
         return tiled_kernel("product", self.tile, left.dtype, out.dtype, index_bits).bind(
             grid_of(count_of(tiles), self.slices.number),
             (self.tile.threads,),

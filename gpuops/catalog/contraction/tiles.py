@@ -48,10 +48,10 @@ def tile_axes(
     """The walk `Tiles` of tiles.cuh."""
 
     def in_tiles(axis: Dimension, *position: int) -> Dimension:
-        steps = tuple(tile.side * each for each in (*axis.strides, *position))
+        steps = tuple(tile.side * stride for stride in (*axis.strides, *position))
         return Dimension(tile.covering(axis.extent), steps)
 
-    others = [Dimension(each.extent, (*each.strides, 0, 0)) for each in batch]
+    others = [Dimension(axis.extent, (*axis.strides, 0, 0)) for axis in batch]
     axes = [in_tiles(columns, 0, 1), in_tiles(rows, 1, 0), *others]
     return merged(axes) or [Dimension(1, (0,) * 5)]
 

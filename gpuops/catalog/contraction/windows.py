@@ -121,8 +121,8 @@ def window_fields(window: Sequence[Slide], x: Operand) -> list[int]:
     """The struct `Window` of windows.cuh."""
     return [
         field
-        for each, stride in zip(window, x.strides[2:], strict=True)
-        for field in (each.extent, stride, each.size, each.dilation, each.padding)
+        for slide, stride in zip(window, x.strides[2:], strict=True)
+        for field in (slide.extent, stride, slide.size, slide.dilation, slide.padding)
     ]
 
 
@@ -136,6 +136,6 @@ def placements(window: Sequence[Slide], shape: Shape, out: Operand, x: Operand) 
 
 def window_index_bits(window: Sequence[Slide], *operands: Operand, spare_taps: int = 0) -> int:
     """A kernel may count `spare_taps` past a window's end."""
-    reach = max(e.extent + 2 * e.padding + e.stride + spare_taps * e.dilation for e in window)
+    reach = max(s.extent + 2 * s.padding + s.stride + spare_taps * s.dilation for s in window)
     positions = choose_index_bits((reach,), [operands[0]._replace(strides=(1,))])
-    return max(positions, *(choose_index_bits(each.tensor.shape, [each]) for each in operands))
+    return max(positions, *(choose_index_bits(op.tensor.shape, [op]) for op in operands))

@@ -23,7 +23,7 @@ def copying(name: str, copies: Callable[..., Iterable[Copy]], **rest: Any) -> Te
 
     def path_of(*tensors: Any, **attrs: Any) -> str:
         source, target = next(iter(copies(*tensors, **attrs)))
-        return choose_variant([as_bits(each, target.ndim) for each in (target, source)])[0].path
+        return choose_variant([as_bits(tensor, target.ndim) for tensor in (target, source)])[0].path
 
     return moving(
         name,

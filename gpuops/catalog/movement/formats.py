@@ -105,7 +105,7 @@ def _setups(shape: Shape) -> list[Setup]:
         return []
     *leading, width = shape
     logical = (*[2, *leading][-2:], 2, -(-width // 2))
-    return [_setup(logical, *each) for each in itertools.permutations(_FORMATS, 2)]
+    return [_setup(logical, *pair) for pair in itertools.permutations(_FORMATS, 2)]
 
 
 REFORMAT = moving(
@@ -124,7 +124,7 @@ REFORMAT = moving(
     gradient=NO_GRADIENT_YET,
     shapes=_setups,
     edges=[
-        *(_setup((2, 7, 3, 5), *each) for each in itertools.product(_FORMATS, repeat=2)),
+        *(_setup((2, 7, 3, 5), *pair) for pair in itertools.product(_FORMATS, repeat=2)),
         _setup((1, 40, 6, 7), "NCHW", "NHWC"),
         Setup((2, 2, 3, 5, 4), src="NCHW4", dst="NHWC"),
     ],

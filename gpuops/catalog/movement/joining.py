@@ -19,7 +19,7 @@ from gpuops.opdef.inputs import Input, Setup
 
 def _places(parts: Sequence[Tensor], whole: Tensor, axis: int) -> list[Tensor]:
     """Where in the whole each part lies."""
-    lengths = [each.shape[axis] for each in parts]
+    lengths = [part.shape[axis] for part in parts]
     pairs = zip(accumulate(lengths, initial=0), lengths, strict=False)
     return [narrowed(whole, axis, start, length) for start, length in pairs]
 
@@ -62,21 +62,21 @@ def _split_shape(x: TensorSpec, sizes: Shape, axis: int) -> list[TensorSpec]:
     axis = normalise_axis(axis, x.shape)
     if x.shape is None:
         return [TensorSpec(None, x.dtype)] * len(sizes)
-    extent, given = x.shape[axis], sum(each for each in sizes if each != UNKNOWN)
+    extent, given = x.shape[axis], sum(size for size in sizes if size != UNKNOWN)
     if extent != UNKNOWN and (given > extent if UNKNOWN in sizes else given != extent):
         raise ShapeError(
             f"the sizes {brief(sizes)} do not add up to {extent}, the extent of axis {axis}"
         )
     rest = UNKNOWN if extent == UNKNOWN else extent - given
-    lengths = [rest if each == UNKNOWN else each for each in sizes]
-    return [TensorSpec(with_extent(x.shape, axis, each), x.dtype) for each in lengths]
+    lengths = [rest if size == UNKNOWN else size for size in sizes]
+    return [TensorSpec(with_extent(x.shape, axis, length), x.dtype) for length in lengths]
 
 
 def _split_reference(x: Array, sizes: Shape, axis: int) -> tuple[Array, ...]:
     rest = x.shape[axis] - sum(sizes) - 1
-    lengths = [rest if each == -1 else each for each in sizes]
+    lengths = [rest if size == -1 else size for size in sizes]
     parts = np.split(x, np.cumsum(lengths[:-1], dtype=int), axis)
-    if [each.shape[axis] for each in parts] != lengths:
+    if [part.shape[axis] for part in parts] != lengths:
         raise ValueError(f"the sizes {sizes} do not add up to {x.shape[axis]}")
     return tuple(parts)
 
@@ -86,7 +86,7 @@ def _concats(shape: Shape) -> list[Setup]:
         return []
     setups = [
         Setup([shape, with_extent(shape, 0, 2)]),
-        Setup([with_extent(shape, -1, each) for each in (3, 0, shape[-1])], axis=-1),
+        Setup([with_extent(shape, -1, width) for width in (3, 0, shape[-1])], axis=-1),
         Setup([shape] * 4, axis=1),
     ]
     return setups[: max(len(shape), 2)]

@@ -62,11 +62,11 @@ def _kernel(word: DType, index_bits: int) -> Kernel:
 
 
 def _prepare(x: Tensor, out: Tensor, widths: Widths, mode: str, value: float) -> BoundKernel:
-    target, source = operands = [Operand.broadcast(each, each.ndim) for each in (out, x)]
-    index_bits = max(choose_index_bits(each.tensor.shape, [each]) for each in operands)
+    target, source = operands = [Operand.broadcast(tensor, tensor.ndim) for tensor in (out, x)]
+    index_bits = max(choose_index_bits(op.tensor.shape, [op]) for op in operands)
     befores = [before for before, _ in widths]
     fields = zip(target.strides, source.strides, x.shape, befores, strict=True)
-    dimensions = sorted(map(Dimension, out.shape, fields), key=lambda each: abs(each.strides[0]))
+    dimensions = sorted(map(Dimension, out.shape, fields), key=lambda axis: abs(axis.strides[0]))
     return _kernel(unsigned_dtype(x.dtype), index_bits).bind(
         (-(-out.size // (_THREADS * _UNROLL)),),
         (_THREADS,),
@@ -86,7 +86,7 @@ def _pad(x: Array, widths: Widths, mode: Any, value: float) -> Array:
 def _setups(shape: Shape) -> list[Setup]:
     widths = [*[(0, 0)] * len(shape), (0, 3), (2, 1)][2:]
     modes = _MODES if all(shape) else _MODES[:1]
-    return [Setup(shape, widths=widths, mode=each) for each in modes]
+    return [Setup(shape, widths=widths, mode=mode) for mode in modes]
 
 
 PAD = moving(
@@ -99,7 +99,7 @@ PAD = moving(
             list[list[int]],
             minimum=0,
             maximum=MAX_ELEMENTS,
-            check=lambda widths: all(len(each) == 2 for each in widths),
+            check=lambda widths: all(len(pair) == 2 for pair in widths),
             rule="must be a list of pairs",
             doc="before and after, for each axis",
         ),
@@ -110,7 +110,7 @@ PAD = moving(
     gradient=NO_GRADIENT_YET,
     shapes=_setups,
     edges=[
-        *(Setup((3, 1, 4), widths=[(7, 9), (2, 1), (4, 11)], mode=each) for each in _MODES),
+        *(Setup((3, 1, 4), widths=[(7, 9), (2, 1), (4, 11)], mode=mode) for mode in _MODES),
         Setup((2, 0), widths=[(1, 0), (2, 1)], value=1),
     ],
 )

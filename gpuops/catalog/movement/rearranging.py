@@ -27,7 +27,7 @@ def _permute_shape(x: TensorSpec, axes: Sequence[int]) -> TensorSpec:
         raise ShapeError(
             f"axes must name each axis of the shape {shape} once, but is {brief(axes)}"
         )
-    return TensorSpec([shape[each] for each in normalise_axes(axes, shape)], x.dtype)
+    return TensorSpec([shape[axis] for axis in normalise_axes(axes, shape)], x.dtype)
 
 
 def _permute_gradient(x: Tensor, dout: Tensor, dx: Tensor, axes: Sequence[int]) -> None:
@@ -37,7 +37,7 @@ def _permute_gradient(x: Tensor, dout: Tensor, dx: Tensor, axes: Sequence[int]) 
 def _permutations(shape: Shape) -> list[Setup]:
     rank = len(shape)
     orders = [range(-1, -rank - 1, -1), [*range(1, rank), 0], [1, 0, *range(2, rank)]]
-    return [Setup(shape, axes=list(each)) for each in orders if len(each) == rank]
+    return [Setup(shape, axes=list(order)) for order in orders if len(order) == rank]
 
 
 def _flip_shape(x: TensorSpec, axis: Axes) -> TensorSpec:
@@ -51,7 +51,7 @@ def _flip(x: Tensor, out: Tensor, axis: Axes) -> list[Copy]:
 
 def _flips(shape: Shape) -> list[Setup]:
     choices: list[Axes] = [None, 0, -1, [-1, 1]]
-    return [Setup(shape, axis=each) for each in choices[: len(shape) + 1]]
+    return [Setup(shape, axis=axes) for axes in choices[: len(shape) + 1]]
 
 
 def _unknown_extents(shape: TensorSpec) -> Shape | None:
@@ -63,7 +63,7 @@ def _unknown_extents(shape: TensorSpec) -> Shape | None:
 
 
 def _reshape_shape(x: TensorSpec, shape: TensorSpec) -> TensorSpec:
-    known = math.prod(each for each in x.shape or () if each != UNKNOWN)
+    known = math.prod(extent for extent in x.shape or () if extent != UNKNOWN)
     size = known if known == 0 or (x.shape is not None and UNKNOWN not in x.shape) else None
     wanted = shape.value
     if wanted is None:
@@ -73,7 +73,7 @@ def _reshape_shape(x: TensorSpec, shape: TensorSpec) -> TensorSpec:
 
     if min(wanted, default=0) < UNKNOWN or wanted.count(UNKNOWN) > 1:
         raise ShapeError(f"shape may hold one -1 and no other negative number, but is {wanted}")
-    given = math.prod(each for each in wanted if each != UNKNOWN)
+    given = math.prod(extent for extent in wanted if extent != UNKNOWN)
     if UNKNOWN in wanted:
         fits = given > 0 and (size is None or size % given == 0)
     else:
@@ -81,7 +81,7 @@ def _reshape_shape(x: TensorSpec, shape: TensorSpec) -> TensorSpec:
     if not fits:
         raise ShapeError(f"cannot reshape {x.shape} to {wanted}: the elements do not fit exactly")
     rest = UNKNOWN if size is None or not given else size // given
-    return TensorSpec([rest if each == UNKNOWN else each for each in wanted], x.dtype)
+    return TensorSpec([rest if extent == UNKNOWN else extent for extent in wanted], x.dtype)
 
 
 def _bind_reshape(source: Tensor, target: Tensor) -> Step:
@@ -95,7 +95,7 @@ def _bind_reshape(source: Tensor, target: Tensor) -> Step:
 
 def _reshapes(shape: Shape) -> list[Setup]:
     open_ended = [(-1,), (1, -1, *shape[:1])] if all(shape) else []
-    return [Setup(shape, each) for each in [shape[::-1], *open_ended]]
+    return [Setup(shape, target) for target in [shape[::-1], *open_ended]]
 
 
 def _broadcast_shape(x: TensorSpec, shape: TensorSpec) -> TensorSpec:
@@ -111,8 +111,8 @@ def _broadcast_shape(x: TensorSpec, shape: TensorSpec) -> TensorSpec:
 
 def _broadcasts(shape: Shape) -> list[Setup]:
     column = (*shape[:-1], 1) if shape else ()
-    alternate = tuple(1 if axis % 2 else each for axis, each in enumerate(shape))
-    return [Setup(each, shape) for each in (shape[1:], column, shape, (), alternate)]
+    alternate = tuple(1 if axis % 2 else extent for axis, extent in enumerate(shape))
+    return [Setup(source, shape) for source in (shape[1:], column, shape, (), alternate)]
 
 
 OPERATORS = (

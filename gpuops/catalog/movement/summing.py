@@ -23,14 +23,14 @@ _AT_ONCE = 4  # inputs of one launch
 
 
 def _shape(xs: Sequence[TensorSpec]) -> TensorSpec:
-    shapes = (each.shape for each in xs)
+    shapes = (x.shape for x in xs)
     return TensorSpec(reduce(partial(same_shape, "the shapes in xs"), shapes), xs[0].dtype)
 
 
 def _bind_sum(terms: Sequence[Tensor], total: Tensor) -> Step:
     names = tuple(f"x{position}" for position in range(len(terms)))
-    formula = Formula(f"add_{len(terms)}", " + ".join(f"wrapping({e})" for e in names), names)
-    output, *inputs = (Operand.broadcast(each, total.ndim) for each in (total, *terms))
+    formula = Formula(f"add_{len(terms)}", " + ".join(f"wrapping({x})" for x in names), names)
+    output, *inputs = (Operand.broadcast(tensor, total.ndim) for tensor in (total, *terms))
     return bind_formula(formula, output, inputs)
 
 
@@ -47,26 +47,26 @@ def _prepare(xs: Sequence[Tensor], out: Tensor) -> Step:
 
 
 def _add_n(xs: Sequence[Array]) -> Array:
-    if len({each.shape for each in xs}) > 1:
+    if len({x.shape for x in xs}) > 1:
         raise ValueError("the shapes in xs must be equal")
     return np.asarray(reduce(np.add, xs))
 
 
 def _partial_sums(xs: Sequence[Array]) -> Iterator[Array]:
-    return (np.abs(each) for each in islice(accumulate(xs, np.add), 1, None))
+    return (np.abs(total) for total in islice(accumulate(xs, np.add), 1, None))
 
 
 def _error_bound(dtype: DType, xs: Sequence[Array]) -> Array:
     """Each addition is off by at most a roundoff of its result."""
-    return np.asarray(sum(roundoff(dtype) * each for each in _partial_sums(xs)))
+    return np.asarray(sum(roundoff(dtype) * total for total in _partial_sums(xs)))
 
 
 def _overflows_on_the_way(dtype: DType, xs: Sequence[Array]) -> Array:
     info = float_info(compute_dtype(dtype))
     edge = float(info.max) * (1 - len(xs) * float(info.eps))
     is_past = np.zeros(xs[0].shape, bool)
-    for each in _partial_sums(xs[:-1]):
-        is_past |= np.isfinite(each) & (each > edge)
+    for total in _partial_sums(xs[:-1]):
+        is_past |= np.isfinite(total) & (total > edge)
     return np.asarray(is_past & ~np.isnan(_add_n(xs)))
 
 

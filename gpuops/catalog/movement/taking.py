@@ -64,7 +64,7 @@ class _Gather(NamedTuple):
 
 def _plan_gather(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> _Gather:
     """Where slices are dense and aligned, as an embedding's rows are, they move in vectors."""
-    source, target = (Operand.broadcast(each, each.ndim) for each in (x, out))
+    source, target = (Operand.broadcast(tensor, tensor.ndim) for tensor in (x, out))
     before, (axis_stride, *after) = source.strides[:axis], source.strides[axis:]
     strides = [
         target.strides,
@@ -76,8 +76,8 @@ def _plan_gather(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> _Gather:
     if not (
         row.strides == (1, 1, 0)
         and row.extent % lanes == 0
-        and target.is_aligned(lanes, [each.strides[0] for each in outer])
-        and source.is_aligned(lanes, [axis_stride, *(each.strides[1] for each in outer)])
+        and target.is_aligned(lanes, [dim.strides[0] for dim in outer])
+        and source.is_aligned(lanes, [axis_stride, *(dim.strides[1] for dim in outer)])
     ):
         return _Gather(1, axis_stride, dimensions)
     in_words = [Dimension(extent, (a // lanes, b // lanes, c)) for extent, (a, b, c) in outer]
@@ -102,8 +102,8 @@ def _kernel(given: DType, word_bytes: int, index_bits: int) -> Kernel:
 def _prepare(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> Step:
     """The host reads the flag between the two kernels, so a bad index leaves `out` untouched."""
     axis %= x.ndim
-    operands = [Operand.broadcast(each, each.ndim) for each in (x, indices, out)]
-    index_bits = max(choose_index_bits(each.tensor.shape, [each]) for each in operands)
+    operands = [Operand.broadcast(tensor, tensor.ndim) for tensor in (x, indices, out)]
+    index_bits = max(choose_index_bits(op.tensor.shape, [op]) for op in operands)
     index = index_dtype(index_bits)
     positions = Tensor(indices.shape, index, device=x.device)
     is_bad = Tensor((), np.int32, device=x.device)
@@ -156,7 +156,7 @@ def _fit(x: Array, indices: Array, shapes: Sequence[Shape], axis: int) -> tuple[
 def _setups(shape: Shape) -> list[Setup]:
     several = (2, 3) if len(shape) < MAX_RANK else (5,)
     choices = [(0, (shape[0] + 3,)), (-1, several), (1, ())][: len(shape) + 1] if shape else []
-    return [Setup(shape, each if shape[axis] else (0,), axis=axis) for axis, each in choices]
+    return [Setup(shape, indices if shape[axis] else (0,), axis=axis) for axis, indices in choices]
 
 
 TAKE = moving(

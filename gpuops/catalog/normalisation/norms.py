@@ -46,7 +46,7 @@ def _shape(
 def _rows(
     body: Body, axes: int, x: Tensor, second: Tensor, third: Tensor | None, out: Tensor
 ) -> Rows:
-    inputs = [None if e is None else Operand.broadcast(e, x.ndim) for e in (x, second, third)]
+    inputs = [None if t is None else Operand.broadcast(t, x.ndim) for t in (x, second, third)]
     return Rows(body, x.shape, range(x.ndim)[-axes:], inputs, Operand.broadcast(out, x.ndim))
 
 
@@ -99,7 +99,7 @@ def _declare(name: str, is_centred: bool, doc: str, **gradients: Callable[..., N
         attrs={"eps": Attr(float, 1e-5, minimum=0, maximum=_MAX_EPS, examples=[0, 8])},
         reference=references.normalise,
         reference_in="extended",
-        domain=[normal(), *({"x": each} for each in (normal(1e4, 1), SPIKES, SCALED_ROWS))],
+        domain=[normal(), *({"x": rows} for rows in (normal(1e4, 1), SPIKES, SCALED_ROWS))],
         tolerance=Tolerance(
             ulp=1,
             bound=references.error_bound,
@@ -111,7 +111,7 @@ def _declare(name: str, is_centred: bool, doc: str, **gradients: Callable[..., N
         shapes=shapes,
         edges=[*map(setup, EDGES), setup((3, 5, 24), axes=2)],
         large=map(setup, LARGE),
-        paths=[each for each in ROW_PATHS if each != "outer"],
+        paths=[path for path in ROW_PATHS if path != "outer"],
         path_of=lambda *tensors, eps: _forward_rows(*tensors).path,
     )
 

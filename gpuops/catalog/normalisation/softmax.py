@@ -31,7 +31,7 @@ def _shape(x: TensorSpec, axis: int) -> TensorSpec:
 
 def _rows(body: Body, *tensors: Tensor, axis: int) -> Rows:
     shape = tensors[0].shape
-    *inputs, output = (Operand.broadcast(each, len(shape)) for each in tensors)
+    *inputs, output = (Operand.broadcast(tensor, len(shape)) for tensor in tensors)
     return Rows(body, shape, [axis % len(shape)], inputs, output)
 
 
@@ -114,8 +114,8 @@ def _declare(name: str, is_log: bool, doc: str) -> Templated:
         ),
         in_place=True,
         shapes=_shapes,
-        edges=[*(Setup(e, axis=-1) for e in EDGES), *(Setup(e, axis=1) for e in _OUTER_EDGES)],
-        large=[*(Setup(each, axis=-1) for each in LARGE), Setup((250_000, 4), axis=0)],
+        edges=[*(Setup(s, axis=-1) for s in EDGES), *(Setup(s, axis=1) for s in _OUTER_EDGES)],
+        large=[*(Setup(shape, axis=-1) for shape in LARGE), Setup((250_000, 4), axis=0)],
         paths=ROW_PATHS,
         path_of=lambda x, out, axis: _rows(_FORWARD, x, out, axis=axis).path,
     )

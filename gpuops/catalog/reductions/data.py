@@ -81,7 +81,7 @@ def mostly(truth: bool) -> Distribution:
 
     def draw(rng: Generator, shape: Shape, dtype: DType) -> Array:
         is_true = widen(specials(dtype)) != 0
-        true, false = (rng.choice(specials(dtype)[each], shape) for each in (is_true, ~is_true))
+        true, false = (rng.choice(specials(dtype)[mask], shape) for mask in (is_true, ~is_true))
         return np.where(_rare(rng, shape) != truth, true, false)
 
     return Distribution(f"mostly_{str(truth).lower()}", draw)

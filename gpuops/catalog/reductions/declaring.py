@@ -97,16 +97,16 @@ def reduction(
         reference_in="extended",
         tolerance={
             dtype: replace(
-                each,
-                bound=each.bound and _over_axes(each.bound),
-                exempt=each.exempt and _over_axes(each.exempt),
+                given,
+                bound=given.bound and _over_axes(given.bound),
+                exempt=given.exempt and _over_axes(given.exempt),
             )
-            for dtype, each in tolerances.items()
+            for dtype, given in tolerances.items()
         },
         gradient=partial(_backward, gradient) if isinstance(gradient, Backward) else gradient,
         shapes=partial(_setups, has_identity, takes_many_axes),
-        edges=[Setup(*each.inputs, **each.attrs, keepdims=False) for each in _EDGES],
-        large=[Setup(*each.inputs, **each.attrs, keepdims=False) for each in _LARGE],
+        edges=[Setup(*setup.inputs, **setup.attrs, keepdims=False) for setup in _EDGES],
+        large=[Setup(*setup.inputs, **setup.attrs, keepdims=False) for setup in _LARGE],
         paths=PATHS,
         path_of=_path_of,
         **rest,
@@ -128,7 +128,7 @@ def summed_dtype(dtype: DType) -> DType:
 
 
 def _length(shape: Shape, axes: Sequence[int]) -> int:
-    return math.prod(shape[each] for each in axes)
+    return math.prod(shape[axis] for axis in axes)
 
 
 def _shape(
@@ -143,7 +143,7 @@ def _shape(
         normalise_axes(axis, None)
         return TensorSpec(() if axis is None and not keepdims else None, result(x.dtype))
     axes = normalise_axes(axis, x.shape)
-    if not has_identity and (empty := [each for each in axes if x.shape[each] == 0]):
+    if not has_identity and (empty := [dim for dim in axes if x.shape[dim] == 0]):
         raise ShapeError(
             f"axis {empty[0]} of the shape {x.shape} is empty, so there is no element to choose"
         )
@@ -183,7 +183,7 @@ def _over_axes(function: Callable[..., Any]) -> Callable[..., Array]:
     def adapted(*arguments: Any, axis: Axes, keepdims: bool, **attrs: Any) -> Array:
         *leading, x = arguments
         axes = sorted(normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim))
-        kept = [each for each in range(x.ndim) if each not in axes]
+        kept = [dim for dim in range(x.ndim) if dim not in axes]
         rows = x.transpose(*kept, *axes).reshape(_length(x.shape, kept), _length(x.shape, axes))
         found = function(*leading, rows, **attrs)
         return np.reshape(found, _result_shape(x.shape, axes, keepdims))
