@@ -12,7 +12,7 @@ from gpuops.errors import UnknownOperatorError as _UnknownOperatorError
 from gpuops.opdef.operator import signature_of as _signature_of
 
 # Every name here is private, so that none hides an operator.
-_MOST_ATTRIBUTE_SETS = 64
+_MAX_ATTRIBUTE_SETS = 64
 
 
 def __getattr__(name: str) -> _Callable[..., _Any]:
@@ -21,13 +21,13 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
     except _UnknownOperatorError as error:
         raise AttributeError(str(error)) from None
 
-    created: dict[str, _Callable[..., _Any]] = {}  # each remembers the calls that it has planned
+    created: dict[str, _Callable[..., _Any]] = {}  # each has its own launch cache
 
     def function(*inputs: _Any, out: _Any = None, device: _Any = None, **attrs: object) -> _Any:
         # As text, since 1, 1.0 and True are equal, and so are the two zeros.
         key = repr(attrs) if attrs else ""
         if (op := created.get(key)) is None:
-            if len(created) >= _MOST_ATTRIBUTE_SETS:
+            if len(created) >= _MAX_ATTRIBUTE_SETS:
                 created.clear()
             op = _catalog.create(name, **attrs)
             if "array(" not in key:  # NumPy rounds an array's floats, and abridges a long one

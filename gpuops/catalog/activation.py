@@ -23,7 +23,7 @@ STEP_ROUNDINGS = 4  # of Decay, in precision.cuh
 TAIL_ULPS = 4
 
 
-def deepest_exponent(x: Array) -> int:
+def exp_cutoff(x: Array) -> int:
     """References stop here: exp(-this) is still above 0, and far below any result's range."""
     return 600 if x.dtype == np.float64 else 10_000
 
@@ -50,7 +50,7 @@ def _hardswish(x: Array) -> Array:
 
 def _times_own(gate: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """x * gate(x), whose limit at -inf is -0."""
-    return lambda x: np.maximum(x, -deepest_exponent(x)) * gate(x)
+    return lambda x: np.maximum(x, -exp_cutoff(x)) * gate(x)
 
 
 def _tanh_gate(x: Array) -> Array:

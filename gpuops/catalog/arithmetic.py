@@ -1,6 +1,7 @@
 """Arithmetic."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from gpuops.opdef.elementwise import Elementwise
 
 _HEADER = header("arithmetic.cuh")
 _POSITIVE = [uniform(0.1, 10), log_uniform(signed=False)]
+_unary = partial(Elementwise, inputs=["x"], dtypes=NUMBERS)
+_binary = partial(Elementwise, inputs=["x", "y"], dtypes=NUMBERS)
 
 
 def _pow(x: Array, y: Array) -> Array:
@@ -43,112 +46,93 @@ def _draw_ordered(rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DTyp
 
 
 OPERATORS = (
-    Elementwise(
+    _binary(
         "add",
         "wrapping(x) + wrapping(y)",
         doc="x + y.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=np.add,
         tolerance=CORRECTLY_ROUNDED,
         commutative=True,
         gradient="dout",
     ),
-    Elementwise(
+    _binary(
         "subtract",
         "wrapping(x) - wrapping(y)",
         doc="x - y.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=np.subtract,
         tolerance=CORRECTLY_ROUNDED,
         domain=[typical(), TIES],
         gradient={"x": "dout", "y": "-dout"},
     ),
-    Elementwise(
+    _binary(
         "multiply",
         "wrapping(x) * wrapping(y)",
         doc="x * y.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=np.multiply,
         tolerance=CORRECTLY_ROUNDED,
         commutative=True,
         gradient={"x": "dout * y", "y": "dout * x"},
     ),
-    Elementwise(
+    _unary(
         "negative",
         "-wrapping(x)",
         doc="-x.",
-        inputs=["x"],
-        dtypes=NUMBERS,
         reference=np.negative,
         tolerance=EXACT,
         gradient="-dout",
     ),
-    Elementwise(
+    _unary(
         "abs",
         "absolute(x)",
         preamble=_HEADER,
         doc="The magnitude of x. The least integer is its own.",
-        inputs=["x"],
-        dtypes=NUMBERS,
         reference=np.abs,
         tolerance=EXACT,
         gradient="dout * sign(x)",
     ),
-    Elementwise(
+    _unary(
         "sign",
         "sign(x)",
         preamble=_HEADER,
         doc="-1, 0 or 1. Both zeros give +0.",
-        inputs=["x"],
-        dtypes=NUMBERS,
         reference=np.sign,
         tolerance=EXACT,
         gradient=STEPWISE,
     ),
-    Elementwise(
+    _binary(
         "copysign",
         "(x & (highest<T> >> 1)) | (y & ~(highest<T> >> 1))",
         raw_bits=True,  # widening a 16-bit NaN may lose its sign
         preamble=_HEADER,
         doc="The magnitude of x with the sign of y.",
-        inputs=["x", "y"],
         dtypes=FLOATS,
         reference=np.copysign,
         tolerance=EXACT,
         gradient={"x": "dout * sign(x) * copysign(T(1), y)", "y": STEPWISE},
     ),
-    Elementwise(
+    _unary(
         "square",
         "wrapping(x) * wrapping(x)",
         doc="x * x.",
-        inputs=["x"],
-        dtypes=NUMBERS,
         reference=np.square,
         tolerance=CORRECTLY_ROUNDED,
         gradient="dout * 2 * x",
     ),
-    Elementwise(
+    _binary(
         "squared_difference",
         "(wrapping(x) - wrapping(y)) * (wrapping(x) - wrapping(y))",
         doc="The square of x - y.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=lambda x, y: np.square(x - y),
         reference_in="extended",
         tolerance=composed(roundings=3),  # the difference counts twice
         commutative=True,
         gradient={"x": "dout * 2 * (x - y)", "y": "dout * 2 * (y - x)"},
     ),
-    Elementwise(
+    _binary(
         "pow",
         "power(x, y)",
         preamble=_HEADER,
         doc="x to the power y. A negative integer power is 0, except of 1 and -1.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=_pow,
         reference_in="extended",
         tolerance=library_function("pow"),
@@ -162,11 +146,10 @@ OPERATORS = (
             "y": "x == 0 && y >= 0 ? 0 : dout * pow(x, y) * log(x)",
         },
     ),
-    Elementwise(
+    _unary(
         "sqrt",
         "sqrt(x)",
         doc="The square root.",
-        inputs=["x"],
         dtypes=FLOATS,
         reference=np.sqrt,
         tolerance=CORRECTLY_ROUNDED,
@@ -191,26 +174,22 @@ OPERATORS = (
         commutative=True,
         gradient={"x": "dout * direction(x, y)", "y": "dout * direction(y, x)"},
     ),
-    Elementwise(
+    _binary(
         "maximum",
         "maximum(x, y)",
         preamble=_HEADER,
         doc="The greater of x and y, with -0 below +0.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=maximum,
         tolerance=EXACT,
         domain=[typical(), TIES],
         commutative=True,
         gradient={"x": "share_if_greater(x, y, dout)", "y": "share_if_greater(y, x, dout)"},
     ),
-    Elementwise(
+    _binary(
         "minimum",
         "minimum(x, y)",
         preamble=_HEADER,
         doc="The lesser of x and y, with -0 below +0.",
-        inputs=["x", "y"],
-        dtypes=NUMBERS,
         reference=minimum,
         tolerance=EXACT,
         domain=[typical(), TIES],

@@ -6,14 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.catalog.activation import (
-    STEP_ROUNDINGS,
-    TAIL_ULPS,
-    deepest_exponent,
-    normal_cdf,
-    pi,
-    sigmoid,
-)
+from gpuops.catalog.activation import STEP_ROUNDINGS, TAIL_ULPS, exp_cutoff, normal_cdf, pi, sigmoid
 from gpuops.catalog.common import NUMBERS, STEPWISE, header
 from gpuops.catalog.error_function import ERFC_ULPS
 from gpuops.numerics.derived_tolerances import CORRECTLY_ROUNDED, EXACT, composed
@@ -57,7 +50,7 @@ def _into_the_tail(body: Distribution, *ends: float) -> list[dict[str, Distribut
 
 
 def _capped(x: Array) -> Array:
-    return np.clip(x, -deepest_exponent(x), deepest_exponent(x))
+    return np.clip(x, -exp_cutoff(x), exp_cutoff(x))
 
 
 def _silu_parts(x: Array) -> tuple[Array, Array]:
@@ -66,7 +59,7 @@ def _silu_parts(x: Array) -> tuple[Array, Array]:
 
 
 def _gelu_parts(x: Array) -> tuple[Array, Array]:
-    edge = math.sqrt(2 * deepest_exponent(x))
+    edge = math.sqrt(2 * exp_cutoff(x))
     x = np.clip(x, -edge, edge)
     return normal_cdf(x), x * np.exp(-x * x / 2) / np.sqrt(2 * pi(x))
 

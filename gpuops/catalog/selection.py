@@ -23,26 +23,23 @@ class _Select(Elementwise):
     """Its mask lines up with the first axes, and not the last."""
 
     def _shape_rule(self, /, *specs: TensorSpec, **attrs: Any) -> TensorSpec:
-        return _select_shape(*specs)
+        cond, x, y = specs
+        shape, mask = same_shape("the shapes of x and y", x.shape, y.shape), cond.shape
+        if mask is None or (shape is None and len(mask) == 1):
+            return TensorSpec(shape, x.dtype)
+        covered = shape[:1] if shape and len(mask) == 1 else shape
+        if not could_be(mask, covered):
+            raise ShapeError(
+                f"cond must have x's shape {shape}, or rank 1 and the extent of x's axis 0, "
+                f"but has the shape {mask}"
+            )
+        leading = same_shape("cond and x", mask, covered) or ()
+        return TensorSpec(leading + (shape or ())[len(leading) :], x.dtype)
 
     def operands(self, output: Tensor, inputs: Sequence[Tensor], raw_bits: bool) -> list[Operand]:
         target, mask, *rest = super().operands(output, inputs, raw_bits)
         added = output.ndim - mask.tensor.ndim
         return [target, mask._replace(strides=mask.strides[added:] + (0,) * added), *rest]
-
-
-def _select_shape(cond: TensorSpec, x: TensorSpec, y: TensorSpec) -> TensorSpec:
-    shape, mask = same_shape("the shapes of x and y", x.shape, y.shape), cond.shape
-    if mask is None or (shape is None and len(mask) == 1):
-        return TensorSpec(shape, x.dtype)
-    covered = shape[:1] if shape and len(mask) == 1 else shape
-    if not could_be(mask, covered):
-        raise ShapeError(
-            f"cond must have x's shape {shape}, or rank 1 and the extent of x's axis 0, "
-            f"but has the shape {mask}"
-        )
-    leading = same_shape("cond and x", mask, covered) or ()
-    return TensorSpec(leading + (shape or ())[len(leading) :], x.dtype)
 
 
 def _select(cond: Array, x: Array, y: Array) -> Array:
@@ -59,14 +56,11 @@ def _draw_mask(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return np.asarray(nonzero * booleans().draw(rng, shape, dtype))
 
 
+_MASK = Input("cond", dtypes=["bool", "uint8"], domain=Distribution("mask", _draw_mask))
 _BY_MASK: dict[str, Any] = {
     "expression": "cond ? x : y",
     "raw_bits": True,
-    "inputs": [
-        Input("cond", dtypes=["bool", "uint8"], domain=Distribution("mask", _draw_mask)),
-        "x",
-        "y",
-    ],
+    "inputs": [_MASK, "x", "y"],
     "dtypes": ALL_DTYPES,
     "tolerance": BITWISE,
     "gradient": {"x": "cond ? dout : 0", "y": "cond ? 0 : dout"},

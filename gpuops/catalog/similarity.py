@@ -15,7 +15,7 @@ from gpuops.core.walk import Operand
 from gpuops.engines.rowwise import ROW_PATHS, Body, Rows, struct, sum_depth
 from gpuops.engines.summation import summed_into
 from gpuops.errors import ShapeError
-from gpuops.numerics.derived_tolerances import roundoff, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
 from gpuops.numerics.tolerance import Tolerance
@@ -89,7 +89,7 @@ def _error_bound(dtype: DType, x: Array, y: Array, scale: float, eps: float) -> 
 
     depth, products = 1 + sum_depth(width, dtype), x * y
     sizes, result = scaled(np.abs(products).sum(axis=-1)), scaled(products.sum(axis=-1))
-    underflow = width * tiniest(dtype) / _SAFE_LOW * scaled(x_norms * y_norms)
+    underflow = width * min_subnormal(dtype) / _SAFE_LOW * scaled(x_norms * y_norms)
     return np.asarray(roundoff(dtype) * (depth * sizes + (depth + 8) * np.abs(result)) + underflow)
 
 

@@ -51,10 +51,7 @@ OPERATORS = (
         inputs=["y", "x"],
         preamble=header("arithmetic.cuh"),
         doc="The angle of the point (x, y).",
-        gradient={
-            "y": "turning(x, y, dout)",
-            "x": "turning(-y, x, dout)",
-        },
+        gradient={"y": "turning(x, y, dout)", "x": "turning(-y, x, dout)"},
     ),
     from_library(
         "sinh", np.sinh, doc="The hyperbolic sine.", domain=_TO_OVERFLOW, gradient="dout * cosh(x)"

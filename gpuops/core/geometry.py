@@ -1,4 +1,4 @@
-"""CUDA's limits on a launch's grid and block, which are the same on every device."""
+"""Launch geometry: sizing grids and blocks, and CUDA's limits, which every device shares."""
 
 import math
 import operator
@@ -7,8 +7,23 @@ from collections.abc import Sequence
 from gpuops.devices.protocol import Extents
 from gpuops.errors import KernelFault, UsageError
 
-_LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
+_MAX_GRID_X = 2**31 - 1
+_LIMITS = {"grid": (_MAX_GRID_X, 65535, 65535), "block": (1024, 1024, 64)}
 _MAX_THREADS = 1024
+
+
+def ceil_divide(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def power_of_two(*at_least: int) -> int:
+    return 1 << (max(1, *at_least) - 1).bit_length()
+
+
+def grid_of(blocks: int, y: int = 1) -> Extents:
+    """Blocks past x's limit spill into z. There may be a few more, which must stay idle."""
+    layers = ceil_divide(blocks, _MAX_GRID_X)
+    return ceil_divide(blocks, layers), y, layers
 
 
 def checked_geometry(

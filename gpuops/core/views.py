@@ -31,10 +31,8 @@ def planned_address(tensor: Tensor) -> int:
 
 
 def permuted(tensor: Tensor, axes: Sequence[int]) -> View:
-    shape, strides = (
-        tuple(values[axis] for axis in axes) for values in (tensor.shape, tensor.strides)
-    )
-    return View(tensor, shape, strides)
+    shape = tuple(tensor.shape[axis] for axis in axes)
+    return View(tensor, shape, tuple(tensor.strides[axis] for axis in axes))
 
 
 def flipped(tensor: Tensor, axes: Sequence[int]) -> View:

@@ -80,13 +80,20 @@ def merge_dimensions(shape: Shape, strides: Sequence[Shape]) -> list[Dimension]:
         for axis, extent in enumerate(shape)
         if extent != 1
     ]
-    merged: list[Dimension] = []
+    walk: list[Dimension] = []
     for axis in sorted(axes, key=lambda axis: abs(axis.strides[0])):
-        if merged and axis.strides == tuple(merged[-1].extent * s for s in merged[-1].strides):
-            merged[-1] = Dimension(merged[-1].extent * axis.extent, merged[-1].strides)
+        if walk and axis.strides == tuple(walk[-1].extent * s for s in walk[-1].strides):
+            walk[-1] = Dimension(walk[-1].extent * axis.extent, walk[-1].strides)
         else:
-            merged.append(axis)
-    return merged or [Dimension(1, (1,) * len(strides))]
+            walk.append(axis)
+    return walk or [Dimension(1, (1,) * len(strides))]
+
+
+def merged(axes: Sequence[Dimension]) -> list[Dimension]:
+    """The fewest axes that walk the same elements, and none for a single element."""
+    strides = list(zip(*(axis.strides for axis in axes), strict=True))
+    found = merge_dimensions(tuple(axis.extent for axis in axes), strides)
+    return [axis for axis in found if axis.extent != 1]
 
 
 def allows_vectors(

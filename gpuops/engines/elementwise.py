@@ -26,7 +26,7 @@ from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
 from gpuops.engines.tiling import tiled_order, tiles_allow_vectors
 from gpuops.numerics.dtypes import DType, compute_dtype, unsigned_dtype
 
-_BATCH: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")  # tiles are rare, and large
+_COMMON: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")  # tiles are rare, and large
 
 
 class Formula(NamedTuple):
@@ -122,13 +122,13 @@ def bind_formula(
         dimensions = [Dimension(vectors, tuple(step * own.lanes for step in row.strides)), *outer]
         blocks = -(-vectors * rows // (own.threads * own.unroll))
 
-    together = formula.batched and path in _BATCH
+    together = formula.batched and path in _COMMON
     kernel = _kernels(
         formula,
         tuple(operand.dtype for operand in operands),
         tuple((name, value.dtype) for name, value in constants.items()),
         index_bits,
-        tuple(_traversal(other, width) for other in _BATCH) if together else (own,),
+        tuple(_traversal(other, width) for other in _COMMON) if together else (own,),
     )[path]
     arguments = (
         *(operand.tensor for operand in operands),
@@ -165,19 +165,17 @@ def _kernels(
     """A kernel for each traversal, from one compile."""
     output, *inputs = dtypes
     main, index = inputs[formula.typed_by], c_type(index_dtype(index_bits))
-    names = {
-        traversal: f"{formula.name}_{main}_{traversal.path}{index_bits}" for traversal in traversals
-    }
+    names = {t: f"{formula.name}_{main}_{t.path}{index_bits}" for t in traversals}
     scalars = [*zip(formula.inputs, map(compute_dtype, inputs), strict=True), *constants]
     positions = range(1, len(dtypes))
     first = instantiate(
         CUDA_FOLDER / "elementwise.cu",
         names[traversals[0]],
-        dtypes,
         formula.preamble,
+        uses=dtypes,
         expression=formula.expression,
-        T=c_type(compute_dtype(main)),
-        Out=c_type(output),
+        T=compute_dtype(main),
+        Out=output,
         scalars=", ".join(f"{c_type(dtype)} {name}" for name, dtype in scalars),
         Index=index,
         header="tiled.cuh" if traversals[0].path == "tiled" else "elementwise.cuh",
@@ -192,8 +190,7 @@ def _kernels(
         constants="".join(f", constant{i}" for i in range(len(constants))),
         inputs=", ".join(f"Engine::input<{i}>(in{i})" for i in positions),
         kernels="\n".join(
-            f"KERNEL({name}, {traversal.bounds}, {traversal.engine(index)})"
-            for traversal, name in names.items()
+            f"KERNEL({name}, {t.bounds}, {t.engine(index)})" for t, name in names.items()
         ),
     )
-    return {traversal.path: sibling(first, name) for traversal, name in names.items()}
+    return {t.path: sibling(first, name) for t, name in names.items()}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.core.geometry import ceil_divide
 from gpuops.core.kernel import BoundKernel, Kernel, Step, in_turn, sibling
 from gpuops.core.spec import Shape
 from gpuops.core.strides import contiguous_strides
@@ -24,14 +25,7 @@ from gpuops.core.walk import (
     pack_walk,
 )
 from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
-from gpuops.engines.stages import (
-    COLUMN_THREADS,
-    ROW_THREADS,
-    Stage,
-    ceil_divide,
-    fastest_path,
-    plan_stages,
-)
+from gpuops.engines.stages import COLUMN_THREADS, ROW_THREADS, Stage, fastest_path, plan_stages
 from gpuops.numerics.dtypes import DType, compute_dtype, is_float, unsigned_dtype
 
 
@@ -100,7 +94,7 @@ def bind_reduction(
     return bind_stages(reducer, stages, x, out.tensor, index_bits, gives_states=gives_states)
 
 
-def unfinished(reducer: Reducer, x: Tensor, axes: Collection[int]) -> list[Operand]:
+def final_states(reducer: Reducer, x: Tensor, axes: Collection[int]) -> list[Operand]:
     """Runs at once, and gives each word of the final states, repeated along the reduced axes."""
     shape = kept_shape(x.shape, axes)
     states = Tensor(reducer.words * math.prod(shape), reducer.word, device=x.device).allocate()
@@ -146,13 +140,13 @@ def _launch(
         *[Dimension(stage.slices, (0, stage.outputs, 1))] * (stage.slices > 1),
     ]
     count = stage.outputs // lanes * stage.slices
-    in_a_block = min((COLUMN_THREADS if is_columns else ROW_THREADS) // stage.team, count)
+    per_block = min((COLUMN_THREADS if is_columns else ROW_THREADS) // stage.team, count)
     numbers = [stage.length, stage.outputs, stage.slices, stage.path == "rows", row.strides[1]]
 
     dtypes = tuple(constant.dtype for constant in reducer.constants)
     return _kernels(reducer._replace(constants=()), dtypes, index_bits)[is_columns].bind(
-        (ceil_divide(count, in_a_block),),
-        (in_a_block, stage.team) if is_columns else (stage.team, in_a_block),
+        (ceil_divide(count, per_block),),
+        (per_block, stage.team) if is_columns else (stage.team, per_block),
         (
             *tensors,
             *reducer.constants,
@@ -174,14 +168,13 @@ def _kernels(
     kernel = instantiate(
         CUDA_FOLDER / "reduction.cu",
         rows,
-        (reducer.element, reducer.out),
         reducer.header,
         columns_name=columns,
         Op=reducer.struct,
-        T=c_type(reducer.element),
-        Real=c_type(reducer.real),
-        Out=c_type(reducer.out),
-        Index=c_type(index_dtype(index_bits)),
+        T=reducer.element,
+        Real=reducer.real,
+        Out=reducer.out,
+        Index=index_dtype(index_bits),
         state_bytes=reducer.state_bytes,
         row_threads=ROW_THREADS,
         column_threads=COLUMN_THREADS,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.core.geometry import ceil_divide, power_of_two
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
@@ -21,8 +22,7 @@ from gpuops.core.walk import (
     merge_dimensions,
     pack_walk,
 )
-from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
-from gpuops.engines.stages import power_of_two
+from gpuops.engines.cuda_source import CUDA_FOLDER, instantiate
 from gpuops.numerics.dtypes import DType, as_scalar, compute_dtype
 
 _MIN_THREADS, _MAX_THREADS, _WARP = 128, 512, 32  # of a block
@@ -81,7 +81,7 @@ class Rows:
             and all(abs(across.strides[k]) < abs(along.strides[k]) for k in staged)
         )
         self._team, self._teams = self._block()
-        self._trips = max(-(-self._width // (self._team * self._lanes)), 1)
+        self._trips = max(ceil_divide(self._width, self._team * self._lanes), 1)
         self._trip_bytes = self._team * self._teams * body.staged * VECTOR_BYTES
 
     @property
@@ -101,15 +101,15 @@ class Rows:
 
     def _block(self) -> tuple[int, int]:
         """The threads in a team, and the teams. A warp's accesses should fill whole sectors."""
-        packs = -(-self._width // self._lanes)
-        wanted, fewest_teams = -(-packs * self._body.staged // _SLOTS), 1
+        packs = ceil_divide(self._width, self._lanes)
+        wanted, min_teams = ceil_divide(packs * self._body.staged, _SLOTS), 1
         if self._is_outer:
             neighbours = _SECTOR_BYTES // self._dtype.itemsize
-            fewest_teams = min(power_of_two(self._rows[0].extent), neighbours)
+            min_teams = min(power_of_two(self._rows[0].extent), neighbours)
         else:
             wanted = max(wanted, min(packs, 4 if any(self._vectors) else _WARP))
-        team = min(power_of_two(wanted), _MAX_THREADS // fewest_teams)
-        return team, max(_MIN_THREADS // team, fewest_teams)
+        team = min(power_of_two(wanted), _MAX_THREADS // min_teams)
+        return team, max(_MIN_THREADS // team, min_teams)
 
     def _stage(self) -> tuple[int, int]:
         """The trips that it holds, and the shared memory in all. Results depend on neither."""
@@ -132,7 +132,7 @@ class Rows:
         count, is_nested = count_of(self._rows), len(self._columns) > 1
         dtypes = self._dtype, self._output.dtype
         return _kernel(self._body, *dtypes, len(self._inputs), bits, is_nested).bind(
-            (min(-(-count // self._teams), _MAX_BLOCKS),),
+            (min(ceil_divide(count, self._teams), _MAX_BLOCKS),),
             (self._teams, self._team) if self._is_outer else (self._team, self._teams),
             (self._output.tensor, *inputs, struct(*attributes), layout),
             shared_mem=shared,
@@ -153,7 +153,7 @@ def sum_depth(width: int, dtype: DType) -> int:
     packs with compensation, which costs 2 if it has more than one.
     """
     lanes = VECTOR_BYTES // dtype.itemsize
-    largest_team = min(power_of_two(-(-width // lanes)), _MAX_THREADS)
+    largest_team = min(power_of_two(ceil_divide(width, lanes)), _MAX_THREADS)
     return (lanes * largest_team).bit_length() - 1 + 2 * (width > lanes)
 
 
@@ -177,13 +177,12 @@ def _kernel(
     return instantiate(
         CUDA_FOLDER / "rowwise.cu",
         f"{body.struct.lower()}_{dtype}_{'nested' if is_nested else 'rows'}{index_bits}",
-        (dtype,),
         body.header,
         Body=body.struct,
-        T=c_type(dtype),
-        Real=c_type(compute_dtype(dtype)),
-        Out=c_type(out),
-        Index=c_type(index_dtype(index_bits)),
+        T=dtype,
+        Real=compute_dtype(dtype),
+        Out=out,
+        Index=index_dtype(index_bits),
         inputs=inputs,
         staged=body.staged,
         is_nested=str(is_nested).lower(),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
+from gpuops.core.geometry import ceil_divide, power_of_two
 from gpuops.core.kernel import BoundKernel, Kernel, Step, in_turn, sibling
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
@@ -19,9 +20,9 @@ from gpuops.core.walk import (
     pack_indices,
     pack_walk,
 )
-from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
+from gpuops.engines.cuda_source import CUDA_FOLDER, instantiate
 from gpuops.engines.reduction import kept_shape, summing
-from gpuops.engines.stages import BATCH, FULL_DEVICE, SMALL, WARP, ceil_divide, power_of_two
+from gpuops.engines.stages import BATCH, FULL_DEVICE, SMALL, WARP
 from gpuops.numerics.dtypes import DType
 
 _THREADS = 256
@@ -82,10 +83,10 @@ def _segment(length: int, tile: int, threads: int) -> int:
 def scan_depth(length: int) -> int:
     """The most additions that a term passes through on its way to a result, in any layout."""
     # Its pack, its team, the tiles with those of a ragged end, and the three that join them.
-    in_a_segment = min(length, 2 * VECTOR_BYTES + int(math.log2(WARP)) + _MAX_TILES + 3)
+    per_segment = min(length, 2 * VECTOR_BYTES + int(math.log2(WARP)) + _MAX_TILES + 3)
     if length <= _MIN_SEGMENT:
-        return in_a_segment
-    return in_a_segment + scan_depth(ceil_divide(length, _MIN_SEGMENT))
+        return per_segment
+    return per_segment + scan_depth(ceil_divide(length, _MIN_SEGMENT))
 
 
 def bind_scan(x: Tensor, out: Tensor, axis: int) -> Step:
@@ -115,15 +116,15 @@ def _launch(
         starts = (scan.segment * stride for stride in scan.along.strides)
         jobs.append(Dimension(scan.segments, (*starts, rows, scan.segment)))
     count = rows // scan.lanes * scan.segments
-    in_a_block = min(_THREADS // scan.team, count)
+    per_block = min(_THREADS // scan.team, count)
 
     index_bits = choose_index_bits(x.shape, [Operand.broadcast(t, x.ndim) for t in (x, out)])
     axis = [scan.along.extent, scan.segment, *scan.along.strides, rows, scan.path == "rows"]
     adding = summing(x.dtype, out.dtype)
     kernels = _kernels(adding.element, adding.real, adding.out, index_bits)
     return kernels[scan.path == "columns"].bind(
-        (ceil_divide(count, in_a_block),),
-        (scan.team, in_a_block),
+        (ceil_divide(count, per_block),),
+        (scan.team, per_block),
         (
             *(None if totals else out, totals, x, running, *adding.constants),
             *(pack_indices(index_bits, *axis), pack_walk(jobs, index_bits)),
@@ -138,12 +139,11 @@ def _kernels(element: DType, real: DType, out: DType, index_bits: int) -> tuple[
     kernel = instantiate(
         CUDA_FOLDER / "scan.cu",
         rows,
-        (element,),
         columns_name=columns,
-        T=c_type(element),
-        Real=c_type(real),
-        Out=c_type(out),
-        Index=c_type(index_dtype(index_bits)),
+        T=element,
+        Real=real,
+        Out=out,
+        Index=index_dtype(index_bits),
         threads=_THREADS,
     )
     return kernel, sibling(kernel, columns)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from gpuops.core.geometry import ceil_divide, power_of_two
 from gpuops.core.spec import MAX_RANK
 from gpuops.core.walk import VECTOR_BYTES, Dimension, Operand, count_of
 
@@ -44,13 +45,11 @@ def plan_stages(
     path: ReductionPath, kept: Sequence[Dimension], terms: Sequence[Dimension], itemsize: int
 ) -> Iterator[Stage]:
     """A stage with several slices leaves a state for each, and the next one reduces those."""
-    while (stage := _shared_out(path, kept, terms, itemsize)).slices > 1:
+    while (stage := _plan_stage(path, kept, terms, itemsize)).slices > 1:
         dense = [count_of(kept[:position]) for position in range(len(kept))]
         pairs = list(zip(kept, dense, strict=True))
-        yield stage._replace(
-            kept=[Dimension(dim.extent, (dim.strides[0], at)) for dim, at in pairs]
-        )
-        kept = [Dimension(dim.extent, (at, dim.strides[1])) for dim, at in pairs]
+        yield stage._replace(kept=[Dimension(n, (source, at)) for (n, (source, _)), at in pairs])
+        kept = [Dimension(n, (at, target)) for (n, (_, target)), at in pairs]
         path, terms = "partials", [Dimension(stage.slices, (stage.outputs, 0))]
     yield stage
 
@@ -58,19 +57,11 @@ def plan_stages(
 def merge_depth(length: int) -> int:
     """The most merges with other terms that one of `length` passes through, in any layout."""
     # Its thread's turn, the ends of a row that hold no whole vector, and its team.
-    in_a_stage = _MAX_SERIAL + 2 * VECTOR_BYTES + int(math.log2(ROW_THREADS))
+    per_stage = _MAX_SERIAL + 2 * VECTOR_BYTES + int(math.log2(ROW_THREADS))
     depth, rest = 0, length
     while rest > 1:
-        depth, rest = depth + min(rest, in_a_stage), ceil_divide(rest, _MIN_SLICE)
+        depth, rest = depth + min(rest, per_stage), ceil_divide(rest, _MIN_SLICE)
     return min(depth, max(length - 1, 0))
-
-
-def ceil_divide(count: int, size: int) -> int:
-    return -(-count // size)
-
-
-def power_of_two(*at_least: int) -> int:
-    return 1 << (max(1, *at_least) - 1).bit_length()
 
 
 def fastest_path(
@@ -90,7 +81,7 @@ def fastest_path(
     return "columns" if count_of(terms) and is_whole_vectors(*kept, *terms) else "strided"
 
 
-def _shared_out(
+def _plan_stage(
     path: ReductionPath, kept: Sequence[Dimension], terms: Sequence[Dimension], itemsize: int
 ) -> Stage:
     lanes = VECTOR_BYTES // itemsize

@@ -29,13 +29,8 @@ def tiles_allow_vectors(
     row, column, *outer = dimensions
     if row.extent % lanes or column.extent % lanes:
         return False
-    along, down = zip(
-        *(
-            (y, x) if _crosses(x, y) else (x, y)
-            for x, y in zip(row.strides, column.strides, strict=True)
-        ),
-        strict=True,
-    )
+    pairs = zip(row.strides, column.strides, strict=True)
+    along, down = zip(*((y, x) if _crosses(x, y) else (x, y) for x, y in pairs), strict=True)
     return allows_vectors(
         operands, lanes, row._replace(strides=along), [column._replace(strides=down), *outer]
     )

@@ -1,4 +1,4 @@
-"""Limits for elementwise floats, derived from the errors of their parts.
+"""Tolerances for elementwise floats, derived from the errors of their parts.
 
 Errors are counted in roundoffs u, the largest relative error of one rounding in the compute type.
 A ULP is between u and 2u of its value. So a function that is within k ULP of the rounded result
@@ -14,7 +14,7 @@ import numpy as np
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
 from gpuops.numerics.tolerance import Tolerance
 
-Limits = dict[DType, Tolerance]
+ToleranceTable = dict[DType, Tolerance]
 
 EXACT = Tolerance(reason="nothing is rounded")
 CORRECTLY_ROUNDED = Tolerance(reason="one operation, which IEEE 754 rounds correctly")
@@ -37,7 +37,7 @@ _LONG_DOUBLE_ULPS = 1
 ROUNDED_TWICE = Tolerance(ulp=1, reason="float32's error can tip the rounding to 16 bits")
 
 
-def library_function(name: str, *, reference_ulps: int = _LONG_DOUBLE_ULPS) -> Limits:
+def library_function(name: str, *, reference_ulps: int = _LONG_DOUBLE_ULPS) -> ToleranceTable:
     """For a function of CUDA's maths library. `reference_ulps` is the float64 reference's error."""
     single, double = _DOCUMENTED_ULPS[name]
     return _by_dtype(
@@ -55,7 +55,7 @@ def roundoff(dtype: DType) -> float:
     return float(float_info(compute_dtype(dtype)).eps) / 2
 
 
-def tiniest(dtype: DType) -> float:
+def min_subnormal(dtype: DType) -> float:
     """The smallest subnormal of the compute type: all that a rounding can cost among subnormals."""
     return float(float_info(compute_dtype(dtype)).smallest_subnormal)
 
@@ -72,7 +72,7 @@ def composed(
     cancels: str = "",
     reference_ulps: int = _LONG_DOUBLE_ULPS,
     **calls: int,
-) -> Limits:
+) -> ToleranceTable:
     """For a formula, from how often each rounding and library call can reach its result.
 
     Where the formula `cancels`, the roundoffs are of `terms(*inputs, **attrs)` and not of the
@@ -104,9 +104,9 @@ def _roundoffs(
     count: int, terms: Callable[..., Array], dtype: DType, /, *inputs: Array, **attrs: Any
 ) -> Array:
     size = np.abs(terms(*inputs, **attrs))
-    return np.where(size > 0, count * np.maximum(size * roundoff(dtype), tiniest(dtype)), 0)
+    return np.where(size > 0, count * np.maximum(size * roundoff(dtype), min_subnormal(dtype)), 0)
 
 
-def _by_dtype(half: Tolerance, single: Tolerance, double: Tolerance) -> Limits:
+def _by_dtype(half: Tolerance, single: Tolerance, double: Tolerance) -> ToleranceTable:
     floats = dict(zip(FLOATS, (half, half, single, double), strict=True))
     return floats | dict.fromkeys(INTEGERS, EXACT)

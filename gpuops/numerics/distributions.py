@@ -220,10 +220,9 @@ def typical() -> Distribution:
 def specials(dtype: DType) -> Array:
     if is_float(dtype):
         info = float_info(dtype)
-        tiniest, smallest, eps = map(
-            float, (info.smallest_subnormal, info.smallest_normal, info.eps)
-        )
-        near_zero = [0, tiniest, smallest - tiniest, smallest, eps]
+        tiny, min_normal = float(info.smallest_subnormal), float(info.smallest_normal)
+        eps = float(info.eps)
+        near_zero = [0, tiny, min_normal - tiny, min_normal, eps]
         near_one = [0.5, 1 - eps / 2, 1, 1 + eps, 1.5, 2, 2.5, 3]
         sizes = np.array([*near_zero, *near_one, 1 / eps, float(info.max), math.inf, math.nan])
         values = convert(np.concatenate([sizes, -sizes]), dtype)
@@ -232,9 +231,7 @@ def specials(dtype: DType) -> Array:
         middle, root = highest // 2, 1 << 4 * dtype.itemsize
         edges = {lowest, lowest + 1, middle, middle + 1, highest - 1, highest, root - 1, root}
         candidates = edges | set(range(-3, 4))
-        values = np.array(
-            sorted(value for value in candidates if lowest <= value <= highest), dtype
-        )
+        values = np.array(sorted(n for n in candidates if lowest <= n <= highest), dtype)
     values.flags.writeable = False
     return values
 
@@ -247,7 +244,7 @@ def with_neighbours(points: Sequence[float], dtype: DType) -> Array:
         return np.concatenate([nearest - (nearest << 1 != 0), nearest, nearest + 1]).view(dtype)
     lowest, highest = integer_range(dtype)
     near = (round(point) + step for point in points for step in (-1, 0, 1))
-    return np.array([value for value in near if lowest <= value <= highest], dtype)
+    return np.array([n for n in near if lowest <= n <= highest], dtype)
 
 
 @lru_cache(maxsize=1024)

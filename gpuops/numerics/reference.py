@@ -14,7 +14,7 @@ class Expectation(NamedTuple):
     values: Array
     tolerance: Tolerance
     bound: Array | None = None  # what `tolerance.bound` allows each element
-    is_open: Array | None = None  # where any value will do, as long as it is written
+    is_open: Array | None = None  # exempt elements: any value will do, as long as it is written
     unrounded: Array | None = None  # the reference's own result
 
     def excuses(self, actual: Array, positions: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ class Errors(NamedTuple):
     """By element. A wrong NaN, infinity or sign of zero is an infinite error."""
 
     error: Array
-    limit: Array
+    limit: Array  # the tolerance
     unit: str
 
 
@@ -36,7 +36,7 @@ class Tolerance:
     `bound` is called with the dtype and then the reference's arguments, and gives an absolute
     error for each element. `exempt` is called alike, and is true where no one value is right, as
     when a sum overflows in some orders only. `mismatches` is the share of elements that may be
-    wrong. `bitwise` asks for the same bits, NaNs' included. `reason` says where the limit is from.
+    wrong. `bitwise` asks for the same bits, NaNs' included. `reason` gives the derivation.
     """
 
     ulp: float = 0
@@ -73,13 +73,8 @@ class Tolerance:
 
     def measure(self, actual: Array, expected: Array, bound: Array | None = None) -> Errors:
         """Takes flat arrays of one dtype, and the values that `self.bound` gave for them."""
-        require_type(
-            np.ndarray | np.generic,
-            "a NumPy array",
-            actual=actual,
-            expected=expected,
-            **not_none(bound=bound),
-        )
+        arrays = {"actual": actual, "expected": expected, **not_none(bound=bound)}
+        require_type(np.ndarray | np.generic, "a NumPy array", **arrays)
         if is_float(actual.dtype):
             with np.errstate(all="ignore"):
                 return self._measure_floats(actual, expected, bound)
@@ -92,12 +87,12 @@ class Tolerance:
         got, wanted = widen(actual), widen(expected)
         if self.rtol or self.atol or bound is not None:
             error, unit = np.abs(got - wanted), ""
-            limit = self.ulp * ulp_size(expected) + self.rtol * np.abs(wanted) + self.atol
-            limit = limit + (0 if bound is None else bound.astype(np.float64))
-            limit = np.nan_to_num(np.where(np.isfinite(wanted), limit, 0))
+            allowed = self.ulp * ulp_size(expected) + self.rtol * np.abs(wanted) + self.atol
+            allowed = allowed + (0 if bound is None else bound.astype(np.float64))
+            allowed = np.nan_to_num(np.where(np.isfinite(wanted), allowed, 0))
         else:
             error, unit = ulp_distance(actual, expected).astype(np.float64), "ULP"
-            limit = np.full(actual.size, float(self.ulp))
+            allowed = np.full(actual.size, float(self.ulp))
 
         same = bits(actual) == bits(expected)
         special = ~(np.isfinite(got) & np.isfinite(wanted))
@@ -106,4 +101,10 @@ class Tolerance:
             special |= (got == 0) & (wanted == 0) & (bound is None or ~(bound > 0))
         if not self.bitwise:
             same |= np.isnan(got) & np.isnan(wanted)
-        return Errors(np.where(same, 0, np.where(special, np.inf, error)), limit, unit)
+        return Errors(np.where(same, 0, np.where(special, np.inf, error)), allowed, unit)
+
+
+def wrap_bounds(tolerance: Tolerance, wrap: Callable[[Any], Any]) -> Tolerance:
+    """For a reference whose arguments are adapted, since `bound` and `exempt` take the same."""
+    bound, exempt = tolerance.bound, tolerance.exempt
+    return replace(tolerance, bound=bound and wrap(bound), exempt=exempt and wrap(exempt))

@@ -118,16 +118,13 @@ def resolve_attributes(
 def _bounds(
     minimum: float | None, maximum: float | None, above: float | None, below: float | None
 ) -> list[tuple[Callable[[Any], object], str]]:
+    upper = "finite" if below == math.inf else f"below {below}"
     # Each test is written so that NaN fails it.
     tests: list[tuple[float | None, Callable[[Any], object], str]] = [
         (minimum, lambda value: value >= minimum, f"must be at least {minimum}"),
         (above, lambda value: value > above, f"must be above {above}"),
         (maximum, lambda value: value <= maximum, f"must be at most {maximum}"),
-        (
-            below,
-            lambda value: value < below,
-            "must be finite" if below == math.inf else f"must be below {below}",
-        ),
+        (below, lambda value: value < below, f"must be {upper}"),
     ]
     return [(holds, rule) for bound, holds, rule in tests if bound is not None]
 

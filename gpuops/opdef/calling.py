@@ -32,17 +32,17 @@ def call(
     if outputs is not None:
         check_outputs(operator.name, targets, specs)
 
-    hosted_outputs = [out for out in outputs or () if isinstance(out, np.ndarray | np.generic)]
-    for output in hosted_outputs:
+    host_outputs = [out for out in outputs or () if isinstance(out, np.ndarray | np.generic)]
+    for output in host_outputs:
         if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
             raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
 
     tensors = _on_device(operator, operands, targets, device_choice)
     plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
-    _run(plan, allocate=bool(hosted_outputs) or outputs is None)
+    _run(plan, allocate=bool(host_outputs) or outputs is None)
     if outputs is None:
         return [_like(inputs, tensor) for tensor in plan.outputs], plan
-    for output, tensor in zip(hosted_outputs, plan.outputs, strict=False):
+    for output, tensor in zip(host_outputs, plan.outputs, strict=False):
         np.copyto(np.asarray(output), tensor.get())
     return outputs, plan
 

@@ -6,7 +6,6 @@ input is gone, and a constant is an attribute.
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 
 from gpuops.core.spec import MAX_RANK, TensorSpec
 from gpuops.errors import DTypeError, ShapeError, UsageError, brief
-from gpuops.numerics.tolerance import Tolerance
+from gpuops.numerics.tolerance import wrap_bounds
 from gpuops.opdef.attributes import Attr, is_list
 from gpuops.opdef.gradient import Gradient, NoGradient
 from gpuops.opdef.inputs import Input
@@ -133,26 +132,17 @@ class _FlatForm(NamedTuple):
 
         return adapted
 
-    def tolerance(self, given: Tolerance) -> Tolerance:
-        bound, exempt = (
-            function and self.adapt(function, 1) for function in (given.bound, given.exempt)
-        )
-        return replace(given, bound=bound, exempt=exempt)
-
     def domain(self, given: Domain) -> Domain:
         if not isinstance(given, Mapping):
             return given
-        return {
-            name: given[source.name] for source, _, name in self.members() if source.name in given
-        }
+        return {name: given[arg.name] for arg, _, name in self.members() if arg.name in given}
 
 
 @lru_cache(maxsize=256)
 def _flat_operator(operator: Operator, counts: TensorCounts) -> Operator:
     form, flat = _FlatForm(operator.inputs, counts), copy.copy(operator)
     flat.inputs = tuple(
-        Input(name, dtypes=source.dtypes, domain=source.domain)
-        for source, _, name in form.members()
+        Input(name, dtypes=arg.dtypes, domain=arg.domain) for arg, _, name in form.members()
     )
     flat.input_names, flat.is_flat = tuple(declared.name for declared in flat.inputs), True
     if len(set(flat.input_names)) < len(flat.inputs):
@@ -161,7 +151,8 @@ def _flat_operator(operator: Operator, counts: TensorCounts) -> Operator:
     flat.attrs = operator.attrs | dict.fromkeys(constants, Attr(list[int]))
     flat.shape_rule = form.adapt(operator.shape_rule, constant=_as_spec)
     flat.prepare, flat.reference = form.adapt(operator.prepare), form.adapt(operator.reference)
-    flat.tolerances = {dtype: form.tolerance(rule) for dtype, rule in operator.tolerances.items()}
+    after_dtype = partial(form.adapt, start=1)
+    flat.tolerances = {dtype: wrap_bounds(t, after_dtype) for dtype, t in flat.tolerances.items()}
     flat.domains = tuple(map(form.domain, operator.domains))
     if isinstance(flat, Templated) and flat.path_of:
         flat.path_of = form.adapt(flat.path_of)

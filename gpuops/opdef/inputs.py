@@ -11,6 +11,7 @@ from gpuops.numerics.distributions import Distribution
 from gpuops.numerics.dtypes import DType, as_dtype
 
 InputKind = Literal["tensor", "optional", "list", "constant"]
+_KINDS = get_args(InputKind)
 
 
 class Input:
@@ -29,10 +30,8 @@ class Input:
         kind: InputKind = "tensor",
     ) -> None:
         self.name, self.dtypes, self.domain = as_name(name), as_dtypes(dtypes), domain
-        if not isinstance(kind, str) or kind not in get_args(InputKind):
-            raise UsageError(
-                f"{name} has the kind {kind!r}; {suggestion(kind, get_args(InputKind))}"
-            )
+        if not isinstance(kind, str) or kind not in _KINDS:
+            raise UsageError(f"{name} has the kind {kind!r}; {suggestion(kind, _KINDS)}")
         require_type(
             Distribution | None, "a distribution, such as gpuops.uniform(1, 5)", domain=domain
         )

@@ -1,4 +1,4 @@
-"""Remembers calls that came to a single launch, so that the next one like it needs no plan.
+"""Caches calls that came to a single launch, so that the next one like it skips planning.
 
 Planning costs many times what a launch does. It depends only on each array's shape, strides,
 dtype, device and alignment, and on whether the output overlaps an input.
@@ -16,45 +16,45 @@ from gpuops.core.walk import VECTOR_BYTES, is_forced
 from gpuops.devices.discovery import cupy_allocator, cupy_array_type
 from gpuops.opdef.plan import Plan, only_kernel
 
-_MOST = 256  # for one operator and set of attributes
+_MAX_ENTRIES = 256  # for one operator and set of attributes
 
 
-class Shortcuts:
+class LaunchCache:
     def __init__(self, in_place: bool) -> None:
         self._in_place = in_place
-        self._known: dict[Hashable, _Shortcut] = {}
+        self._entries: dict[Hashable, _CachedLaunch] = {}
 
-    def take(self, inputs: tuple[Any, ...], out: Any) -> Any:
-        """Launches and gives the output, or does nothing and gives None."""
+    def launch(self, inputs: tuple[Any, ...], out: Any) -> Any:
+        """On a hit, launches and gives the output. On a miss, gives None."""
         key, addresses = _describe(inputs, out)
-        shortcut = self._known.get(key)
-        if shortcut is None or is_recording() or is_forced():
+        entry = self._entries.get(key)
+        if entry is None or is_recording() or is_forced():
             return None
         if out is None:
-            out = shortcut.allocate()
+            out = entry.allocate()
             addresses.append(out.address if type(out) is Tensor else out.data.ptr)
-        elif not shortcut.is_safe(addresses):
+        elif not entry.is_safe(addresses):
             return None
-        arguments = shortcut.arguments.copy()
-        for position, operand, offset in shortcut.pointers:
+        arguments = entry.arguments.copy()
+        for position, operand, offset in entry.pointers:
             arguments[position] = np.uint64(addresses[operand] + offset)
-        shortcut.launch(tuple(arguments))
+        entry.launch(tuple(arguments))
         return out
 
-    def learn(self, inputs: tuple[Any, ...], out: Any, plan: Plan) -> None:
+    def store(self, inputs: tuple[Any, ...], out: Any, plan: Plan) -> None:
         """From a plan that has just run on these arrays."""
         key, _ = _describe(inputs, out)
         if key is None or is_forced() or len(plan.outputs) != 1:
             return
         kernel, operands = only_kernel(plan), [*plan.inputs, *plan.outputs]
         if kernel and (pointers := _pointers(kernel, operands)):
-            if len(self._known) >= _MOST:
-                self._known.clear()
+            if len(self._entries) >= _MAX_ENTRIES:
+                self._entries.clear()
             allocate = _allocator(operands[-1], as_cupy=not isinstance(inputs[0], Tensor))
-            self._known[key] = _Shortcut(kernel, pointers, operands, allocate, self._in_place)
+            self._entries[key] = _CachedLaunch(kernel, pointers, operands, allocate, self._in_place)
 
 
-class _Shortcut:
+class _CachedLaunch:
     """It holds no tensor, and so keeps no memory alive. The output is the last operand."""
 
     def __init__(

@@ -11,7 +11,7 @@ from gpuops.opdef.attributes import resolve_attributes
 from gpuops.opdef.calling import call, call_gradients, on_host
 from gpuops.opdef.elementwise import Elementwise
 from gpuops.opdef.flattening import flatten, regroup
-from gpuops.opdef.launch_cache import Shortcuts
+from gpuops.opdef.launch_cache import LaunchCache
 from gpuops.opdef.operator import Operator
 from gpuops.opdef.plan import Plan
 from gpuops.opdef.reference import expectations
@@ -25,9 +25,9 @@ class Op:
         self._operator = operator
         self.name = operator.name
         self.attrs = resolve_attributes(operator.name, operator.attrs, attrs)
-        # A user's own `prepare` may depend on more than a shortcut knows of.
+        # A user's own `prepare` may depend on more than the launch cache's key.
         is_plain = isinstance(operator, Elementwise | Templated) and not operator.many_outputs
-        self._shortcuts = Shortcuts(operator.in_place) if is_plain and operator.is_flat else None
+        self._cache = LaunchCache(operator.in_place) if is_plain and operator.is_flat else None
 
     def __repr__(self) -> str:
         attrs = "".join(f", {name}={value!r}" for name, value in self.attrs.items())
@@ -35,13 +35,13 @@ class Op:
 
     def __call__(self, *inputs: Any, out: Any = None, device: str | Device | None = None) -> Any:
         """Runs the kernel. NumPy arrays pass through `device`; others stay where they are."""
-        shortcuts = self._shortcuts if device is None else None
-        if shortcuts and (result := shortcuts.take(inputs, out)) is not None:
+        cache = self._cache if device is None else None
+        if cache and (result := cache.launch(inputs, out)) is not None:
             return result
         operator, attrs, tensors, _ = flatten(self._operator, self.attrs, inputs)
         results, plan = call(operator, attrs, tensors, _wrapped(out), device)
-        if shortcuts:
-            shortcuts.learn(inputs, out, plan)
+        if cache:
+            cache.store(inputs, out, plan)
         return self._unwrapped(results)
 
     def grad(

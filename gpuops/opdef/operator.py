@@ -34,7 +34,7 @@ Precision = Literal["float64", "extended", "compute"]
 
 
 class Operator:
-    """An operator in its general form. See docs/declaring-operators.md for each argument."""
+    """An operator in its general form. See docs/adding-an-operator.md for each argument."""
 
     def __init__(
         self,
@@ -271,9 +271,8 @@ class Operator:
 
 
 def gradient_of(operator: Operator, position: int, launch: Callable[..., object]) -> Gradient:
-    return Gradient(
-        f"{operator.name}.grad", operator.strided, len(operator.inputs), position, launch
-    )
+    name = f"{operator.name}.grad"
+    return Gradient(name, operator.strided, len(operator.inputs), position, launch)
 
 
 def _deferred(launch: Any) -> Callable[..., Callable[[], None]]:
@@ -282,14 +281,10 @@ def _deferred(launch: Any) -> Callable[..., Callable[[], None]]:
 
 
 def signature_of(operator: Operator) -> Signature:
-    inputs = [
-        Parameter(
-            declared.name,
-            Parameter.POSITIONAL_ONLY,
-            default=None if declared.kind == "optional" else Parameter.empty,
-        )
-        for declared in operator.inputs
-    ]
+    inputs = []
+    for declared in operator.inputs:
+        default = None if declared.kind == "optional" else Parameter.empty
+        inputs.append(Parameter(declared.name, Parameter.POSITIONAL_ONLY, default=default))
     defaults = {
         name: Parameter.empty if attr.required else attr.default
         for name, attr in operator.attrs.items()

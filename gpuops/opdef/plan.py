@@ -60,9 +60,9 @@ class Plan:
 
     def _prepare(self, attrs: Mapping[str, Any]) -> list[Step]:
         """The launch, with copies around it for each tensor that the kernel cannot take as is."""
-        inputs = [x if self._suits(x) else self._stand_in(x) for x in self.inputs]
+        inputs = [x if self._suits(x) else self._temporary(x) for x in self.inputs]
         outputs = [
-            out if self._suits(out) and self._is_safe(out, inputs) else self._stand_in(out)
+            out if self._suits(out) and self._is_safe(out, inputs) else self._temporary(out)
             for out in self.outputs
         ]
         launch = self._operator.prepare(*inputs, *outputs, **attrs)
@@ -77,7 +77,7 @@ class Plan:
             for x in inputs
         )
 
-    def _stand_in(self, tensor: Tensor) -> Tensor:
+    def _temporary(self, tensor: Tensor) -> Tensor:
         self._temporaries.append(Tensor(tensor.shape, tensor.dtype, device=self._device))
         return self._temporaries[-1]
 

@@ -76,7 +76,7 @@ def test_partial_sums_go_to_an_output_whose_eight_axes_do_not_merge():
 
 
 @given(EXTENTS, EXTENTS, st.integers(0, 1), st.sampled_from(["f2", "f4", "f8"]))
-def test_no_plan_is_deeper_than_the_limits_allow(rows, columns, axis, dtype):
+def test_no_plan_is_deeper_than_the_tolerances_allow(rows, columns, axis, dtype):
     x, depth = Tensor((rows, columns), dtype), 0
     length, lanes = x.shape[axis], 16 // x.itemsize
     for stage in stages_for(x, [axis], (1, 1), is_ordered=False):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuops.catalog.common import whole_numbers
-from gpuops.numerics.derived_tolerances import roundoff, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, float_info
 from gpuops.numerics.tolerance import Tolerance
@@ -29,7 +29,7 @@ def rounding_error(dtype: DType, sizes: Array, roundings: Roundings) -> Array:
     """
     growth = np.expm1(roundings.depth * np.log1p(roundoff(dtype)))
     share = growth + roundings.total * np.finfo(sizes.dtype).eps / 2
-    return np.where(sizes > 0, share * sizes + roundings.total * tiniest(dtype), 0)
+    return np.where(sizes > 0, share * sizes + roundings.total * min_subnormal(dtype), 0)
 
 
 def _finite_part(values: Array) -> Array:
@@ -74,12 +74,12 @@ def sum_of_products(
 
         upward, downward = may_overflow(y, minus_y, addend), may_overflow(minus_y, y, minus_addend)
         # Past the largest float by half a ULP, a result rounds to infinity.
-        limit = exact.dtype.type(2) ** int(float_info(dtype).maxexp) / 2 + top / 2
-        is_infinite = np.abs(exact) - error > limit
-        is_near = np.abs(exact) + error >= limit
+        threshold = exact.dtype.type(2) ** int(float_info(dtype).maxexp) / 2 + top / 2
+        is_infinite = np.abs(exact) - error > threshold
+        is_near = np.abs(exact) + error >= threshold
         the_other_way = np.where(exact > 0, downward, upward)
-        is_open = np.where(is_infinite, the_other_way, is_near | upward | downward)
-        return np.asarray(is_open & ~np.isnan(exact))
+        is_exempt = np.where(is_infinite, the_other_way, is_near | upward | downward)
+        return np.asarray(is_exempt & ~np.isnan(exact))
 
     return Tolerance(
         ulp=1,

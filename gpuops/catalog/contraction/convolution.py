@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
-from gpuops.catalog.contraction.grid import grid_of, merged
 from gpuops.catalog.contraction.tiles import (
     TILE_NAMES,
     Tile,
@@ -28,12 +27,13 @@ from gpuops.catalog.contraction.windows import (
     window_fields,
     window_index_bits,
 )
+from gpuops.core.geometry import grid_of
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import MAX_ELEMENTS, UNKNOWN, Shape, TensorSpec
 from gpuops.core.strides import contiguous_strides
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import Dimension, Operand, count_of, pack_indices, pack_walk
+from gpuops.core.walk import Dimension, Operand, count_of, merged, pack_indices, pack_walk
 from gpuops.engines.elementwise import bind_copy
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import FLOATS, Array
@@ -61,7 +61,7 @@ def _shape(
     return TensorSpec((image[0], filters, *(slide.results for slide in window)), x.dtype)
 
 
-def _inside_the_image(x: Array, weight: Array, window: list[Slide]) -> Array:
+def _im2col_gemm(x: Array, weight: Array, window: list[Slide]) -> Array:
     """The axes of x are (N, groups, C, H, W), and weight's (groups, filters, C, height, width)."""
     out = np.zeros((len(x), *weight.shape[:2], *(slide.results for slide in window)), x.dtype)
     for rows, columns in itertools.product(*(slide.overlaps() for slide in window)):
@@ -84,11 +84,11 @@ def _conv2d(
         raise ValueError(f"{x.shape} and {weight.shape} do not make {groups} groups")
     x = x.reshape(images, groups, per_group, *area)
     weight = weight.reshape(groups, filters // groups, per_group, *size)
-    out = _inside_the_image(x, weight, window)
+    out = _im2col_gemm(x, weight, window)
     # The padding holds zeros, which add nothing unless their weight is infinite or NaN.
-    if (wild := (~np.isfinite(weight)).any(axis=2, keepdims=True)).any():
-        met = _inside_the_image(np.ones((1, groups, 1, *area)), wild.astype(float), window)
-        out = np.where(met < wild.sum(axis=(3, 4), keepdims=True)[:, :, 0], np.nan, out)
+    if (non_finite := (~np.isfinite(weight)).any(axis=2, keepdims=True)).any():
+        met = _im2col_gemm(np.ones((1, groups, 1, *area)), non_finite.astype(float), window)
+        out = np.where(met < non_finite.sum(axis=(3, 4), keepdims=True)[:, :, 0], np.nan, out)
     out = out.reshape(images, filters, *out.shape[3:])
     if bias is None:
         return out

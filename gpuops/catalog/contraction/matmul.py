@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
-from gpuops.catalog.contraction.product import Product, slicing
+from gpuops.catalog.contraction.product import Product, split_k
 from gpuops.catalog.contraction.tiles import TILE_NAMES
 from gpuops.core.shape_rules import broadcast_shapes
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
@@ -18,7 +18,7 @@ from gpuops.opdef.templated import Templated
 _A, _B, _C = range(3)  # of c = a b
 
 
-def _upright(axes: Shape, transpose: bool) -> Shape:
+def _transposed(axes: Shape, transpose: bool) -> Shape:
     """A shape or strides, after the flag. A vector is its own transpose."""
     return (*axes[:-2], *axes[-2:][::-1]) if transpose else axes
 
@@ -28,7 +28,7 @@ def _shape(a: TensorSpec, b: TensorSpec, transpose_a: bool, transpose_b: bool) -
         raise ShapeError(f"a and b need an axis each, but have the shapes {a.shape} and {b.shape}")
     if a.shape is None or b.shape is None:
         return TensorSpec(None, a.dtype)
-    left, right = _upright(a.shape, transpose_a), _upright(b.shape, transpose_b)
+    left, right = _transposed(a.shape, transpose_a), _transposed(b.shape, transpose_b)
     inner = left[-1], right[-2:][0]
     if inner[0] != inner[1] and UNKNOWN not in inner:
         flags = " after transposing" * (transpose_a or transpose_b)
@@ -41,14 +41,14 @@ def _shape(a: TensorSpec, b: TensorSpec, transpose_a: bool, transpose_b: bool) -
 
 
 def _matmul(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    left = a.transpose(_upright(tuple(range(a.ndim)), transpose_a))
-    return np.asarray(left @ b.transpose(_upright(tuple(range(b.ndim)), transpose_b)))
+    left = a.transpose(_transposed(tuple(range(a.ndim)), transpose_a))
+    return np.asarray(left @ b.transpose(_transposed(tuple(range(b.ndim)), transpose_b)))
 
 
 def _roundings(results: int, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Roundings:
     """One for each fused multiply-add of a slice, and one for each slice that joins the first."""
-    terms = _upright(a.shape, transpose_a)[-1]
-    count, depth = slicing(results, terms)
+    terms = _transposed(a.shape, transpose_a)[-1]
+    count, depth = split_k(results, terms)
     return Roundings(terms + count - 1, depth + count - 1)
 
 
@@ -65,9 +65,9 @@ def _operands(
         (c, "m" * has_m + "n" * has_n, False),
     ):
         operand = Operand.broadcast(tensor, len(batch) + len(axes))
-        strides = _upright(operand.strides, transpose and len(axes) == 2)
+        strides = _transposed(operand.strides, transpose and len(axes) == 2)
         own = dict(zip(axes, strides[len(batch) :], strict=True))
-        extents |= zip(axes[::-1], _upright(tensor.shape, transpose)[::-1], strict=False)
+        extents |= zip(axes[::-1], _transposed(tensor.shape, transpose)[::-1], strict=False)
         along = (*strides[: len(batch)], *(own.get(axis, 0) for axis in "mnk"))
         operands.append(operand._replace(strides=along))
     return (*batch, *(extents[axis] for axis in "mnk")), operands
@@ -81,13 +81,13 @@ def _product(filled: int, a: Tensor, b: Tensor, c: Tensor, **flags: bool) -> Pro
 
 def _path(a: Tensor, b: Tensor, out: Tensor, **flags: bool) -> str:
     product = _product(_C, a, b, out, **flags)
-    return "sliced" if product.slices.number > 1 else product.tile.name
+    return "sliced" if product.split.slices > 1 else product.tile.name
 
 
 def _setup(a: Shape, b: Shape, transpose_a: bool = False, transpose_b: bool = False) -> Setup:
     """Takes the shapes as they are multiplied."""
     flags = {"transpose_a": transpose_a, "transpose_b": transpose_b}
-    stored = _upright(a, transpose_a), _upright(b, transpose_b)
+    stored = _transposed(a, transpose_a), _transposed(b, transpose_b)
     return Setup(*stored, **{name: True for name, is_set in flags.items() if is_set})
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET, maximum, whole_numbers
 from gpuops.catalog.contraction.bounds import Roundings, rounding_error
-from gpuops.catalog.contraction.grid import grid_of
 from gpuops.catalog.contraction.windows import (
     Pair,
     Slide,
@@ -22,11 +21,12 @@ from gpuops.catalog.contraction.windows import (
     window_fields,
     window_index_bits,
 )
+from gpuops.core.geometry import ceil_divide, grid_of
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand, index_dtype, pack_indices, pack_walk
-from gpuops.engines.cuda_source import c_type, instantiate
+from gpuops.engines.cuda_source import instantiate
 from gpuops.errors import InvalidAttributeError
 from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, normal, uniform
@@ -37,7 +37,7 @@ from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
 
 _THREADS, _WARP, _PATCH = 256, 32, 3
-_FEWEST_SHARED_TAPS, _TAPS_PER_THREAD = 32, 8
+_MIN_TEAM_TAPS, _TAPS_PER_THREAD = 32, 8
 
 
 def _window(
@@ -65,7 +65,7 @@ def _shape(x: TensorSpec, **attrs: Any) -> TensorSpec:
 def _team(window: list[Slide]) -> tuple[int, int]:
     """The height and the width of the threads that share a window, each a power of two."""
     height, width = (min(slide.size, slide.extent) for slide in window)
-    if height * width < _FEWEST_SHARED_TAPS:
+    if height * width < _MIN_TEAM_TAPS:
         return 1, 1
     threads = min(1 << (height * width // _TAPS_PER_THREAD).bit_length(), _THREADS)
     across = min(1 << (width - 1).bit_length(), threads)
@@ -82,26 +82,23 @@ def _kernel(pool: str, dtype: DType, index_bits: int) -> Kernel:
     return instantiate(
         Path(__file__).with_suffix(".cu"),
         f"pool_{pool.lower()}_{dtype}_strided{index_bits}",
-        (dtype,),
         Pool=pool,
-        T=c_type(dtype),
-        Real=c_type(compute_dtype(dtype)),
-        Index=c_type(index_dtype(index_bits)),
+        T=dtype,
+        Real=compute_dtype(dtype),
+        Index=index_dtype(index_bits),
         threads=_THREADS,
         patch=_PATCH,
     )
 
 
 def _bind(pool: str, x: Tensor, out: Tensor, **attrs: Any) -> BoundKernel:
-    window, (image, output) = (
-        _window(x.shape, **attrs),
-        (Operand.broadcast(tensor, 4) for tensor in (x, out)),
-    )
+    window = _window(x.shape, **attrs)
+    image, output = Operand.broadcast(x, 4), Operand.broadcast(out, 4)
     height, width = _team(window)
     index_bits = window_index_bits(window, image, output, spare_taps=_PATCH * max(height, width))
     teams = _THREADS // (height * width)
     return _kernel(pool, x.dtype, index_bits).bind(
-        grid_of(-(-out.size // teams)),
+        grid_of(ceil_divide(out.size, teams)),
         (height * width, teams),
         (
             *(out, x, np.int32(width.bit_length() - 1), np.bool_(attrs.get("count_include_pad"))),
@@ -158,7 +155,7 @@ def _error_bound(dtype: DType, x: Array, **attrs: Any) -> Array:
     """
     window = _window(x.shape, **attrs)
     taps, team = [min(slide.size, slide.extent) for slide in window], _team(window)
-    own = math.prod(-(-count // threads) for count, threads in zip(taps, team, strict=True))
+    own = math.prod(map(ceil_divide, taps, team))
     depth = own - 1 + int(math.log2(math.prod(team))) + 4
     sizes = _avg_pool2d(np.abs(x), **attrs)
     return rounding_error(dtype, sizes, Roundings(math.prod(taps) + 4, depth))

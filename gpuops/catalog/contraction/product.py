@@ -6,7 +6,6 @@ Strides alone give each axis its part. So `matmul`, its transposes and its gradi
 import math
 from typing import NamedTuple
 
-from gpuops.catalog.contraction.grid import grid_of, merged
 from gpuops.catalog.contraction.tiles import (
     LEFT,
     OUT,
@@ -18,6 +17,7 @@ from gpuops.catalog.contraction.tiles import (
     tile_axes,
     tiled_kernel,
 )
+from gpuops.core.geometry import ceil_divide, grid_of
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.spec import Shape
 from gpuops.core.strides import broadcast_strides, contiguous_strides
@@ -27,6 +27,7 @@ from gpuops.core.walk import (
     Operand,
     choose_index_bits,
     count_of,
+    merged,
     pack_indices,
     pack_walk,
 )
@@ -34,31 +35,31 @@ from gpuops.engines.summation import bind_sum_of_rows
 from gpuops.numerics.dtypes import compute_dtype
 
 _ONE_ELEMENT = Dimension(1, (0, 0, 0))
-_LONG_ENOUGH = 32  # an axis that fills a small tile
-_BUSY_RESULTS = 1 << 20  # enough partial results to occupy a GPU
+_FULL_EXTENT = 32  # an axis that fills a small tile
+_MAX_PARTIALS = 1 << 20  # enough partial results to occupy a GPU
 _MIN_SLICE_DEPTH, _MAX_SLICES = 256, 1024
 _SLICE_GRAIN = 16  # whole slabs, which also keeps each slice aligned
 
 
-class Slicing(NamedTuple):
-    number: int
-    depth: int
+class SplitK(NamedTuple):
+    slices: int
+    depth: int  # of one slice
 
 
-def slicing(results: int, depth: int) -> Slicing:
+def split_k(results: int, depth: int) -> SplitK:
     """A long sum with few results is shared among blocks. Layouts have no say in its order."""
-    wanted = min(depth // _MIN_SLICE_DEPTH, _BUSY_RESULTS // max(results, 1), _MAX_SLICES)
+    wanted = min(depth // _MIN_SLICE_DEPTH, _MAX_PARTIALS // max(results, 1), _MAX_SLICES)
     if wanted <= 1:
-        return Slicing(1, depth)
-    each = -(-depth // (wanted * _SLICE_GRAIN)) * _SLICE_GRAIN
-    return Slicing(-(-depth // each), each)
+        return SplitK(1, depth)
+    slice_depth = ceil_divide(depth, wanted * _SLICE_GRAIN) * _SLICE_GRAIN
+    return SplitK(ceil_divide(depth, slice_depth), slice_depth)
 
 
 def _take(axes: list[Dimension], *, absent_from: int) -> Dimension:
     """Removes the one of them that best suits a tile, among those that an operand lacks."""
 
     def merit(axis: Dimension) -> tuple[int, float]:
-        return min(axis.extent, _LONG_ENOUGH), -min(map(spacing, axis.strides))
+        return min(axis.extent, _FULL_EXTENT), -min(map(spacing, axis.strides))
 
     candidates = [axis for axis in axes if not axis.strides[absent_from]]
     if not candidates:
@@ -84,8 +85,8 @@ class Product:
         if spacing(self._rows.strides[OUT]) < spacing(self._columns.strides[OUT]):
             self._arrange(out, right, left)
         self._results = math.prod(_extents(shape, out))
-        self.slices = slicing(self._results, self._depth.extent)
-        products = count_of(self._batch) * self.slices.number
+        self.split = split_k(self._results, self._depth.extent)
+        products = count_of(self._batch) * self.split.slices
         self.tile = choose_tile(left.dtype, self._rows.extent, self._columns.extent, products)
 
     def _arrange(self, *operands: Operand) -> None:
@@ -100,11 +101,11 @@ class Product:
         self._depth = _take(self._segments, absent_from=OUT)
 
     def bind(self) -> Step:
-        if self.slices.number == 1:
+        if self.split.slices == 1:
             return self._launch()
         (out, *factors), kept = self._operands, _extents(self._shape, self._operands[OUT])
         dtype = compute_dtype(out.dtype)
-        partials = Tensor((self.slices.number, self._results), dtype, device=out.tensor.device)
+        partials = Tensor((self.split.slices, self._results), dtype, device=out.tensor.device)
         dense = broadcast_strides(kept, contiguous_strides(kept), len(kept))
         first = Product(self._shape, Operand(partials, dense, dtype), *factors)._launch()
         return in_turn(first, bind_sum_of_rows(partials, out, kept), scratch=[partials])
@@ -121,11 +122,11 @@ class Product:
         def outer_strides(operand: int) -> list[int]:
             return [axis.strides[operand] for axis in (*self._batch, *segments)]
 
-        slice_stride = self._results if self.slices.number > 1 else 0
+        slice_stride = self._results if self.split.slices > 1 else 0
         row_starts = [rows.strides[OUT], slice_stride, *outer_strides(OUT)]
         product = pack_indices(
             index_bits,
-            *(rows.extent, columns.extent, depth.extent, self.slices.depth),
+            *(rows.extent, columns.extent, depth.extent, self.split.depth),
             *(rows.strides[OUT], columns.strides[OUT], slice_stride),
             has_vectors(out, columns.strides[OUT], row_starts),
             *layout_of(left, rows.strides[LEFT], depth.strides[LEFT], outer_strides(LEFT)),
@@ -134,7 +135,7 @@ class Product:
         tiles = tile_axes(self.tile, rows, columns, self._batch)
         walks = [pack_walk(walk, index_bits) for walk in (tiles, segments or [_ONE_ELEMENT])]
         return tiled_kernel("product", self.tile, left.dtype, out.dtype, index_bits).bind(
-            grid_of(count_of(tiles), self.slices.number),
+            grid_of(count_of(tiles), self.split.slices),
             (self.tile.threads,),
             (out.tensor, left.tensor, right.tensor, product, *walks),
         )

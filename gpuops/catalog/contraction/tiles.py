@@ -6,16 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuops.catalog.contraction.grid import merged
 from gpuops.core.kernel import Kernel
-from gpuops.core.walk import VECTOR_BYTES, Dimension, Operand, index_dtype
-from gpuops.engines.cuda_source import c_type, instantiate
+from gpuops.core.walk import VECTOR_BYTES, Dimension, Operand, index_dtype, merged
+from gpuops.engines.cuda_source import instantiate
 from gpuops.numerics.dtypes import DType, compute_dtype
 
 TILE_NAMES = ("small", "large")
 OUT, LEFT, RIGHT = range(3)  # the order of an axis's strides
 
-_FEWEST_LARGE = 64  # blocks: with fewer, over half of an H100 would idle
+_MIN_LARGE_BLOCKS = 64  # blocks: with fewer, over half of an H100 would idle
 
 
 class Tile(NamedTuple):
@@ -36,7 +35,7 @@ def choose_tile(dtype: DType, rows: int, columns: int, products: int) -> Tile:
     # 8 x 8 doubles would take all of a thread's registers.
     large = Tile("large", 64, 4, 4) if dtype.itemsize == 8 else Tile("large", 128, 8, 8)
     blocks = products * large.covering(rows) * large.covering(columns)
-    if min(rows, columns) >= large.side // 2 and blocks >= _FEWEST_LARGE:
+    if min(rows, columns) >= large.side // 2 and blocks >= _MIN_LARGE_BLOCKS:
         return large
     # A thread's columns fill a whole vector.
     return Tile("small", 32, 2, 8) if dtype.itemsize == 2 else Tile("small", 32, 4, 4)
@@ -78,12 +77,11 @@ def tiled_kernel(job: str, tile: Tile, dtype: DType, out: DType, index_bits: int
     return instantiate(
         Path(__file__).with_suffix(".cu"),
         f"{job}_{dtype}{'_partial' * (out != dtype)}_{tile.name}{index_bits}",
-        (dtype,),
         Path(__file__).with_name(f"{job}.cuh"),
-        T=c_type(dtype),
-        Real=c_type(compute_dtype(dtype)),
-        Out=c_type(out),
-        Index=c_type(index_dtype(index_bits)),
+        T=dtype,
+        Real=compute_dtype(dtype),
+        Out=out,
+        Index=index_dtype(index_bits),
         side=tile.side,
         rows=tile.rows,
         columns=tile.columns,

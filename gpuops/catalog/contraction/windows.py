@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from gpuops.catalog.contraction.grid import merged
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
-from gpuops.core.walk import Dimension, Operand, choose_index_bits
+from gpuops.core.walk import Dimension, Operand, choose_index_bits, merged
 from gpuops.errors import ShapeError
 from gpuops.opdef.attributes import Attr
 

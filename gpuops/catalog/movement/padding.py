@@ -13,7 +13,7 @@ from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import MAX_ELEMENTS, UNKNOWN, Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Dimension, Operand, choose_index_bits, index_dtype, pack_walk
-from gpuops.engines.cuda_source import c_type, instantiate
+from gpuops.engines.cuda_source import instantiate
 from gpuops.errors import DTypeError, InvalidAttributeError, ShapeError, brief
 from gpuops.numerics.dtypes import Array, DType, as_scalar, bits, convert, is_float, unsigned_dtype
 from gpuops.opdef.attributes import Attr
@@ -53,9 +53,8 @@ def _kernel(word: DType, index_bits: int) -> Kernel:
     return instantiate(
         Path(__file__).with_suffix(".cu"),
         f"pad_{word}_strided{index_bits}",
-        (),
-        Index=c_type(index_dtype(index_bits)),
-        Word=c_type(word),
+        Index=index_dtype(index_bits),
+        Word=word,
         threads=_THREADS,
         unroll=_UNROLL,
     )

@@ -24,7 +24,7 @@ from gpuops.core.walk import (
     merge_dimensions,
     pack_walk,
 )
-from gpuops.engines.cuda_source import c_type, instantiate
+from gpuops.engines.cuda_source import instantiate
 from gpuops.errors import IndexRangeError, ShapeError
 from gpuops.numerics.dtypes import INTEGERS, Array, DType, integer_range
 from gpuops.opdef.attributes import Attr
@@ -90,9 +90,8 @@ def _kernel(given: DType, word_bytes: int, index_bits: int) -> Kernel:
     return instantiate(
         Path(__file__).with_suffix(".cu"),
         f"take_{given}_{word_bytes}_bytes{index_bits}",
-        (),
-        Index=c_type(index_dtype(index_bits)),
-        Given=c_type(given),
+        Index=index_dtype(index_bits),
+        Given=given,
         bytes=word_bytes,
         threads=_THREADS,
         unroll=_UNROLL,

@@ -12,7 +12,7 @@ from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
 from gpuops.engines.rowwise import ROW_PATHS, Body, Rows, sum_depth
-from gpuops.numerics.derived_tolerances import roundoff, roundoffs_of, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of
 from gpuops.numerics.distributions import Distribution, Generator, normal
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
 from gpuops.numerics.tolerance import Tolerance
@@ -67,7 +67,7 @@ def _error_bound(is_log: bool, dtype: DType, x: Array, axis: int) -> Array:
     result feels that as a share of 1 + rest. softmax adds three roundings. log_softmax adds those
     of d, log1p and their difference, which never cancels.
     """
-    real, u, least = compute_dtype(dtype), roundoff(dtype), tiniest(dtype)
+    real, u, least = compute_dtype(dtype), roundoff(dtype), min_subnormal(dtype)
     d, others, rest = _parts(x, axis)
     name, per_d = ("exp", 1) if dtype == real else ("exp2", 3)
     of_exp = roundoffs_of(name, real)

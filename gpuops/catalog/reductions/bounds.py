@@ -1,4 +1,4 @@
-"""Parts of the limits. They hold to first order in u, the unit roundoff of the compute type."""
+"""Error bounds of reductions, to first order in u, the unit roundoff of the compute type."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.numerics.derived_tolerances import EXACT, Limits, roundoff
+from gpuops.numerics.derived_tolerances import EXACT, ToleranceTable, roundoff
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
 from gpuops.numerics.tolerance import Tolerance
 
@@ -16,7 +16,7 @@ Total = Callable[[Array], Array]  # sums along the last axis, wholly or cumulati
 row_sums: Total = partial(np.sum, axis=-1)
 
 
-def limits(bound: Bound, reason: str, exempt: Bound | None = None) -> Limits:
+def bounded(bound: Bound, reason: str, exempt: Bound | None = None) -> ToleranceTable:
     """The ULP is for the rounding of the result, and of the reference's."""
     floats = Tolerance(ulp=1, bound=bound, exempt=exempt, reason=reason)
     return dict.fromkeys(FLOATS, floats) | dict.fromkeys(INTEGERS, EXACT)
@@ -42,7 +42,7 @@ def sum_error(dtype: DType, rows: Array, depth: int | Array, total: Total = row_
     return np.where(is_exact, 0, depth * u * sizes)
 
 
-def sum_is_open(dtype: DType, rows: Array, depth: int | Array, total: Total = row_sums) -> Array:
+def sum_exempt(dtype: DType, rows: Array, depth: int | Array, total: Total = row_sums) -> Array:
     """Where the result depends on whether the order of the terms makes a partial sum overflow.
 
     It does not where NaN is certain, nor where the only overflow is to the true result.
@@ -50,14 +50,14 @@ def sum_is_open(dtype: DType, rows: Array, depth: int | Array, total: Total = ro
     finite = np.where(np.isfinite(rows), rows, 0)
     exact, error = total(rows), sum_error(dtype, finite, depth, total)
     top = _overflow(compute_dtype(dtype))
-    is_open = _straddles(dtype, np.abs(exact), error) & (dtype != compute_dtype(dtype))
+    is_exempt = _straddles(dtype, np.abs(exact), error) & (dtype != compute_dtype(dtype))
     for sign in (1, -1):
         sizes = np.maximum(sign * finite, 0)
         # An addition is off by at most its smaller operand, so a huge term absorbs small ones.
         at_most = total(np.where(sizes < top / 2, 3 * sizes, sizes))
         may_overflow = np.minimum(total(sizes) + error, at_most) >= top
-        is_open |= may_overflow & (sign * exact - error < _overflow(dtype))
-    return is_open
+        is_exempt |= may_overflow & (sign * exact - error < _overflow(dtype))
+    return is_exempt
 
 
 def _overflow(dtype: DType) -> np.longdouble:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,14 +18,14 @@ from gpuops.engines.elementwise import Formula, bind_formula
 from gpuops.engines.reduction import (
     Reducer,
     bind_reduction,
+    final_states,
     kept_shape,
     spread,
     stages_for,
-    unfinished,
 )
 from gpuops.errors import ShapeError
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, is_float
-from gpuops.numerics.tolerance import Tolerance
+from gpuops.numerics.tolerance import Tolerance, wrap_bounds
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.gradient import NoGradient
 from gpuops.opdef.inputs import Setup
@@ -95,14 +94,7 @@ def reduction(
         },
         reference=_over_axes(reference),
         reference_in="extended",
-        tolerance={
-            dtype: replace(
-                given,
-                bound=given.bound and _over_axes(given.bound),
-                exempt=given.exempt and _over_axes(given.exempt),
-            )
-            for dtype, given in tolerances.items()
-        },
+        tolerance={dtype: wrap_bounds(given, _over_axes) for dtype, given in tolerances.items()},
         gradient=partial(_backward, gradient) if isinstance(gradient, Backward) else gradient,
         shapes=partial(_setups, has_identity, takes_many_axes),
         edges=[Setup(*setup.inputs, **setup.attrs, keepdims=False) for setup in _EDGES],
@@ -169,7 +161,7 @@ def _backward(
     axes = normalise_axes(axis, x.shape)
     length, inputs = _length(x.shape, axes), {"dout": spread(dout, x.ndim, axes)}
     if rule.reducer:
-        state = unfinished(rule.reducer(x.dtype, length, **attrs), x, axes)
+        state = final_states(rule.reducer(x.dtype, length, **attrs), x, axes)
         inputs |= {"x": Operand.broadcast(x, x.ndim), **dict(zip(rule.fields, state, strict=False))}
     real = compute_dtype(x.dtype).type
     constants = {name: real(value) for name, value in rule.constants(length, **attrs).items()}

@@ -16,22 +16,22 @@ from gpuops.numerics.dtypes import ALL_DTYPES, BOOL, DType, is_float, unsigned_d
 from gpuops.opdef.templated import Templated
 
 
-def _searching(is_negated: bool, dtype: DType, length: int) -> Reducer:
+def _any_reducer(is_negated: bool, dtype: DType, length: int) -> Reducer:
     element = unsigned_dtype(dtype)
     real = np.promote_types(element, np.uint32)
     constants = real.type(np.iinfo(element).max >> is_float(dtype)), np.bool_(is_negated)
     return Reducer("Any", Path(__file__).with_suffix(".cuh"), element, real, BOOL, 4, constants)
 
 
-def _logical(name: str, reference: Callable[..., Any], of_nothing: bool) -> Templated:
+def _logical(name: str, reference: Callable[..., Any], identity: bool) -> Templated:
     return reduction(
         name,
-        partial(_searching, of_nothing),
-        doc=f"Any value but 0 and -0 is true, NaN too. Of nothing it is {of_nothing}.",
+        partial(_any_reducer, identity),
+        doc=f"Any value but 0 and -0 is true, NaN too. Of nothing it is {identity}.",
         dtypes=ALL_DTYPES,
         result=lambda dtype: BOOL,
         reference=partial(reference, axis=-1),
-        domain=mostly(of_nothing),
+        domain=mostly(identity),
         tolerance=EXACT,
         gradient=BOOL_RESULT,
     )

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
-from gpuops.catalog.reductions.bounds import limits, near_overflow, row_sums
+from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums
 from gpuops.catalog.reductions.data import EXTREME, OFFSET, SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
 from gpuops.engines.reduction import Reducer
 from gpuops.engines.stages import merge_depth
-from gpuops.numerics.derived_tolerances import roundoff, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.dtypes import FLOATS, Array, DType
 
 _EXP, _LOG1P = 5, 3  # in roundoffs, from NVIDIA's 2 ULP and 1 ULP
@@ -27,7 +27,7 @@ def _norm_error(dtype: DType, rows: Array) -> Array:
     return (merge_depth(rows.shape[-1]) / 2 + 2) * roundoff(dtype) * _norm(rows)
 
 
-def _adding_exponentials(dtype: DType, length: int) -> Reducer:
+def _online_logsumexp(dtype: DType, length: int) -> Reducer:
     return float_reducer("LogSumExp", "magnitudes.cuh", dtype, words=2)
 
 
@@ -56,7 +56,7 @@ def _logsumexp_error(dtype: DType, rows: Array) -> Array:
     rest = row_sums(terms)
     logarithm = np.log1p(rest)
     sizes = row_sums(terms * roundoffs) / (1 + rest) + _LOG1P * logarithm + np.abs(top + logarithm)
-    return np.asarray(roundoff(dtype) * sizes + 2 * length * tiniest(dtype))
+    return np.asarray(roundoff(dtype) * sizes + 2 * length * min_subnormal(dtype))
 
 
 OPERATORS = (
@@ -67,7 +67,7 @@ OPERATORS = (
         dtypes=FLOATS,
         reference=_norm,
         domain=[spikes(), EXTREME, SPARSE_SPECIALS],
-        tolerance=limits(
+        tolerance=bounded(
             _norm_error,
             "half the depth of the sum, and 2 roundings",
             near_overflow(_norm, _norm_error),
@@ -76,14 +76,14 @@ OPERATORS = (
     ),
     reduction(
         "logsumexp",
-        _adding_exponentials,
+        _online_logsumexp,
         doc="log(sum(exp(x))), with no overflow on the way. Of nothing it is -inf.",
         dtypes=FLOATS,
         reference=_logsumexp,
         domain=[spikes(math.log), OFFSET, SPARSE_SPECIALS],
-        tolerance=limits(_logsumexp_error, "an exp and 2 roundings for each merge, and log1p"),
+        tolerance=bounded(_logsumexp_error, "an exp and 2 roundings for each merge, and log1p"),
         gradient=Backward(
-            "dout * exp(x - top) / (1 + rest)", _adding_exponentials, fields=("top", "rest")
+            "dout * exp(x - top) / (1 + rest)", _online_logsumexp, fields=("top", "rest")
         ),
     ),
 )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
-from gpuops.catalog.reductions.bounds import Bound, limits, sum_error, sum_is_open
+from gpuops.catalog.reductions.bounds import Bound, bounded, sum_error, sum_exempt
 from gpuops.catalog.reductions.data import CANCELLING, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import PATHS, summed_dtype
 from gpuops.core.shape_rules import normalise_axis
@@ -54,10 +54,10 @@ OPERATORS = (
         reference=lambda x, axis: np.cumsum(x, normalize_axis_index(axis, x.ndim)),
         reference_in="extended",
         domain=[CANCELLING, uniform(1, 5), SPARSE_SPECIALS],
-        tolerance=limits(
+        tolerance=bounded(
             partial(_of_prefixes, sum_error),
             "the depth of the sum, times a roundoff of its terms' sizes",
-            partial(_of_prefixes, sum_is_open),
+            partial(_of_prefixes, sum_exempt),
         ),
         gradient=NO_GRADIENT_YET,
         in_place=True,

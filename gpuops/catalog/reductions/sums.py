@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
-from gpuops.catalog.reductions.bounds import limits, near_overflow, row_sums, sum_error, sum_is_open
+from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums, sum_error, sum_exempt
 from gpuops.catalog.reductions.data import CANCELLING, FACTORS, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction, summed_dtype
 from gpuops.engines.reduction import Reducer, summing
 from gpuops.engines.stages import merge_depth
-from gpuops.numerics.derived_tolerances import roundoff, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import FLOATS, Array, DType, is_float
 
@@ -25,10 +25,10 @@ def _mean_error(dtype: DType, rows: Array) -> Array:
     """The sum's, and a rounding each for the length and the quotient, which may underflow."""
     length = rows.shape[-1]
     from_sum = sum_error(dtype, rows, merge_depth(length)) / length
-    return np.asarray(from_sum + 2 * roundoff(dtype) * np.abs(_mean(rows)) + tiniest(dtype))
+    return np.asarray(from_sum + 2 * roundoff(dtype) * np.abs(_mean(rows)) + min_subnormal(dtype))
 
 
-def _multiplying(dtype: DType, length: int) -> Reducer:
+def _product_reducer(dtype: DType, length: int) -> Reducer:
     if is_float(dtype):
         return float_reducer("Product", "sums.cuh", dtype, words=2)._replace(state_bytes=16)
     header = Path(__file__).with_name("integer_product.cuh")
@@ -61,10 +61,10 @@ OPERATORS = (
         result=summed_dtype,
         reference=row_sums,
         domain=[CANCELLING, uniform(1, 5), SPARSE_SPECIALS],
-        tolerance=limits(
+        tolerance=bounded(
             lambda dtype, rows: sum_error(dtype, rows, merge_depth(rows.shape[-1])),
             "the depth of the sum, times a roundoff of its terms' sizes",
-            lambda dtype, rows: sum_is_open(dtype, rows, merge_depth(rows.shape[-1])),
+            lambda dtype, rows: sum_exempt(dtype, rows, merge_depth(rows.shape[-1])),
         ),
         gradient=Backward("dout"),
     ),
@@ -75,19 +75,19 @@ OPERATORS = (
         dtypes=FLOATS,
         reference=_mean,
         domain=[CANCELLING, normal(), uniform(1, 5), SPARSE_SPECIALS],
-        tolerance=limits(_mean_error, "the error of the sum, and 2 roundings"),
+        tolerance=bounded(_mean_error, "the error of the sum, and 2 roundings"),
         gradient=Backward("dout / length", constants=lambda length: {"length": length}),
     ),
     reduction(
         "prod",
-        _multiplying,
+        _product_reducer,
         doc="Integers are multiplied in 64 bits, and wrap. Floats neither overflow nor underflow "
         "on the way. The product of nothing is 1.",
         dtypes=NUMBERS,
         result=summed_dtype,
         reference=_product,
         domain=[FACTORS],
-        tolerance=limits(
+        tolerance=bounded(
             _product_error, "a rounding for each factor", near_overflow(_product, _product_error)
         ),
         gradient=NO_GRADIENT_YET,

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from gpuops.catalog.common import NO_GRADIENT_YET
-from gpuops.catalog.reductions.bounds import limits, near_overflow, row_sums
+from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums
 from gpuops.catalog.reductions.data import EXTREME, OFFSET, SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
 from gpuops.engines.reduction import Reducer
 from gpuops.engines.stages import merge_depth
-from gpuops.numerics.derived_tolerances import roundoff, tiniest
+from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.dtypes import FLOATS, Array, DType
 from gpuops.opdef.attributes import Attr
 
@@ -30,7 +30,7 @@ def _divisor(length: int, correction: float) -> float:
     return max(length - correction, 0)
 
 
-def _joining(takes_root: bool, dtype: DType, length: int, correction: float) -> Reducer:
+def _welford(takes_root: bool, dtype: DType, length: int, correction: float) -> Reducer:
     constants = [_divisor(length, correction), takes_root]
     return float_reducer("Variance", "variance.cuh", dtype, words=6, constants=constants)
 
@@ -56,7 +56,7 @@ def _std_error(dtype: DType, rows: Array, correction: float) -> Array:
     """
     length, u, std = rows.shape[-1], roundoff(dtype), _std(rows, correction)
     depth, largest = merge_depth(length), np.max(np.abs(rows), axis=-1, initial=0)
-    drift = np.where(std > 0, depth * (3 * u * u * largest + tiniest(dtype)), 0)
+    drift = np.where(std > 0, depth * (3 * u * u * largest + min_subnormal(dtype)), 0)
     relative = (5 * math.sqrt(depth) + depth + 9) * u
     return np.asarray(
         relative * std + drift * np.sqrt(np.divide(length, _divisor(length, correction)))
@@ -69,7 +69,7 @@ def _var_error(dtype: DType, rows: Array, correction: float) -> Array:
     return np.asarray(error * (2 * _std(rows, correction) + error))
 
 
-_spread = partial(
+_dispersion = partial(
     reduction,
     dtypes=FLOATS,
     attrs={"correction": _CORRECTION},
@@ -77,25 +77,25 @@ _spread = partial(
 )
 
 OPERATORS = (
-    _spread(
+    _dispersion(
         "var",
-        partial(_joining, False),
+        partial(_welford, False),
         doc="The variance. It is as accurate for a large mean, and does not overflow on the way.",
         reference=_var,
-        tolerance=limits(_var_error, _REASON, near_overflow(_var, _var_error)),
+        tolerance=bounded(_var_error, _REASON, near_overflow(_var, _var_error)),
         gradient=Backward(
             "(x - high - low) * (2 * dout / divisor)",
-            partial(_joining, False),
+            partial(_welford, False),
             fields=("high", "low"),
             constants=lambda length, correction: {"divisor": _divisor(length, correction)},
         ),
     ),
-    _spread(
+    _dispersion(
         "std",
-        partial(_joining, True),
+        partial(_welford, True),
         doc="The root of the variance, even where that would overflow or underflow.",
         reference=_std,
-        tolerance=limits(_std_error, _REASON, near_overflow(_std, _std_error)),
+        tolerance=bounded(_std_error, _REASON, near_overflow(_std, _std_error)),
         gradient=NO_GRADIENT_YET,
     ),
 )
