@@ -8,7 +8,7 @@ __device__ T multiply_add(T x, T y, T z) {
     else return wrapping(x) * wrapping(y) + wrapping(z);
 }
 
-// The rare way, for finite factors: scaled so that the larger product is near 1.
+// The slow path, for finite factors: scaled so that the larger product is near 1.
 template <class T>
 __device__ __noinline__ T rescaled_products(T a, T b, T c, T d) {
     int exponents[4];
@@ -25,7 +25,7 @@ __device__ __noinline__ T rescaled_products(T a, T b, T c, T d) {
 template <class T>
 __device__ T sum_of_products(T a, T b, T c, T d) {
     if constexpr (is_float<T>) {
-        // Kahan's way: adding back the error of c * d leaves two roundoffs, however much cancels.
+        // Kahan's algorithm: adding back c * d's error leaves two roundoffs, whatever cancels.
         const T product = c * d, lost = fma(c, d, -product), rough = fma(a, b, product);
         const T sum = lost != 0 && isfinite(product) ? rough + lost : rough;
         // An overflow of c * d spoils the sum, and an underflow the sign of a zero.

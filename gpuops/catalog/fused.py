@@ -64,7 +64,7 @@ def _accurate_sum(first: tuple[Array, Array], second: tuple[Array, Array | int])
 
 
 def _rounding_error(factors: tuple[Array, Array | int], product: Array) -> Array:
-    """Dekker's: each factor splits into halves of at most 32 bits, whose products are exact."""
+    """Dekker's TwoProduct: factors split into halves of at most 32 bits, which multiply exactly."""
     a, b = (np.asarray(factor, np.longdouble) for factor in factors)
     a_high, b_high = (x * (2**32 + 1) - (x * (2**32 + 1) - x) for x in (a, b))
     a_low, b_low = a - a_high, b - b_high

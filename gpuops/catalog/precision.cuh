@@ -1,10 +1,11 @@
-// Keeps exponentials accurate far out in their tails, with no wider type.
+// Keeps exponentials accurate far out in their tails, with no wider type: float64 has none,
+// and many GPUs are slow in it.
 #pragma once
 
 #include "scalar.cuh"
 
-// A number as the sum of two floats, which holds twice the digits. exp turns an absolute error of
-// its argument into a relative one, so a large argument needs them.
+// Double-float arithmetic: the sum of two floats holds twice the digits. exp turns an absolute
+// error of its argument into a relative one, so a large argument needs them.
 template <class T>
 struct Twofold {
     T high, low = 0;

@@ -12,7 +12,8 @@ struct CosineAttributes {
     Real safe_low;
 };
 
-// The sums are of x and y times their scales.
+// Of x and y times their scales, in the compute type, so an ordinary row is read once. One whose
+// squares leave the safe range, as zeros do, takes two more passes: its maximum, and a scaled sum.
 struct Sums {
     Real xy, xx, yy;
     Scale x_scale, y_scale;

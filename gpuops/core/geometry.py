@@ -41,7 +41,7 @@ def checked_geometry(
             continue
         axes = zip("xyz", extents, _LIMITS[what], strict=True)
         # CuPy would turn 0 into 1, and run a block on a null pointer.
-        for axis, extent, limit in sorted(axes, key=lambda axis: axis[1] != 0):
+        for axis, extent, limit in sorted(axes, key=lambda row: row[1] != 0):
             reason = f"{what}.{axis} is {extent}, outside 1 to {limit}"
             if extent == 0:
                 raise invalid(reason, what, "empty")

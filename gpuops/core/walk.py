@@ -1,4 +1,4 @@
-"""Plans how kernels step through strided tensors. The device's half is in walk.cuh."""
+"""Plans how kernels step through strided tensors. The device code is engines/cuda/walk.cuh."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -134,7 +134,7 @@ def index_dtype(bits: int) -> DType:
 
 
 def magic_divisor(divisor: int) -> tuple[int, int]:
-    """(m, s) such that n // divisor is (n + (n * m >> 32)) >> s, for n and divisor below 2^31.
+    """Division by multiply and shift: n // divisor = (n + (n * m >> 32)) >> s, both below 2^31.
 
     2^32 + m is 2^(32 + s) / divisor rounded up. That is too large by at most 1, which adds less
     than 2^-s <= 1 / divisor to the quotient: too little to reach the next whole number.

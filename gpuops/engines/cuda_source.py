@@ -13,7 +13,7 @@ from gpuops.numerics.dtypes import ALL_DTYPES, DType
 
 CUDA_FOLDER = Path(__file__).parent / "cuda"
 
-# Without fusion both devices round alike. Kernels write `fma` where they want it.
+# Without FMA contraction both devices round alike. Kernels write `fma` where they want it.
 # `--minimal` leaves out textures and the device runtime, and with them a tenth of the compile time.
 _OPTIONS = ("--fmad=false", "--minimal")
 

@@ -26,7 +26,8 @@ from gpuops.engines.cuda_source import CUDA_FOLDER, c_type, instantiate
 from gpuops.engines.tiling import tiled_order, tiles_allow_vectors
 from gpuops.numerics.dtypes import DType, compute_dtype, unsigned_dtype
 
-_COMMON: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")  # tiles are rare, and large
+# A tiled kernel is rare and large, so it compiles alone, and only when a call needs it.
+_COMMON: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")
 
 
 class Formula(NamedTuple):
@@ -37,7 +38,8 @@ class Formula(NamedTuple):
     inputs: tuple[str, ...]
     preamble: str | pathlib.Path = ""
     typed_by: int = 0  # the input whose type the expression sees as T
-    # One compile for all paths takes two thirds of the time of one each, but twice that of one.
+    # Compiles the common paths together, in 2/3 the time of three compiles but twice that of one.
+    # The suite runs all three of an operator's, and only one of a gradient's.
     batched: bool = False
 
 
@@ -48,7 +50,7 @@ class Variant(NamedTuple):
 
 
 class _Traversal(NamedTuple):
-    """How a kernel shares out the elements."""
+    """How a kernel maps elements to threads."""
 
     path: WalkPath
     threads: int
@@ -62,7 +64,7 @@ class _Traversal(NamedTuple):
 
     @property
     def bounds(self) -> str:
-        """Unless told that one block is enough, the assembler spills a tile to fit four."""
+        """Unless told that one block is enough, ptxas spills a tile to fit four."""
         return f"({self.threads}, 1)" if self.path == "tiled" else f"({self.threads})"
 
     def engine(self, index: str) -> str:

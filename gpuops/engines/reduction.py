@@ -39,7 +39,7 @@ class Reducer(NamedTuple):
     out: DType
     state_bytes: int  # at least the size of its State
     constants: tuple[np.generic, ...] = ()  # its members, which cost no compile
-    is_ordered: bool = False  # whether it is told positions, counted as in a C array
+    is_ordered: bool = False  # whether it is given indices, counted as in a C array
 
     @property
     def word(self) -> DType:

@@ -35,6 +35,8 @@ _MAX_STAGE_BYTES, _STATIC_BYTES = 192 << 10, 4 << 10
 _MAX_VALUES = 4  # that one pass gathers
 _MAX_INPUTS = 3
 
+# Dense, aligned rows; scalar loads along a row; scalar loads across neighbouring rows; and rows too
+# long to stage (past 49,152 float32s, or 6,144 on an outer axis), which each pass reads again.
 ROW_PATHS = ("vectors", "elements", "outer", "long")
 
 
@@ -51,7 +53,10 @@ class Body(NamedTuple):
 
 
 class Rows:
-    """How blocks share out the rows that span `axes`. Each operand has a stride for every axis."""
+    """Maps the rows that span `axes` to teams. Each operand has a stride for every axis.
+
+    No row is split across blocks, so a few very long rows leave most of a GPU idle.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Cumulative sums along any axis, in a fixed order. The device's half is in scan.cuh."""
+"""Inclusive prefix sums along any axis, in a fixed order. The device's half is in scan.cuh."""
 
 import math
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ def plan_scan(x: Tensor, out: Tensor, axis: int) -> Scan:
 
 
 def _segment(length: int, tile: int, threads: int) -> int:
-    """Cutting a row costs a second read of it, so only a long one is cut, or one of too few."""
+    """Splitting a row costs a second read of it, so it is done only for long rows, or too few."""
     tiles = ceil_divide(length, tile)
     if tiles > (_MAX_TILES if threads * BATCH >= FULL_DEVICE else _MAX_TILES // 4):
         to_fill = ceil_divide(tiles * threads, FULL_DEVICE)

@@ -1,6 +1,7 @@
-"""Shares a reduction out among threads. The device's half is in reduction.cuh.
+"""Maps a reduction to blocks and threads. The device's half is in reduction.cuh.
 
-It looks only at shapes, strides and alignment, so every device adds in the same order.
+Long rows are split across blocks, and a second kernel reduces the partial results. The plan depends
+only on shapes, strides and alignment, so every device adds in the same order.
 """
 
 import math
@@ -18,13 +19,13 @@ _COLUMN_TEAM = 8  # leaves 256 bytes of each row to a block
 FULL_DEVICE = 1 << 18  # threads; an H100 holds 270,336
 _MAX_SERIAL = 128  # terms that one thread merges in turn, which keeps rounding errors small
 _MIN_SLICE = 64  # loads; with fewer, writing a slice's state and reading it back would show
-SMALL = 1 << 14  # elements, whose time goes in waiting and not in moving them
+SMALL = 1 << 14  # elements, up to which latency counts and not bandwidth
 
 ReductionPath = Literal["rows", "columns", "strided", "partials"]
 
 
 class Stage(NamedTuple):
-    """One launch. Each output's terms are dealt among `slices` teams of `team` threads."""
+    """One launch. Each output's terms are split into `slices`, with `team` threads for each."""
 
     path: ReductionPath
     kept: Sequence[Dimension]  # strides in the source, and in the target
@@ -67,6 +68,7 @@ def merge_depth(length: int) -> int:
 def fastest_path(
     x: Operand, kept: Sequence[Dimension], terms: Sequence[Dimension]
 ) -> ReductionPath:
+    """Vectors along a dense reduced axis (rows) or kept axis (columns), else scalar loads."""
     lanes = VECTOR_BYTES // x.dtype.itemsize
 
     def is_whole_vectors(row: Dimension, *others: Dimension) -> bool:
@@ -112,5 +114,5 @@ def _plan_stage(
     # Another launch takes about as long as four batches.
     worthwhile = 1 if loads <= 4 * BATCH * team else loads // max(2 * BATCH * team, _MIN_SLICE)
     slices = max(ceil_divide(needed, team), min(ceil_divide(to_fill, team), worthwhile), 1)
-    # Slices are one more dimension to walk. Only a matrix product's partial sums can lack room.
+    # Slices are one more dimension to walk. Only a GEMM's split-K partials can lack room.
     return Stage(path, kept, terms, team, slices if len(kept) < MAX_RANK else 1)

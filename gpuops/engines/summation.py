@@ -1,4 +1,4 @@
-"""Sums that other operators need: of a gradient over broadcast axes, and of partial results."""
+"""Sums that other operators need: of a gradient over broadcast axes, and of split-K partials."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from gpuops.numerics.dtypes import compute_dtype
 
 @contextmanager
 def summed_into(target: Tensor, shape: Shape) -> Iterator[Tensor]:
-    """A tensor of the broadcast `shape`, to be filled inside. 16-bit terms stay in float32."""
+    """A temporary of the broadcast `shape`, to be filled inside. 16-bit terms stay in float32."""
     if shape == target.shape:
         yield target
         return

@@ -1,4 +1,4 @@
-"""How far a result may be from the correctly rounded one."""
+"""Tolerances: how far a result may be from the correctly rounded one."""
 
 import math
 from collections.abc import Callable

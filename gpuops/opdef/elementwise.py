@@ -93,6 +93,7 @@ class Elementwise(Operator):
         return partial(self._launch_gradient, self._formula(f"{self.name}_dout", rule, "dout"))
 
     def _launch_gradient(self, formula: Formula, /, *tensors: Tensor, **attrs: Any) -> None:
+        """Written out whole and then summed, so one expression serves every broadcast pattern."""
         *inputs, target = tensors
         with summed_into(target, inputs[-1].shape) as terms:
             self._bind(formula, terms, inputs, attrs, raw_bits=False)()

@@ -1,6 +1,6 @@
-"""Reduces a call with list, optional or constant inputs to one with a plain row of tensors.
+"""Reduces a call with list, optional or constant inputs to one with a flat tuple of tensors.
 
-Plans, references and cases know only the plain form. In it `xs` is `xs0, xs1, ...`, an absent
+Plans, references and cases know only the flat form. In it `xs` is `xs0, xs1, ...`, an absent
 input is gone, and a constant is an attribute.
 """
 
@@ -104,13 +104,13 @@ def _as_spec(constant: tuple[int, ...] | TensorSpec) -> TensorSpec:
 
 
 class _FlatForm(NamedTuple):
-    """Adapts an operator's functions to the plain form of its arguments."""
+    """Adapts an operator's functions to the flat form of its arguments."""
 
     inputs: tuple[Input, ...]
     counts: TensorCounts
 
     def members(self) -> Iterator[tuple[Input, int | None, str]]:
-        """For each tensor: its declared input, its position in a list, and its plain name."""
+        """For each tensor: its declared input, its position in a list, and its flat name."""
         for declared, count in zip(self.inputs, self.counts, strict=True):
             if declared.kind == "list":
                 yield from ((declared, i, f"{declared.name}{i}") for i in range(count))

@@ -9,7 +9,7 @@ from gpuops.opdef.operator import Operator
 
 
 class Templated(Operator):
-    """The suite deals its shapes and layouts out among its dtypes, as it does an `Elementwise`'s.
+    """The suite spreads its shapes and layouts over its dtypes, as it does an `Elementwise`'s.
 
     `edges` sit on the kernel's own boundaries, and run in every dtype. `large` ones do so in the
     full tier only. The coverage gate demands that each dtype takes each of the `paths`, which

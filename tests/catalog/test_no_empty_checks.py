@@ -73,7 +73,7 @@ def check_the_limit(case, trial, widest):
     assert not rejects(trial, np.where(spot, within, expected.values)), case.id
     assert rejects(trial, np.where(spot, past, expected.values)), case.id
     if is_float(past.dtype) and widest:
-        # A limit so wide that nothing real lies past it would be no check either.
+        # A tolerance so wide that nothing real lies past it would be no check either.
         usable &= expected.values != 0
         assert np.median(ulp_distance(within, expected.values)[usable]) <= widest, case.id
 

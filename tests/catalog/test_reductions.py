@@ -1,4 +1,4 @@
-"""Values from NumPy, SciPy or by hand, and what the limits do and do not let through."""
+"""Values from NumPy, SciPy or by hand, and what the tolerances do and do not let through."""
 
 import math
 from math import inf, nan

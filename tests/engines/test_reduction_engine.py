@@ -1,4 +1,4 @@
-"""Each element is taken once in any layout, and the plans keep to what the limits assume."""
+"""Each element is taken once in any layout, and the plans keep to what the tolerances assume."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""How far a sum of products may be off, and where it has no one right value."""
+"""The error bound of a sum of products, and where overflow leaves it no one right value."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class Roundings(NamedTuple):
 
 
 def rounding_error(dtype: DType, sizes: Array, roundings: Roundings) -> Array:
-    """For a sum whose terms' absolute values add up to `sizes`.
+    """((1 + u)^depth - 1) * sizes, for a sum whose terms' absolute values add up to `sizes`.
 
     Each rounding on a term's way scales it by at most 1 + u, where u is the unit roundoff. Among
     subnormals it adds at most the smallest of them instead. The reference's own sum, in any order,

@@ -1,5 +1,6 @@
-// conv2d as a product: the weights times a matrix with a row for each tap and a column for each
-// pixel of the result. That matrix is never stored. convolution.py has the host's half.
+// conv2d as an implicit GEMM: the weights times the im2col matrix, which has a row for each tap and
+// a column for each pixel of the result, and is never stored. convolution.py has the host's half.
+// Loads coalesce only along W, there is no split-K, and a depthwise filter uses one row of a tile.
 #pragma once
 
 #include "grid.cuh"

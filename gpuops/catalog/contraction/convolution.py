@@ -120,7 +120,7 @@ def _tap_stride(weight: Operand) -> int | None:
 
 def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: Any) -> Step:
     image, weights, output = (Operand.broadcast(tensor, 4) for tensor in (x, weight, out))
-    if (tap_stride := _tap_stride(weights)) is None:
+    if (tap_stride := _tap_stride(weights)) is None:  # the GEMM needs one stride along K
         dense = Tensor(weight.shape, weight.dtype, device=weight.device)
         copy = bind_copy(weight, dense)
         return in_turn(copy, _bind(x, dense, bias, out, **attrs), scratch=[dense])

@@ -46,7 +46,7 @@ def _matmul(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
 
 
 def _roundings(results: int, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Roundings:
-    """One for each fused multiply-add of a slice, and one for each slice that joins the first."""
+    """One for each fused multiply-add of a split-K slice, and one for each further slice."""
     terms = _transposed(a.shape, transpose_a)[-1]
     count, depth = split_k(results, terms)
     return Roundings(terms + count - 1, depth + count - 1)
@@ -138,13 +138,13 @@ MATMUL = Templated(
         # The same for large tiles.
         Setup((16, 136, 24), (16, 24, 136)),
         _setup((16, 129, 19), (16, 19, 131), True, True),
-        # Either side of the depth at which a sum is sliced, and a ragged last slice.
+        # Either side of the depth at which split-K starts, and a ragged last slice.
         Setup((3, 511), (511, 5)),
         Setup((2, 3, 512), (2, 512, 8)),
         _setup((33, 777), (777, 3), transpose_a=True),
     ],
     large=[
-        Setup((8, 64, 2049), (8, 2049, 64)),  # slices on large tiles
+        Setup((8, 64, 2049), (8, 2049, 64)),  # split-K on large tiles
         Setup((65_537, 1, 2), (65_537, 2, 2)),  # more products than a grid's y or z can count
         Setup((262_144,), (262_144,)),  # the most slices
     ],

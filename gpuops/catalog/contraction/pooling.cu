@@ -1,4 +1,5 @@
 // max_pool2d or avg_pool2d. A team of threads shares each window. pooling.py fills in the fields.
+// Loads are scalar and skip the padding. Overlap between windows is left to the cache.
 $includes
 
 using T = $T;

@@ -1,4 +1,5 @@
-// Products of strided matrices. blockIdx.y picks a slice of the sum. product.py has the host's half.
+// Batched, strided GEMM. blockIdx.y picks the split-K slice. product.py has the host's half.
+// Each matrix takes at least a block, so a batch of tiny ones is slow.
 #pragma once
 
 #include "grid.cuh"

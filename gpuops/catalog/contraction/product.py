@@ -1,4 +1,4 @@
-"""Plans a sum of products of two tensors as a batch of matrix products.
+"""Plans a sum of products of two tensors as a batched GEMM.
 
 Strides alone give each axis its part. So `matmul`, its transposes and its gradients are one job.
 """
@@ -47,7 +47,7 @@ class SplitK(NamedTuple):
 
 
 def split_k(results: int, depth: int) -> SplitK:
-    """A long sum with few results is shared among blocks. Layouts have no say in its order."""
+    """Splits a long K with few results across blocks. Layouts have no say in the order."""
     wanted = min(depth // _MIN_SLICE_DEPTH, _MAX_PARTIALS // max(results, 1), _MAX_SLICES)
     if wanted <= 1:
         return SplitK(1, depth)
@@ -75,7 +75,7 @@ def _extents(shape: Shape, operand: Operand) -> Shape:
 class Product:
     """The operands' strides run along `shape`. The axes that `out` lacks are summed.
 
-    Axes merge where they can. So a batch of matrices times one matrix is a single tall product.
+    Axes merge where they can. So a batch of matrices times one matrix is a single tall GEMM.
     """
 
     def __init__(self, shape: Shape, out: Operand, left: Operand, right: Operand) -> None:

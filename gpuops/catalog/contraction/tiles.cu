@@ -1,4 +1,4 @@
-// A kernel on the tiled core of tiles.cuh. tiles.py fills in the fields.
+// A kernel on the GEMM core of tiles.cuh. tiles.py fills in the fields.
 $includes
 
 using T = $T;

@@ -1,5 +1,6 @@
-// The core of matmul and conv2d: a block's tile of a product. It needs the constants of tiles.cu.
-// The block steps along the sum, with a slab of each factor in shared memory.
+// The GEMM core of matmul and conv2d: FMAs, no tensor cores. It needs the constants of tiles.cu.
+// A block keeps a tile of the result in registers and steps along K, with a slab (a K-tile) of each
+// factor in shared memory. "Down" is along K, a "level" is one k, and a "place" is one m or n.
 #pragma once
 
 #include "pack.cuh"
@@ -8,7 +9,7 @@
 constexpr int LANES = 16 / sizeof(T), REAL_LANES = 16 / sizeof(Real), OUT_LANES = 16 / sizeof(Out);
 constexpr int DEPTH = THREADS * LANES / SIDE;  // so each thread fetches 16 bytes of a slab
 
-// The gap after each line spreads a write down the lines over the banks.
+// The padding spreads a write along K over the banks.
 using Slab = Real[DEPTH][SIDE + REAL_LANES];
 
 template <int Count>
@@ -25,10 +26,10 @@ __device__ void read_shared(Real* values, const Real* source) {
 
 // The LANES neighbours that one thread brings into a slab.
 struct Share {
-    int level, place;  // of the first, along the sum and across it
-    bool is_down;      // whether they follow one another along the sum
+    int level, place;  // of the first, along K and across it
+    bool is_down;      // whether they follow one another along K
 
-    // Threads follow one another along the sum if `threads_go_down`, and otherwise across it.
+    // Threads follow one another along K if `threads_go_down`, and otherwise across it.
     __device__ Share(bool is_down, bool threads_go_down) : is_down(is_down) {
         const unsigned levels = is_down ? DEPTH / LANES : DEPTH, places = THREADS / levels;
         level = threads_go_down ? threadIdx.x & (levels - 1) : threadIdx.x / places;
@@ -53,9 +54,9 @@ struct Share {
     }
 };
 
-// How a factor lies in memory.
+// How a factor lies in memory. It is read at run time, so one kernel serves every layout.
 struct Layout {
-    Index across, down;  // its strides: along the result's rows or columns, and along the sum
+    Index across, down;  // its strides: along the result's rows or columns, and along K
     Index is_denser_down, has_vectors;
 };
 
@@ -78,7 +79,7 @@ struct MatrixReader {
           width(int(min(extent, Index(SIDE))) - share.place),
           is_whole(layout.has_vectors && extent >= SIDE) {}
 
-    // `levels` are those of this slab that lie inside the sum.
+    // `levels` are those of this slab that lie inside K.
     __device__ void fetch(int levels) {
         if (is_whole && levels == DEPTH) fetched.load(next);
         else fetch_with_care(levels);
@@ -100,7 +101,7 @@ struct MatrixReader {
     __device__ void stash(Slab& slab) const { share.stash(slab, fetched.lanes); }
 };
 
-// A thread's results. They lie in runs, which are dealt round the threads so that accesses coalesce.
+// A thread's results. They lie in runs, interleaved among the threads so that accesses coalesce.
 struct Tile {
     static constexpr int ROW_RUN = ROWS < REAL_LANES ? ROWS : REAL_LANES, COLUMN_RUN = LANES;
     static constexpr int THREADS_DOWN = SIDE / ROWS, THREADS_ACROSS = SIDE / COLUMNS;
@@ -119,8 +120,8 @@ struct Tile {
         return (j / COLUMN_RUN * THREADS_ACROSS + x) * COLUMN_RUN + j % COLUMN_RUN;
     }
 
-    // Adds `depth` products to each result, in order. One slab is multiplied while the next is on
-    // its way into the other buffer, so a step needs one barrier. Two calls need one between them.
+    // Adds `depth` products to each result, in order. Double buffering: one slab is multiplied
+    // while the next loads, so a step needs one barrier. Two calls need one between them.
     template <class Left, class Right>
     __device__ void accumulate(Left left, Right right, Index depth) {
         __shared__ __align__(16) Slab slabs[2][2];

@@ -1,4 +1,4 @@
-"""The host's half of the tiled core: which tile to use, and how its factors lie."""
+"""The host's half of the GEMM core: which tile to use, and how its factors lie."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,6 @@
-"""What the operators that only move values share."""
+"""Data movement is copies between views, on the elementwise engine. So all dtypes of one width
+share a few kernels, and transposes get the tiles. Only `take` and `pad` have kernels of their own.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any

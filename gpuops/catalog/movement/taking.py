@@ -99,7 +99,8 @@ def _kernel(given: DType, word_bytes: int, index_bits: int) -> Kernel:
 
 
 def _prepare(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> Step:
-    """The host reads the flag between the two kernels, so a bad index leaves `out` untouched."""
+    """The host reads the flag between the two kernels, so a bad index leaves `out` untouched.
+    That synchronises, so a call cannot be captured in a CUDA graph."""
     axis %= x.ndim
     operands = [Operand.broadcast(tensor, tensor.ndim) for tensor in (x, indices, out)]
     index_bits = max(choose_index_bits(op.tensor.shape, [op]) for op in operands)

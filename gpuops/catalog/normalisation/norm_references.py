@@ -1,4 +1,4 @@
-"""What the norms should give, and how closely. With a bias it is layer_norm, and else rms_norm."""
+"""The norms' references and error bounds. With a bias it is layer_norm, and else rms_norm."""
 
 import math
 

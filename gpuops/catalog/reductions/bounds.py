@@ -33,7 +33,7 @@ def near_overflow(reference: Bound, bound: Bound) -> Bound:
 
 
 def sum_error(dtype: DType, rows: Array, depth: int | Array, total: Total = row_sums) -> Array:
-    """A term passes through `depth` roundings, each of at most u of the sum of all sizes.
+    """depth * u * sum |x|, since a term passes through at most `depth` roundings.
 
     Whole numbers are added exactly, as long as every sum of some of them has its own float.
     """

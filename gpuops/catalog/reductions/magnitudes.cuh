@@ -17,7 +17,7 @@ struct Norm {
 };
 
 struct LogSumExp {
-    // The sum is exp(top) * (1 + rest). Leaving the 1 out keeps the digits of a tiny rest.
+    // Online softmax's sum, exp(top) * (1 + rest). Leaving the 1 out keeps a tiny rest's digits.
     struct State {
         Real top, rest;
     };

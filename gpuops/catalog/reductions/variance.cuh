@@ -1,4 +1,4 @@
-// The variance or its root in one pass, by Chan, Golub and LeVeque's rule for joining two samples.
+// The variance or its root in one pass: Welford, with Chan, Golub and LeVeque's parallel merge.
 #pragma once
 
 #include "squares.cuh"

@@ -1,4 +1,4 @@
-// Keeps several loads in flight for each thread, which is what it takes to fill the memory bus.
+// Keeps several loads in flight for each thread, which is what it takes to hide memory latency.
 #pragma once
 
 namespace gpuops {

@@ -1,4 +1,4 @@
-// The kernels of one elementwise operator for one dtype. engine.py fills in the fields.
+// The kernels of one elementwise operator for one dtype. elementwise.py fills in the fields.
 $includes
 #include "$header"
 #include "scalar.cuh"

@@ -1,6 +1,7 @@
 // Applies a scalar function across tensors. A thread takes `Unroll` vectors of `Lanes` elements,
 // a block apart so that accesses coalesce, and starts all its loads before it computes.
 //
+// Whether an input repeats is decided at run time, so an operator has few kernels for each dtype.
 // The output may be an input, so nothing here is __restrict__.
 #pragma once
 
@@ -11,7 +12,7 @@
 namespace gpuops {
 
 enum class Path {
-    contiguous,  // one dense row
+    contiguous,  // one dense, aligned row: vectors, then a scalar tail
     broadcast,   // aligned rows, along which each input is dense or repeats one value
     strided,     // anything, one element at a time
 };

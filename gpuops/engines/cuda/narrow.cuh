@@ -1,6 +1,6 @@
 // Moves an operand that is narrower than the others, such as a mask, 16 bytes at a time too.
 // Each thread needs only a few bytes of it. So some lanes move their whole warp's share in one
-// request, and the warp deals that out, or collects it, in shared memory.
+// request, and the warp scatters or gathers it through shared memory.
 #pragma once
 
 #include "pack.cuh"

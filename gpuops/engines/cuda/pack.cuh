@@ -1,4 +1,4 @@
-// Neighbouring elements that move in one access.
+// Neighbouring elements that move in one vectorised access.
 #pragma once
 
 namespace gpuops {

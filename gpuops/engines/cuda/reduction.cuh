@@ -27,8 +27,8 @@ struct Stage {
     Index lane_stride;  // between the targets of a vector of columns
 };
 
-// States in memory lie word by word in planes. So whatever their size, those of neighbouring
-// threads coalesce and fall in different banks.
+// States are stored as a structure of arrays, a plane for each word. So whatever their size, those
+// of neighbouring threads coalesce and fall in different banks.
 using StateWord = gpuops::Word<sizeof(Real) == 8 ? 8 : 4>::type;
 constexpr int STATE_WORDS = (sizeof(State) + sizeof(StateWord) - 1) / sizeof(StateWord);
 
@@ -80,7 +80,7 @@ __device__ Fetched<Lanes> fetch(const T* first, const Terms& terms, Index term) 
     return fetched;
 }
 
-// One thread's share of a row. The ends of a dense row, which no aligned vector holds, go singly.
+// One thread's share of a row. A dense row's unaligned head and tail take scalar loads.
 __device__ State share_of_row(const Op& op, const T* row, Index first, Index step,
                               const Stage& stage, const Terms& terms) {
     const Index to_boundary = -reinterpret_cast<size_t>(row) % 16 / sizeof(T);
@@ -105,7 +105,8 @@ __device__ State share_of_row(const Op& op, const T* row, Index first, Index ste
     return state;
 }
 
-// A team for each job. Teams of one are neighbours in a warp, so they coalesce across outputs.
+// The rows and strided paths: a team for each job merges in registers, by shuffles, and then in
+// shared memory. Teams of one are neighbours in a warp, so they coalesce across outputs.
 __device__ void reduce_rows(Op op, Target target, Source source, const Stage& stage,
                             const Jobs& jobs, const Terms& terms) {
     const Index job = Index(blockIdx.x) * blockDim.y + threadIdx.y;

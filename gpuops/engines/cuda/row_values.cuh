@@ -58,7 +58,7 @@ __device__ Values<Count> combine_over_outer_team(Values<Count> own, Combine comb
     return own;
 }
 
-// Kahan's summation: a thread's share of a row costs two roundoffs, however long it is.
+// Kahan summation: a thread's share of a row costs two roundoffs, however long it is.
 struct Total {
     Real value = 0, excess = 0;
 
@@ -71,7 +71,7 @@ struct Total {
     }
 };
 
-// It passes over NaN.
+// It ignores NaN.
 struct Largest {
     Real value = __int_as_float(0xff800000);  // -inf
 

@@ -17,7 +17,7 @@ $name(Out* out, const T* first, const T* second, const T* third, const $Body bod
       const __grid_constant__ RowLayout layout) {
     const int teams = layout.is_outer ? blockDim.x : blockDim.y;
     const int team = layout.is_outer ? threadIdx.x : threadIdx.y;
-    // All of a block's teams make every trip, since a body holds barriers.
+    // A grid-stride loop. All of a block's teams make every trip, since a body holds barriers.
     for (long long row = blockIdx.x * teams; row < layout.rows.count; row += gridDim.x * teams) {
         Row own(layout, row + team, out, {first, second, third});
         body(own);

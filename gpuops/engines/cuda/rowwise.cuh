@@ -1,9 +1,9 @@
 // One thread's share of a row, which a team of threads passes over together.
 // It needs the types and constants of rowwise.cu. The host's half is in rowwise.py.
 //
-// A thread copies its packs to slots of its own in shared memory, all in flight at once, and every
-// pass reads them there. A row that does not fit is staged piece by piece, anew for each pass.
-// No thread touches another's slots, so they need no barrier.
+// A thread stages its packs in shared memory by cp.async, so all are in flight at once and take no
+// registers, and one kernel serves every length. Every pass reads them there. A row too long is
+// staged piece by piece, anew for each pass. A thread's slots are its own, so they need no barrier.
 #pragma once
 
 #include "pack.cuh"

@@ -1,6 +1,6 @@
 // A team of at most a warp scans one segment of a row. It needs the types of scan.cu.
 //
-// A row of several segments takes three steps: their totals, a scan of those, and the results.
+// A row of several segments is reduce-then-scan: their totals, a scan of those, and the results.
 #pragma once
 
 #include "batches.cuh"
@@ -21,7 +21,7 @@ struct Axis {
     Index is_dense;  // whether a row may move in vectors
 };
 
-// Each member gets the sum of the members up to itself.
+// A Kogge-Stone scan by warp shuffles: each member gets the sum of the members up to itself.
 __device__ Real scan_over_team(Real own) {
 #pragma unroll 1
     for (int step = 1; step < blockDim.x; step *= 2) {

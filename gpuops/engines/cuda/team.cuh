@@ -23,7 +23,7 @@ __device__ inline unsigned team_mask() {
     return 0xffffffffu >> (WARP - members) << (threadIdx.y * blockDim.x % WARP);
 }
 
-// Each run of `width` lanes gets its combined value.
+// An all-reduce by warp shuffles: each run of `width` lanes gets its combined value.
 template <class State, class Combine>
 __device__ State combine_over_lanes(State own, int width, Combine combine) {
     const unsigned mask = team_mask();

@@ -1,6 +1,7 @@
 // Applies a scalar function across tensors whose fastest axes differ. A block takes a square of the
-// walk's first two dimensions. It reads each input along that input's own faster one, and turns
-// those that run across the output in shared memory, so that every access coalesces.
+// walk's first two dimensions. It reads each input along that input's own faster one, and
+// transposes in shared memory those that cross the output, so that every access coalesces. Which
+// ones do is decided at run time.
 //
 // With several lanes, both extents are whole vectors. The host's half is in tiling.py.
 #pragma once
@@ -21,7 +22,7 @@ struct Tiled {
     static __device__ int row(int u) { return threadIdx.x / ROW_PACKS + u * ROW_STEP; }
     static __device__ int column() { return threadIdx.x % ROW_PACKS * Lanes; }
 
-    // Each row's vectors are shuffled, which spreads a column over the banks of shared memory.
+    // An XOR swizzle of each row's vectors spreads a column over the banks of shared memory.
     static __device__ int slot(unsigned row, unsigned column) {
         return row * Side + (column ^ (row / Lanes * Lanes));
     }

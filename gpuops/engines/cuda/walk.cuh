@@ -1,4 +1,4 @@
-// Finds an item's place in each of several strided tensors. The host's half is in walk.py.
+// Finds an item's place in each of several strided tensors. The host's half is in core/walk.py.
 #pragma once
 
 namespace gpuops {
