@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from gpuops.emulator.modes import sanitizing
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +12,7 @@ from gpuops import Tensor, create, ops
 from gpuops.catalog.common import whole_numbers
 from gpuops.core.kernel import recording
 from gpuops.core.walk import Operand
+from gpuops.emulator.options import sanitizing
 from gpuops.engines import scan, stages
 from gpuops.engines.reduction import stages_for
 from gpuops.engines.summation import bind_sum_of_rows
