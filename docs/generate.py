@@ -21,6 +21,7 @@ from gpuops.reporting.declarations import describe_attribute, describe_gradients
 from gpuops.validation.accuracy import Accuracy, AccuracySweep
 
 DOCS = Path(__file__).parent
+PAGES = {"operators": DOCS / "operators.md", "accuracy": DOCS / "tolerances.md"}
 MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
 
 
@@ -89,7 +90,7 @@ def _cell(result: Accuracy) -> str:
 
 def page(name: str) -> str:
     """The page with its generated part brought up to date."""
-    written, _, _ = (DOCS / f"{name}.md").read_text().partition(MARK)
+    written, _, _ = PAGES[name].read_text().partition(MARK)
     lines = {"operators": operators, "accuracy": accuracy}[name]()
     return written + MARK + "".join(f"{line}\n" for line in lines)
 
@@ -97,4 +98,4 @@ def page(name: str) -> str:
 if __name__ == "__main__":
     if sys.argv[1:] not in (["operators"], ["accuracy"]):
         raise SystemExit(__doc__)
-    (DOCS / f"{sys.argv[1]}.md").write_text(page(sys.argv[1]))
+    PAGES[sys.argv[1]].write_text(page(sys.argv[1]))

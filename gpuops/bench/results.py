@@ -1,4 +1,4 @@
-"""What a benchmark found, as it is stored. docs/benchmarking.md describes each field."""
+"""What a benchmark found, as it is stored. docs/performance.md describes each field."""
 
 import math
 from dataclasses import dataclass, field

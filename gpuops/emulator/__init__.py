@@ -1,1 +1,1 @@
-"""Runs PTX on the CPU, checking every memory access. docs/cpu-device.md tells how."""
+"""Runs PTX on the CPU, checking every memory access. docs/design.md tells how."""

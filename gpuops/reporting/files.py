@@ -1,4 +1,4 @@
-"""A run's reports as files. docs/reports.md describes the formats."""
+"""A run's reports as files. docs/ci.md describes the formats."""
 
 import contextlib
 import os
