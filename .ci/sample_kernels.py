@@ -23,9 +23,11 @@ from gpuops.validation.tiers import TIERS
 
 def sample() -> list[Operator]:
     families = defaultdict(list)
-    for each in select_operators([]):
-        families[each._preamble if isinstance(each, Elementwise) else each].append(each)
-    return [each for family in families.values() for each in family[::5]]
+    for operator in select_operators([]):
+        families[operator._preamble if isinstance(operator, Elementwise) else operator].append(
+            operator
+        )
+    return [operator for family in families.values() for operator in family[::5]]
 
 
 OPERATORS = sample()
@@ -34,8 +36,8 @@ OPERATORS = sample()
 def problems_of(turn: int) -> list[str]:
     operator = OPERATORS[turn]
     dtype = operator.dtypes[turn % len(operator.dtypes)]
-    cases = [each for each in cases_for(operator, TIERS["quick"]) if each.dtype == dtype]
-    gradients = [each for each in cases if each.gradient_of]
+    cases = [case for case in cases_for(operator, TIERS["quick"]) if case.dtype == dtype]
+    gradients = [case for case in cases if case.gradient_of]
     problems = []
     for case in [cases[0], *gradients[:1]]:
         try:
@@ -50,6 +52,8 @@ def problems_of(turn: int) -> list[str]:
 if __name__ == "__main__":
     version = toolchain().version
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        found = [each for some in pool.map(problems_of, range(len(OPERATORS))) for each in some]
+        found = [
+            problem for some in pool.map(problems_of, range(len(OPERATORS))) for problem in some
+        ]
     print(*found, f"NVRTC {version}: {len(OPERATORS)} operators, {len(found)} failed", sep="\n")
     sys.exit(bool(found))

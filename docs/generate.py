@@ -26,7 +26,7 @@ MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
 
 
 def row(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(each.replace("|", "\\|").replace("*", "\\*") for each in cells) + " |"
+    return "| " + " | ".join(cell.replace("|", "\\|").replace("*", "\\*") for cell in cells) + " |"
 
 
 def table(*headings: str) -> list[str]:
@@ -37,11 +37,11 @@ def operators() -> Iterator[str]:
     for family in FAMILIES:
         yield from ("", f"## {str(family.__doc__).splitlines()[0].rstrip('.')}")
         yield from table("Operator", "Dtypes", "Meaning", "Tolerance", "Gradient")
-        yield from (row(_describe(each)) for each in family.OPERATORS)
+        yield from (row(_describe(operator)) for operator in family.OPERATORS)
 
 
 def _describe(operator: Operator) -> list[str]:
-    attributes = [f"`{name}`: {describe_attribute(each)}." for name, each in operator.attrs.items()]
+    attributes = [f"`{name}`: {describe_attribute(attr)}." for name, attr in operator.attrs.items()]
     groups, limits = group_limits(operator), []
     for (limit, reason), dtypes in groups.items():
         label = group_names(dtypes).replace("float16, bfloat16", "16-bit")
@@ -57,7 +57,7 @@ def _describe(operator: Operator) -> list[str]:
 
 
 def accuracy() -> Iterator[str]:
-    names = sorted(each.name for each in BUILT_IN)
+    names = sorted(operator.name for operator in BUILT_IN)
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     with ProcessPoolExecutor(min(os.cpu_count() or 1, 12), context) as pool:
         measured = dict(zip(names, pool.map(_measure, names), strict=True))
@@ -65,8 +65,10 @@ def accuracy() -> Iterator[str]:
     yield from ("", f"Measured with {describe_run(get_device())}.")
     yield from table("Operator", *map(str, FLOATS), "integers")
     for name, cells in inexact.items():
-        whole = [cells[each] for each in cells if each not in map(str, FLOATS)]
-        yield row([f"`{name}`", *(cells.get(str(e), "") for e in FLOATS), max(whole, default="")])
+        whole = [cells[dtype] for dtype in cells if dtype not in map(str, FLOATS)]
+        yield row(
+            [f"`{name}`", *(cells.get(str(dtype), "") for dtype in FLOATS), max(whole, default="")]
+        )
     yield from (
         "",
         f"The other {len(names) - len(inexact)} operators showed no error in any dtype.",
@@ -76,8 +78,8 @@ def accuracy() -> Iterator[str]:
 def _measure(name: str) -> dict[str, str]:
     operator = REGISTRY.find(name)
     return {
-        str(each): _cell(AccuracySweep(operator, each).run(get_device(), 0))
-        for each in operator.dtypes
+        str(dtype): _cell(AccuracySweep(operator, dtype).run(get_device(), 0))
+        for dtype in operator.dtypes
     }
 
 

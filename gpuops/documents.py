@@ -83,9 +83,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, Mapping):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        return {
+            field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)
+        }
     return list(map(plain, value))
 
 
@@ -149,10 +151,10 @@ def _reader(kind: Any, required: tuple[str, ...]) -> _Reader:
     if dataclasses.is_dataclass(kind):
         return _dataclass_reader(kind, required)
     if origin in (Union, UnionType):
-        (read,) = (_reader(each, required) for each in arguments if each is not NoneType)
+        (read,) = (_reader(member, required) for member in arguments if member is not NoneType)
         return lambda value: None if value is None else read(value)
     if origin is tuple and ... not in arguments:
-        return partial(_fixed_tuple, [_reader(each, required) for each in arguments])
+        return partial(_fixed_tuple, [_reader(member, required) for member in arguments])
     if origin in (list, tuple):
         read = _reader(arguments[0], required)
         return lambda value: origin(_part(read, v, i) for i, v in enumerate(_checked(value, list)))
@@ -178,11 +180,11 @@ def _chosen(value: Any, choices: tuple[Any, ...]) -> Any:
 
 def _dataclass_reader(kind: Any, required: tuple[str, ...]) -> _Reader:
     hints, fields = get_type_hints(kind), dataclasses.fields(kind)
-    readers = {each.name: _reader(hints[each.name], required) for each in fields}
+    readers = {field.name: _reader(hints[field.name], required) for field in fields}
     needed = [
-        each.name
-        for each in fields
-        if each.name in required or each.default is each.default_factory is dataclasses.MISSING
+        field.name
+        for field in fields
+        if field.name in required or field.default is field.default_factory is dataclasses.MISSING
     ]
 
     def read(value: Any) -> Any:

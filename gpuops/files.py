@@ -38,7 +38,7 @@ def check_writable(paths: Iterable[str | os.PathLike[str] | None]) -> None:
     for path in map(Path, filter(None, paths)):
         try:
             target = _target(path)
-            folder = next(each for each in target.parents if each.exists())
+            folder = next(parent for parent in target.parents if parent.exists())
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):

@@ -36,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.suite", description=__doc__)
     parser.add_argument("figure", nargs="*", help=f"of {', '.join(FIGURES)}; by default all")
     chosen = parser.parse_args().figure or list(FIGURES)
-    if unknown := [each for each in chosen if each not in FIGURES]:
+    if unknown := [name for name in chosen if name not in FIGURES]:
         parser.error(f"there is no figure {unknown[0]!r}; choose from {', '.join(FIGURES)}")
     print(f"{_machine()}\n\n| Work | Target | Result |\n|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -100,7 +100,7 @@ def comparison(_: Path) -> Iterator[Row]:
 
 def _case_of_exp(dtype: object, size: int) -> Case:
     cases = cases_for(REGISTRY.find("exp"), TIERS["quick"])
-    return replace(next(each for each in cases if each.dtype == dtype), shapes=((size,),))
+    return replace(next(case for case in cases if case.dtype == dtype), shapes=((size,),))
 
 
 def _peak_bytes() -> int:
@@ -109,7 +109,7 @@ def _peak_bytes() -> int:
 
 
 def _cost_of_a_case(size: int) -> tuple[float, int]:
-    small, case = (_case_of_exp(np.float32, each) for each in (1000, size))
+    small, case = (_case_of_exp(np.float32, count) for count in (1000, size))
     run_case(small, get_device("cpu"), seed=0)
     before, start = _peak_bytes(), time.perf_counter()
     run_case(case, get_device("cpu"), seed=0)

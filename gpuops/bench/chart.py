@@ -12,10 +12,10 @@ from gpuops.reporting.plot import save_picture
 MAX_CASES = 200
 _LIBRARIES = {"cupy": "CuPy", "torch": "PyTorch"}
 _COUNTS: dict[str, tuple[Callable[[Any], float], float]] = {  # with the target
-    "narrowest access (bytes)": (lambda each: each.access_bytes, 16),
-    "sector efficiency (%)": (lambda each: 100 * each.sector_efficiency, 95),
-    "reads of an input": (lambda each: each.reads, 1),
-    "ways of the worst conflict": (lambda each: each.conflict_ways, 2),
+    "narrowest access (bytes)": (lambda counts: counts.access_bytes, 16),
+    "sector efficiency (%)": (lambda counts: 100 * counts.sector_efficiency, 95),
+    "reads of an input": (lambda counts: counts.reads, 1),
+    "ways of the worst conflict": (lambda counts: counts.conflict_ways, 2),
 }
 
 
@@ -34,10 +34,14 @@ def write_chart(path: Path, benchmark: Benchmark) -> None:
         _draw_times(panels[0], cases)
     else:
         for axes, (label, (figure_of, target)) in zip(panels, _COUNTS.items(), strict=True):
-            axes.barh(range(len(cases)), [figure_of(e.counts) if e.counts else 0 for e in cases])
+            axes.barh(
+                range(len(cases)), [figure_of(case.counts) if case.counts else 0 for case in cases]
+            )
             axes.axvline(target, color="grey", linestyle="--")
             axes.set_xlabel(label)
-    labels = [e.name if e.verdict == "passed" else f"{e.name} ({e.verdict})" for e in cases]
+    labels = [
+        case.name if case.verdict == "passed" else f"{case.name} ({case.verdict})" for case in cases
+    ]
     panels[0].set_yticks(range(len(cases)), labels, fontsize="small", parse_math=False)
     panels[0].set_ylim(len(cases) - 0.5, -0.5)
     save_picture(path, figure)
@@ -51,7 +55,7 @@ def _draw_times(axes: Any, cases: list[Measurement]) -> None:
         return 100 * case.times.beside["copy"].microseconds / timing.microseconds
 
     for position, (name, label) in enumerate({"own": "gpuops", **_LIBRARIES}.items()):
-        shares = np.array([share(each, name) for each in cases])
+        shares = np.array([share(case, name) for case in cases])
         if not np.isnan(shares).all():
             axes.barh(np.arange(len(cases)) + (position - 1) * 0.27, shares, 0.27, label=label)
     axes.axvline(100, color="grey", linestyle="--", label="a copy")

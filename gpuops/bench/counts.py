@@ -35,7 +35,7 @@ class LaunchCounts:
 
 def place(location: Location) -> str:
     """A line and those that it was called from, the innermost first."""
-    lines = [f"{Path(each.file).name}:{each.line}" for each in location]
+    lines = [f"{Path(frame.file).name}:{frame.line}" for frame in location]
     if len(lines) > 4:
         lines[2:-1] = ["..."]
     return " from ".join(lines) or "?"
@@ -49,22 +49,22 @@ class Counts:
 
     def accesses(self, *tensors: Tensor) -> list[GlobalAccess]:
         """To these tensors, or else to all global memory."""
-        slots = {each.address >> BUFFER_SHIFT for each in tensors}
-        everything = (each for launch in self.launches for each in launch.global_accesses)
-        return [each for each in everything if not slots or each.buffer in slots]
+        slots = {tensor.address >> BUFFER_SHIFT for tensor in tensors}
+        everything = (access for launch in self.launches for access in launch.global_accesses)
+        return [access for access in everything if not slots or access.buffer in slots]
 
     def widths(self, *tensors: Tensor) -> dict[int, int]:
         """For each width of access, the bytes that it moved."""
         moved: Counter[int] = Counter()
-        for each in self.accesses(*tensors):
-            moved[each.width] += each.needed
+        for access in self.accesses(*tensors):
+            moved[access.width] += access.needed
         return dict(sorted(moved.items(), reverse=True))
 
     def sector_efficiency(self, *tensors: Tensor) -> float:
         return _efficiency(self.accesses(*tensors))
 
     def bytes_read(self, tensor: Tensor) -> int:
-        return sum(each.needed for each in self.accesses(tensor) if not each.writes)
+        return sum(access.needed for access in self.accesses(tensor) if not access.writes)
 
     def reads(self, tensor: Tensor) -> float:
         """How many times its bytes were read, on average."""
@@ -73,12 +73,12 @@ class Counts:
     def worst_conflict(self) -> tuple[int, str]:
         """Its ways and its place. One way is no conflict, and has no place."""
         conflicts = [
-            (each.ways, place(each.location))
+            (access.ways, place(access.location))
             for launch in self.launches
-            for each in launch.shared_accesses
-            if each.ways > 1
+            for access in launch.shared_accesses
+            if access.ways > 1
         ]
-        return max(conflicts, key=lambda each: each[0], default=(1, ""))
+        return max(conflicts, key=lambda conflict: conflict[0], default=(1, ""))
 
     def by_line(self) -> list[str]:
         """Each launch, with the accesses of each source line."""
@@ -93,21 +93,21 @@ def _describe(launch: LaunchCounts) -> Iterator[str]:
     )
     lines: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for space, accesses in (("global", launch.global_accesses), ("shared", launch.shared_accesses)):
-        for each in accesses:
-            what = f"{space} {'write' if each.writes else 'read'} of {each.width} bytes"
-            lines[what, place(each.location)].append(each)
+        for access in accesses:
+            what = f"{space} {'write' if access.writes else 'read'} of {access.width} bytes"
+            lines[what, place(access.location)].append(access)
     for (what, where), alike in lines.items():
         if isinstance(alike[0], GlobalAccess):
             cost = f"{_efficiency(alike):.1%} of sectors needed"
         else:
-            ways = max(each.ways for each in alike)
+            ways = max(access.ways for access in alike)
             cost = f"{ways}-way conflict" if ways > 1 else "no conflict"
-        yield f"  {what}: {sum(each.requests for each in alike):,} requests, {cost}, at {where}"
+        yield f"  {what}: {sum(access.requests for access in alike):,} requests, {cost}, at {where}"
 
 
 def _efficiency(accesses: list[GlobalAccess]) -> float:
-    touched = sum(each.touched for each in accesses)
-    return sum(each.needed for each in accesses) / touched if touched else 1.0
+    touched = sum(access.touched for access in accesses)
+    return sum(access.needed for access in accesses) / touched if touched else 1.0
 
 
 @contextmanager
@@ -116,8 +116,8 @@ def counting() -> Iterator[Counts]:
     counts = Counts()
 
     def note(source: Source, kernel: str, accesses: list[GlobalAccess | SharedAccess]) -> None:
-        to_global = [each for each in accesses if isinstance(each, GlobalAccess)]
-        to_shared = [each for each in accesses if isinstance(each, SharedAccess)]
+        to_global = [access for access in accesses if isinstance(access, GlobalAccess)]
+        to_shared = [access for access in accesses if isinstance(access, SharedAccess)]
         counts.launches.append(LaunchCounts(source, kernel, to_global, to_shared))
 
     with launching(listener=note, passes=(add_probes,)):

@@ -30,7 +30,7 @@ def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measureme
         with counting() as counts:
             staged.run()
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
-        case.kernels = [each.kernel for each in counts.launches]
+        case.kernels = [launch.kernel for launch in counts.launches]
         case.counts = _figures(counts, staged, all_are_full=workload.family == "matmul")
     return case, counts
 
@@ -47,7 +47,7 @@ def time_case(workload: Workload, device: Device, seed: int, gpu: Gpu) -> Measur
             staged = Staged(problem, hosts, device)
             staged.verify(sample)
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
-        case.kernels = [each.name for each in launches]
+        case.kernels = [launch.name for launch in launches]
 
         time = partial(device_time, gpu, bytes_moved=case.bytes)
         own, megahertz = time(staged.run), gpu.megahertz()
@@ -117,23 +117,25 @@ def _first_line(error: Exception) -> str:
 
 def _figures(counts: Counts, staged: Staged, all_are_full: bool) -> Figures:
     operands = [*staged.inputs, *staged.outputs]
-    largest = max(each.size for each in staged.inputs)
-    full = [each for each in operands if all_are_full or each.size >= largest]
-    resources, accesses = [each.resources for each in counts.launches], counts.accesses()
+    largest = max(tensor.size for tensor in staged.inputs)
+    full = [tensor for tensor in operands if all_are_full or tensor.size >= largest]
+    resources, accesses = [launch.resources for launch in counts.launches], counts.accesses()
     ways, place = counts.worst_conflict()
     return Figures(
-        registers=max((each.registers for each in resources), default=0),
-        spill_bytes=sum(each.spill_bytes for each in resources),
-        local_bytes=max((each.local_bytes for each in resources), default=0),
+        registers=max((usage.registers for usage in resources), default=0),
+        spill_bytes=sum(usage.spill_bytes for usage in resources),
+        local_bytes=max((usage.local_bytes for usage in resources), default=0),
         access_bytes=min(counts.widths(*full), default=0),
-        requests=sum(each.requests for each in accesses),
-        needed_bytes=sum(each.needed for each in accesses),
-        sector_bytes=sum(each.touched for each in accesses),
+        requests=sum(access.requests for access in accesses),
+        needed_bytes=sum(access.needed for access in accesses),
+        sector_bytes=sum(access.touched for access in accesses),
         reads=max(
-            (counts.reads(each) for each in full if each in staged.inputs and each.size),
+            (counts.reads(tensor) for tensor in full if tensor in staged.inputs and tensor.size),
             default=0.0,
         ),
         conflict_ways=ways,
         conflict_at=place,
-        bank_passes=sum(e.passes for launch in counts.launches for e in launch.shared_accesses),
+        bank_passes=sum(
+            access.passes for launch in counts.launches for access in launch.shared_accesses
+        ),
     )

@@ -102,8 +102,8 @@ class KernelProblem:
         """Extrapolated from two short inputs, since the reference is slow on a long one."""
         reference, (height, *rest) = self.subject.reference, self.shape
         two, three = (
-            reference.exact(reference.samples([(each, *rest)] * len(self.layouts)))
-            for each in (2, 3)
+            reference.exact(reference.samples([(rows, *rest)] * len(self.layouts)))
+            for rows in (2, 3)
         )
         return [
             TensorSpec(
@@ -138,6 +138,6 @@ class KernelProblem:
 
 
 def _refuse(symptoms: Sequence[Symptom]) -> None:
-    for each in symptoms:
-        if each.kind not in (UNDERFLOW, CANCELLATION):  # of which a check only warns
-            raise ValidationError(f"{each.kind}: {each.details}")
+    for symptom in symptoms:
+        if symptom.kind not in (UNDERFLOW, CANCELLATION):  # of which a check only warns
+            raise ValidationError(f"{symptom.kind}: {symptom.details}")

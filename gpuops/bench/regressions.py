@@ -39,14 +39,14 @@ def caveats(run: Benchmark, baseline: Benchmark) -> Iterator[str]:
     """What else differs between the two."""
     if new := [name for name in _measured(run) if name not in _measured(baseline)]:
         yield f"the baseline lacks {', '.join(new)}"
-    ours, theirs = ({"seed": str(each.seed), **each.versions} for each in (run, baseline))
+    ours, theirs = ({"seed": str(side.seed), **side.versions} for side in (run, baseline))
     for name, value in ours.items():
         if theirs.get(name, value) != value:
             yield f"the baseline has {name} {theirs[name]}, and this run {value}"
 
 
 def _measured(run: Benchmark) -> dict[str, Measurement]:
-    return {each.name: each for each in run.cases if getattr(each, run.kind)}
+    return {case.name: case for case in run.cases if getattr(case, run.kind)}
 
 
 def _changes(old: Measurement, new: Measurement) -> Iterator[str]:

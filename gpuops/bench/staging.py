@@ -26,7 +26,7 @@ def sample_of(workload: Workload, problem: Problem) -> Problem:
     """A small problem whose inputs can be repeated to fill those of the timed one."""
     height, *row = workload.timed
     sample = workload.at((min(height, max(_SAMPLE_ELEMENTS // math.prod(row), 1)), *row))
-    ranks = [list(map(len, each.shapes)) for each in (sample, problem)]
+    ranks = [list(map(len, version.shapes)) for version in (sample, problem)]
     return sample if ranks[0] == ranks[1] and all(map(all, sample.shapes)) else problem
 
 
@@ -50,14 +50,14 @@ class Staged:
     @property
     def bytes_moved(self) -> int:
         """If each input is read once, and each output written once."""
-        return sum(each.nbytes for each in (*self.inputs, *self.outputs))
+        return sum(tensor.nbytes for tensor in (*self.inputs, *self.outputs))
 
     def verify(self, sample: Problem) -> None:
         """Runs once, and raises ValidationError if any element is wrong."""
         outputs = self._guarded.launch(self.run, sanitize=False).outputs
         results = [output.values for output in outputs.values()]
         with contextlib.suppress(ValidationError):  # the output need not repeat
-            if periods := _periods(results, [each.shape or () for each in sample.output_specs]):
+            if periods := _periods(results, [spec.shape or () for spec in sample.output_specs]):
                 for period in periods:
                     sample.judge(self._hosts, period)
                 return

@@ -45,7 +45,7 @@ def _time_cells(case: Measurement, times: Times) -> list[str]:
         f"{own.spread:.1%}",
         f"{case.bytes / own.microseconds / 1e3:,.0f}",
         f"{times.speedup('copy'):.1%}",
-        *(f"{each:.2f}x" if each else "" for each in map(times.speedup, ("cupy", "torch"))),
+        *(f"{ratio:.2f}x" if ratio else "" for ratio in map(times.speedup, ("cupy", "torch"))),
     ]
 
 
@@ -84,7 +84,7 @@ def _result(outcome: TargetOutcome) -> str:
 
 
 def notes(benchmark: Benchmark) -> Iterator[str]:
-    fastest = max((each.times.megahertz for each in benchmark.cases if each.times), default=0)
+    fastest = max((case.times.megahertz for case in benchmark.cases if case.times), default=0)
     for case in benchmark.cases:
         if case.counts and case.counts.conflict_ways > 2:
             yield f"{case.name}: its worst conflict is at {case.counts.conflict_at}"

@@ -37,37 +37,43 @@ _HOST = {
 _MEMORY_BOUND = (*_LIGHT, "transposed", *_ROWS)
 _ALL = (*_MEMORY_BOUND, "matmul")
 _COUNTS: dict[str, tuple[tuple[str, ...], Callable[[Figures], bool]]] = {
-    "no spills": (_ALL, lambda each: not each.spill_bytes),
-    "16-byte accesses": (_ALL, lambda each: each.access_bytes >= 16),
-    "95% sector efficiency": (_ALL, lambda each: each.sector_efficiency >= 0.95),
-    "one read of each input": (_MEMORY_BOUND, lambda each: each.reads <= 1),
-    "no conflict worse than two-way": (_ALL, lambda each: each.conflict_ways <= 2),
+    "no spills": (_ALL, lambda counts: not counts.spill_bytes),
+    "16-byte accesses": (_ALL, lambda counts: counts.access_bytes >= 16),
+    "95% sector efficiency": (_ALL, lambda counts: counts.sector_efficiency >= 0.95),
+    "one read of each input": (_MEMORY_BOUND, lambda counts: counts.reads <= 1),
+    "no conflict worse than two-way": (_ALL, lambda counts: counts.conflict_ways <= 2),
 }
 
 
 def has_host_targets(names: Sequence[str]) -> bool:
-    return any(each.partition("/")[0] == HOST_OPERATOR for each in names)
+    return any(name.partition("/")[0] == HOST_OPERATOR for name in names)
 
 
 def outcomes(benchmark: Benchmark) -> list[TargetOutcome]:
     """Of each target that some case has. A run of counts gives the times as not measured."""
-    return [each for each in _outcomes(benchmark) if each.met or each.missed or each.not_measured]
+    return [
+        target
+        for target in _outcomes(benchmark)
+        if target.met or target.missed or target.not_measured
+    ]
 
 
 def _outcomes(benchmark: Benchmark) -> Iterator[TargetOutcome]:
     def having(families: Sequence[str]) -> list[Measurement]:
-        return [each for each in benchmark.cases if each.family in families]
+        return [case for case in benchmark.cases if case.family in families]
 
     for text, (families, test) in _COUNTS.items() if benchmark.kind == "counts" else ():
         yield _sorted(
-            text, {e.name: test(e.counts) if e.counts else None for e in having(families)}
+            text,
+            {case.name: test(case.counts) if case.counts else None for case in having(families)},
         )
     for speed in _SPEEDS:
         verdicts = {
-            e.name: speed.is_met(e.times) if e.times else None for e in having(speed.families)
+            case.name: speed.is_met(case.times) if case.times else None
+            for case in having(speed.families)
         }
         yield _sorted(speed.text, verdicts)
-    if benchmark.host or has_host_targets([each.name for each in benchmark.cases if each.family]):
+    if benchmark.host or has_host_targets([case.name for case in benchmark.cases if case.family]):
         for text, (own, other, most) in _HOST.items():
             ours, theirs = benchmark.host.get(own), benchmark.host.get(other)
             is_met = ours.microseconds <= most * theirs.microseconds if ours and theirs else None
@@ -76,7 +82,7 @@ def _outcomes(benchmark: Benchmark) -> Iterator[TargetOutcome]:
 
 def _sorted(target: str, verdicts: dict[str, bool | None]) -> TargetOutcome:
     met, missed, unknown = (
-        [name for name, verdict in verdicts.items() if verdict is each]
-        for each in (True, False, None)
+        [name for name, verdict in verdicts.items() if verdict is wanted]
+        for wanted in (True, False, None)
     )
     return TargetOutcome(target, met, missed, unknown)

@@ -72,7 +72,7 @@ def device_time(gpu: Gpu, run: Launching, bytes_moved: int) -> Timing:
         marks.append((start, gpu.mark()))
     gpu.hold(100)  # to read the clock before it recovers from any throttling
     gpu.synchronize()
-    return _summary([gpu.elapsed(*each) for each in marks[_WARM_UPS:]])
+    return _summary([gpu.elapsed(*events) for events in marks[_WARM_UPS:]])
 
 
 def host_times(gpu: Gpu, runs: Mapping[str, Launching]) -> dict[str, Timing]:
@@ -85,7 +85,7 @@ def host_times(gpu: Gpu, runs: Mapping[str, Launching]) -> dict[str, Timing]:
             for _ in range(_HOST_CALLS):
                 run()
             batches[name].append(1e6 * (time.perf_counter() - start) / _HOST_CALLS)
-    return {name: _summary(each[_WARM_UPS:]) for name, each in batches.items()}
+    return {name: _summary(samples[_WARM_UPS:]) for name, samples in batches.items()}
 
 
 def _summary(microseconds: list[float]) -> Timing:

@@ -47,7 +47,7 @@ class Workload:
 
         problem = self.at(self.timed if kind == "times" else self.counted)
         limit(problem.shapes)  # first, as a reference may be called for the outputs' shapes
-        limit(each.shape or () for each in problem.output_specs)
+        limit(spec.shape or () for spec in problem.output_specs)
         return problem
 
 
@@ -64,7 +64,7 @@ class _CallForm(NamedTuple):
 
 
 def _along_rows(family: Family, setup: Callable[[Shape], Setup]) -> list[_CallForm]:
-    return [_CallForm(str(each), family, setup, _FLOATS, (each,)) for each in _ROW_LENGTHS]
+    return [_CallForm(str(length), family, setup, _FLOATS, (length,)) for length in _ROW_LENGTHS]
 
 
 def _last_axis(shape: Shape) -> Setup:
@@ -120,7 +120,7 @@ def operator_workloads(
         forms = [forms[0]._replace(label=_label(shape), family="", shapes=(shape, shape))]
     for form in forms:
         usual = list(map(as_dtype, form.dtypes)) or operator.dtypes
-        for dtype in (each for each in dtypes or usual if each in operator.dtypes):
+        for dtype in (dtype for dtype in dtypes or usual if dtype in operator.dtypes):
             is_targeted = form.family != "matmul" or dtype in usual
             yield Workload(
                 f"{operator.name}/{dtype}/{form.label}",
@@ -137,7 +137,7 @@ def kernel_workload(name: str, subject: Subject, shape: Shape | None) -> Workloa
         raise UsageError(
             f"{name} takes a shape such as {_label((4096, *row))}, not {_label(shape)}"
         )
-    dtype = max(options.dtypes, key=lambda each: each.itemsize)
+    dtype = max(options.dtypes, key=lambda dtype: dtype.itemsize)
     return Workload(
         f"{name}/{dtype}/{_label(shape) if shape else options.space.name}",
         "",
@@ -166,7 +166,7 @@ def _problem(declared: Operator, dtype: DType, form: _CallForm, base: Shape) -> 
     if not patterns:
         raise UsageError(f"{declared.name} declares no shapes")
     operator, shapes, tied = patterns[0]
-    dtypes = next(each for each in dtype_sets(operator) if operator.dtype_for(each) == dtype)
+    dtypes = next(dtypes for dtypes in dtype_sets(operator) if operator.dtype_for(dtypes) == dtype)
     attrs = () if form.setup else attribute_sets(operator, dtype, dict(tied))[0]
     data, last = datasets(operator, dtypes)[0], operator.input_names[-1]
     return OperatorProblem(Case(operator, dtypes, shapes, data, attrs, tied, form.layout, last))

@@ -62,7 +62,7 @@ def _surveys(
 ) -> list[AccuracySweep]:
     operators, wanted = select_operators(patterns), list(map(as_dtype, dtype_names))
     for dtype in wanted:
-        if not any(dtype in each.dtypes for each in operators):
+        if not any(dtype in operator.dtypes for operator in operators):
             raise UsageError(f"none of these operators takes {dtype}")
     surveys = [
         AccuracySweep(operator, dtype, exhaustive)
@@ -70,6 +70,6 @@ def _surveys(
         for dtype in operator.dtypes
         if not wanted or dtype in wanted
     ]
-    if exhaustive and not any(each.is_exhaustive for each in surveys):
+    if exhaustive and not any(sweep.is_exhaustive for sweep in surveys):
         raise UsageError("--exhaustive needs an elementwise operator that takes every float32")
     return surveys

@@ -74,7 +74,7 @@ def bench(
     )
     for workload in workloads if shape_text else ():
         workload.problem(run.kind)  # refuses a shape that is too large, or that does not fit
-    names = [each.name for each in workloads]
+    names = [workload.name for workload in workloads]
     baseline = read_baseline(files.baseline, run, names) if files.baseline else None
     console, details = plain_console(), list[str]()
     console.print(describe_run(device), style="bold")
@@ -84,7 +84,7 @@ def bench(
         )
     measuring = partial(_measuring, run, files.json, timeout)
     try:
-        if gpu and has_host_targets([each.name for each in workloads if each.family]):
+        if gpu and has_host_targets([workload.name for workload in workloads if workload.family]):
             with measuring(_HOST_CASE):
                 _time_host(run, device, gpu)
         with ProgressBar(console) as bar:
@@ -167,9 +167,9 @@ def _show(console: Console, run: Benchmark, details: Sequence[str]) -> None:
             console.print(table, soft_wrap=False)
     for line in details:
         console.print(line)
-    if notes := [f"note: {each}" for each in tables.notes(run)]:
+    if notes := [f"note: {note}" for note in tables.notes(run)]:
         console.print("", *notes, sep="\n")
-    for case in (each for each in run.cases if each.verdict != "passed"):
+    for case in (case for case in run.cases if case.verdict != "passed"):
         console.print(f"\n{case.verdict.upper()} {case.name}", style="bold red")
         console.print(textwrap.indent(case.message.rstrip(), "  "))
 
@@ -178,12 +178,12 @@ def _verdict(console: Console, run: Benchmark, baseline: Benchmark | None) -> St
     """A missed target fails nothing."""
     worse = regressions(run, baseline) if baseline else []
     if baseline:
-        console.print("", *(f"note: {each}" for each in caveats(run, baseline)), sep="\n")
+        console.print("", *(f"note: {caveat}" for caveat in caveats(run, baseline)), sep="\n")
         for line in worse:
             console.print(f"REGRESSION {line}", style="bold red")
         if not worse:
             console.print("No case that was measured is worse than in the baseline.")
-    verdicts = {each.verdict for each in run.cases}
+    verdicts = {case.verdict for case in run.cases}
     if worse or "failed" in verdicts:
         return Status.WRONG
     return Status.ENVIRONMENT if "blocked" in verdicts else Status.PASSED

@@ -39,14 +39,18 @@ def choose_workloads(
     device: Device,
 ) -> list[Workload]:
     shape = None if shape_text is None else _parse_shape(shape_text)
-    if flags != KernelFlags() or any(each.lower().endswith(".cu") for each in subjects):
+    if flags != KernelFlags() or any(subject.lower().endswith(".cu") for subject in subjects):
         return [_of_file(subjects, dtype_names, shape, flags, device)]
     operators = select_operators(subjects) if subjects else list(map(REGISTRY.find, WITH_TARGETS))
     dtypes = list(dict.fromkeys(map(as_dtype, dtype_names)))
     for dtype in dtypes:
-        if not any(dtype in each.dtypes for each in operators):
+        if not any(dtype in operator.dtypes for operator in operators):
             raise UsageError(f"none of these operators takes {dtype}")
-    return [each for operator in operators for each in operator_workloads(operator, dtypes, shape)]
+    return [
+        workload
+        for operator in operators
+        for workload in operator_workloads(operator, dtypes, shape)
+    ]
 
 
 def _parse_shape(text: str) -> Shape:

@@ -8,7 +8,8 @@ from gpuops.jobs.selection import load_operators, select_operators
 from gpuops.jobs.settings import resolve
 from gpuops.numerics.dtypes import group_names
 from gpuops.opdef.elementwise import Elementwise
-from gpuops.opdef.operator import signature_of
+from gpuops.opdef.inputs import Input
+from gpuops.opdef.operator import Operator, signature_of
 from gpuops.reporting.declarations import (
     describe_attribute,
     describe_data,
@@ -35,7 +36,7 @@ def list_operators(patterns: Sequence[str], modules: Sequence[str]) -> None:
     load_users_modules(modules)
     table = plain_table("operator", "inputs", "dtypes", "what it computes")
     for operator in select_operators(patterns):
-        inputs = ", ".join(each.name for each in operator.inputs)
+        inputs = ", ".join(declared.name for declared in operator.inputs)
         table.add_row(operator.name, inputs, group_names(operator.dtypes), operator.doc)
     plain_console().print(table, soft_wrap=False)
 
@@ -48,12 +49,10 @@ def describe(name: str, modules: Sequence[str]) -> None:
         console.print(operator.doc)
     sections = {
         "kernel": [operator.formula.expression] if isinstance(operator, Elementwise) else [],
-        "inputs": [
-            f"{each.name}: {_KINDS[each.kind].format(group_names(each.dtypes or operator.dtypes))}"
-            + (f"; drawn from {each.domain}" if each.domain else "")
-            for each in operator.inputs
+        "inputs": [_describe_input(declared, operator) for declared in operator.inputs],
+        "attributes": [
+            f"{name}: {describe_attribute(attr)}" for name, attr in operator.attrs.items()
         ],
-        "attributes": [f"{name}: {describe_attribute(e)}" for name, e in operator.attrs.items()],
         "data": describe_data(operator),
         "tolerances": [
             f"{group_names(dtypes)}: {limit}" + (f" ({reason})" if reason else "")
@@ -65,3 +64,9 @@ def describe(name: str, modules: Sequence[str]) -> None:
         if lines:
             console.print(f"\n{heading}", style="bold")
             console.print("\n".join(f"  {line}" for line in lines))
+
+
+def _describe_input(declared: Input, operator: Operator) -> str:
+    kind = _KINDS[declared.kind].format(group_names(declared.dtypes or operator.dtypes))
+    domain = f"; drawn from {declared.domain}" if declared.domain else ""
+    return f"{declared.name}: {kind}{domain}"

@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 
     def ids_in(self, tier: str) -> list[str]:
         cases = select_cases(self.patterns, tier, self.ids)
-        return [each.id for each in (select_dtypes(cases, self.dtypes) if self.dtypes else cases)]
+        return [case.id for case in (select_dtypes(cases, self.dtypes) if self.dtypes else cases)]
 
 
 class Workers(NamedTuple):
@@ -94,10 +94,10 @@ def against_a_gpu(
 def against_a_record(choice: Choice, path: Path, workers: Workers) -> Status:
     record = FORMAT.read(path, Record)
     load_users_modules(choice.modules)
-    entries = {each.id: each for each in record.entries}
+    entries = {entry.id: entry for entry in record.entries}
     if choice.patterns or choice.dtypes or choice.ids:
-        entries = {each: entries[each] for each in choice.ids_in("full") if each in entries}
-    versions = "".join(f", {name} {each}" for name, each in record.versions.items())
+        entries = {id: entries[id] for id in choice.ids_in("full") if id in entries}
+    versions = "".join(f", {name} {version}" for name, version in record.versions.items())
     heading = (
         f"{describe_run(get_device('cpu'))}\n"
         f"against a record of {record.device}{versions}, seed {record.seed}"
@@ -170,7 +170,7 @@ def _cases_of(name: str) -> dict[str, Case]:
     """A case cannot be sent to another process, but its id can."""
     if name not in REGISTRY.names():
         return {}
-    return {each.id: each for each in cases_for(REGISTRY.find(name), TIERS["full"])}
+    return {case.id: case for case in cases_for(REGISTRY.find(name), TIERS["full"])}
 
 
 def _run(
@@ -196,8 +196,8 @@ def _run(
 
 
 def _conclude(outcomes: Sequence[Outcome], choice: Choice, flags: list[str]) -> Status:
-    loads = [word for each in choice.modules for word in ("--load", each)]
-    kinds = {each.kind for each in outcomes}
+    loads = [word for module in choice.modules for word in ("--load", module)]
+    kinds = {outcome.kind for outcome in outcomes}
     show_outcomes(plain_console(), outcomes, ["gpuops", "crosscheck", *flags, *loads])
     if "unexplained" in kinds:
         return Status.WRONG

@@ -81,7 +81,7 @@ def _cupy() -> str:
 
 def _cache() -> str:
     folder = cache_folder()
-    nearest = folder and next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    nearest = folder and next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if nearest and nearest.is_dir() and os.access(nearest, os.W_OK):
         return str(folder)
     return f"{folder} is not writable, so every run compiles afresh; set GPUOPS_CACHE_DIR"
@@ -102,7 +102,7 @@ def _kernel(device_name: str | None) -> str:
     from gpuops.validation.runner import run_case
 
     cases = select_cases(["divide"], "quick", [])
-    case = next(each for each in cases if each.dtype == "float32" and each.data.label == "special")
+    case = next(case for case in cases if case.dtype == "float32" and case.data.label == "special")
     device = get_device(device_name)
     run_case(case, device, seed=0)
     notes = sanitizer_warnings(device.name) or ["sanitized"] * (device.name == "cpu")

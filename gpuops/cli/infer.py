@@ -47,9 +47,9 @@ def _inputs(operator: Operator, words: Sequence[str]) -> list[Any]:
 
 def _list_length(words: Sequence[str], later: Sequence[Input]) -> int:
     """All that the required inputs leave, unless a constant's numbers show that it ends sooner."""
-    count = len(words) - sum(each.kind != "optional" for each in later)
+    count = len(words) - sum(declared.kind != "optional" for declared in later)
     numbers = [position for position, word in enumerate(words) if ":" not in word]
-    constants = [position for position, each in enumerate(later) if each.kind == "constant"]
+    constants = [position for position, declared in enumerate(later) if declared.kind == "constant"]
     if numbers and constants:
         count = min(count, numbers[0] - constants[0])
     return max(count, 1)

@@ -54,7 +54,7 @@ def find_reference(name: str) -> Callable[..., Any]:
     found: Any = import_target(place)
     for part in attribute.split("."):
         if not hasattr(found, part):
-            known = [each for each in dir(found) if not each.startswith("_")]
+            known = [member for member in dir(found) if not member.startswith("_")]
             raise UsageError(f"{place} has no {attribute!r}; {suggestion(part, known)}")
         found = getattr(found, part)
     if not callable(found):
@@ -67,23 +67,27 @@ def _read_signature(
 ) -> tuple[list[DType], list[DType], list[DType]]:
     """The dtypes of the inputs, of the outputs, and of the extents."""
     declared = declared_parameters(kernel)
-    count = next((i for i, each in enumerate(declared) if not each.is_pointer), len(declared))
+    count = next((i for i, param in enumerate(declared) if not param.is_pointer), len(declared))
     pointers, scalars = declared[:count], declared[count:]
-    extents = [e.dtype for e in scalars if not e.is_pointer and e.dtype and e.dtype.kind in "iu"]
+    extents = [
+        param.dtype
+        for param in scalars
+        if not param.is_pointer and param.dtype and param.dtype.kind in "iu"
+    ]
     if count < 2 or len(extents) != len(scalars) or len(extents) not in (1, 2):
         raise UsageError(
             f"{kernel.name} is not of the form {_SIGNATURES}; write a launcher for gpuops.check"
         )
     # Where const sets the inputs apart, every pointer after them is an output.
-    constant = [each.is_const for each in pointers]
+    constant = [pointer.is_const for pointer in pointers]
     split = sum(constant) if constant == sorted(constant, reverse=True) else 0
     split = split if 0 < split < count else count - 1
 
     given = list(map(as_dtype, dtype_names))
     if len(given) not in (0, 1, count):
         raise UsageError(f"give --dtype once, or once for each of the {count} pointers")
-    dtypes = given * (count // len(given)) if given else [each.dtype for each in pointers]
-    known = [each for each in dtypes if each is not None]
+    dtypes = given * (count // len(given)) if given else [pointer.dtype for pointer in pointers]
+    known = [dtype for dtype in dtypes if dtype is not None]
     if len(known) < count:
         raise UsageError(f"the types of {kernel.name}'s pointers name no dtype; give --dtype")
     for position, (pointer, dtype) in enumerate(zip(pointers, known, strict=True)):
@@ -97,9 +101,9 @@ def _float_mismatch(kernel: Kernel, position: int, pointers: Sequence[Declared],
     """Only a pointer to a vector, to an integer or to void can hold floats of another type."""
     dtype = as_dtype(name)
     meaning = "" if name == dtype.name else f", which is NumPy's name for {dtype},"
-    flags = [f"--dtype {each.dtype or 'NAME'}" for each in pointers]
+    flags = [f"--dtype {pointer.dtype or 'NAME'}" for pointer in pointers]
     remedy = "give " + (flags[0] if len(set(flags)) == 1 else " ".join(flags))
-    if all(each.dtype for each in pointers):
+    if all(pointer.dtype for pointer in pointers):
         remedy += ", or leave --dtype out"
     return (
         f"--dtype {name}{meaning} does not fit parameter {position + 1} of {kernel.name}, "

@@ -20,8 +20,8 @@ def report(
     junit: Path | None,
     html: Path | None,
 ) -> int:
-    outputs = [each for each in (json, junit, html) if each]
-    inputs = {os.path.realpath(each) for each in (*files, *baseline)}
+    outputs = [path for path in (json, junit, html) if path]
+    inputs = {os.path.realpath(path) for path in (*files, *baseline)}
     for output in outputs:
         if os.path.realpath(output) in inputs:
             raise UsageError(f"cannot write {output}: it is one of the reports to read")
@@ -43,4 +43,4 @@ def report(
 
 
 def _merged(files: Sequence[Path]) -> Run:
-    return merge([ReportFile(str(each), read_report(each)) for each in files])
+    return merge([ReportFile(str(path), read_report(path)) for path in files])

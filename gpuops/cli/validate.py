@@ -35,7 +35,7 @@ def validate(flags: Mapping[str, Any]) -> int:
         raise DeviceError(run.doubt)
     if settings.list:
         ids = dict.fromkeys(map(id_of, recorder.results))
-        print("".join(f"{each}\n" for each in ids if each != GATE), end="", flush=True)
+        print("".join(f"{id}\n" for id in ids if id != GATE), end="", flush=True)
         return 0
     return run.exit_status
 
@@ -43,7 +43,7 @@ def validate(flags: Mapping[str, Any]) -> int:
 def _settings(flags: Mapping[str, Any]) -> Settings:
     """An unknown flag arrives among the operators, so that it voids old reports too."""
     try:
-        for word in (each for each in flags.get("operator", ()) if each.startswith("-")):
+        for word in (word for word in flags.get("operator", ()) if word.startswith("-")):
             known = [f"--{key}" for key in OPTIONS if key != "operator"]
             name = word.partition("=")[0]
             raise UsageError(f"there is no option {name!r}; {suggestion(name, known)}")

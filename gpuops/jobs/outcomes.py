@@ -88,11 +88,11 @@ def _traceback(error: BaseException) -> str:
 
 def _require_room(case: Case) -> None:
     """The host holds each tensor as values, between guard bands, and floats as float64 too."""
-    if math.prod(math.prod(each) or 1 for each in case.shapes) > _SURELY_FITS:
+    if math.prod(math.prod(shape) or 1 for shape in case.shapes) > _SURELY_FITS:
         specs = (*case.specs, *case.output_specs)
-        widths = [2 * each.dtype.itemsize + 8 * is_float(each.dtype) for each in specs]
+        widths = [2 * spec.dtype.itemsize + 8 * is_float(spec.dtype) for spec in specs]
         require_memory(
-            sum(math.prod(e.shape or ()) * w for e, w in zip(specs, widths, strict=True))
+            sum(math.prod(spec.shape or ()) * w for spec, w in zip(specs, widths, strict=True))
         )
 
 
@@ -101,7 +101,7 @@ def judge_coverage(
 ) -> None:
     """A user's operator may leave its gradient undeclared. The result's message says so."""
     gaps = missing_cases(operators, cases, tier)
-    gaps += missing_gradients([each for each in operators if each in catalog.BUILT_IN])
+    gaps += missing_gradients([operator for operator in operators if operator in catalog.BUILT_IN])
     result.message = "\n".join(gaps or missing_gradients(operators))
     if gaps:
         result.verdict, result.cause = "failed", "coverage"

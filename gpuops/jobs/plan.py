@@ -58,29 +58,29 @@ class RunPlan:
         settings = self._settings
         cases = select_dtypes(self.cases, settings.dtype) if settings.dtype else self.cases
         # Cases that are picked by id make no claim to cover anything.
-        return [(each, settings.seed) for each in [*cases, *([] if settings.case else [None])]]
+        return [(case, settings.seed) for case in [*cases, *([] if settings.case else [None])]]
 
     def _last_failures(self) -> list[tuple[Case | None, int]]:
         settings, seeds = self._settings, dict(self._settings.failures)
         known = find_cases(map(REGISTRY.find, REGISTRY.names()), seeds)
-        if lost := [each for each in seeds if each not in known and each != GATE]:
+        if lost := [id for id in seeds if id not in known and id != GATE]:
             self.warnings.append(
                 f"{len(lost)} of the last failures, such as {lost[0]}, are gone or not loaded"
             )
-        names = {each.name for each in self.operators}
+        names = {operator.name for operator in self.operators}
         chosen = [
-            known[each]
-            for each in seeds
-            if each in known
-            and known[each].operator.name in names
-            and any(fnmatchcase(each, glob) for glob in settings.case or ["*"])
+            known[id]
+            for id in seeds
+            if id in known
+            and known[id].operator.name in names
+            and any(fnmatchcase(id, glob) for glob in settings.case or ["*"])
         ]
         cases = select_dtypes(chosen, settings.dtype) if chosen and settings.dtype else chosen
         gate = [(None, seeds[GATE])] if GATE in seeds and not settings.case else []
         if not (cases or gate):
             why = self.warnings[0] if lost else "none of the selected cases failed last"
             raise UsageError(f"there is nothing to rerun: {why}")
-        return [*((each, seeds[each.id]) for each in cases), *gate]
+        return [*((case, seeds[case.id]) for case in cases), *gate]
 
     def _stale_excuses(self) -> Iterator[str]:
         for kind, excuses in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):
@@ -96,4 +96,4 @@ class RunPlan:
         if not {case.operator.name for case, _ in self.tests if case}.issuperset(meant):
             return False
         ids = (case.id for name in meant for case in cases_for(REGISTRY.find(name), TIERS["full"]))
-        return not any(fnmatchcase(each, glob) for each in ids)
+        return not any(fnmatchcase(id, glob) for id in ids)

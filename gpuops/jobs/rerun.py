@@ -12,7 +12,7 @@ def rerun_command(settings: Settings, result: CaseResult, expected: Excuse | Non
     options = [] if result.id == GATE else [("case", result.id)]
     options += [("tier", settings.tier)] if settings.tier != "quick" else []
     options += [("seed", str(result.seed)), ("device", result.device.partition("@")[0])]
-    options += [("load", each) for each in settings.load]
+    options += [("load", module) for module in settings.load]
     options += [("xfail", ": ".join(expected))] if expected else []
     if result.cause == "timeout" and settings.timeout:
         options += [("timeout", f"{settings.timeout:f}".rstrip("0").rstrip("."))]
@@ -21,6 +21,6 @@ def rerun_command(settings: Settings, result: CaseResult, expected: Excuse | Non
     if settings.command:
         words = [word for name, value in options for word in (f"--{name}", value)]
         return shlex.join([*settings.command, *operators, *words])
-    options += [("operator", each) for each in operators]
+    options += [("operator", operator) for operator in operators]
     flags = [f"--gpuops-{name}={value}" for name, value in options]
     return shlex.join(["pytest", "--pyargs", "gpuops.suite", *flags])

@@ -28,11 +28,11 @@ _WILDCARD = re.compile(r"[*?[]")
 
 def load_operators(targets: Sequence[str], project: str) -> None:
     """Imports the entry points, then each module or `.py` file, for the operators they register."""
-    for entry in sorted(metadata.entry_points(group=ENTRY_POINTS), key=lambda each: each.name):
+    for entry in sorted(metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
         with _loading(f"the entry point {entry.name} ({entry.value})"):
             _register(entry.load())
     if targets:  # `python -m gpuops` looks in the current folder, and the script does not
-        sys.path += [str(Path(each).resolve()) for each in (".", project)]
+        sys.path += [str(Path(folder).resolve()) for folder in (".", project)]
     for target in targets:
         import_target(target)
 
@@ -103,26 +103,28 @@ def select_tier(name: str) -> Tier:
 def select_cases(patterns: Sequence[str], tier: str, ids: Sequence[str]) -> list[Case]:
     """A case that is named by its id is found in either tier, and a glob looks in this one."""
     operators, chosen_tier = select_operators(patterns), select_tier(tier)
-    globs = [each for each in ids if _WILDCARD.search(each)]
-    in_tier = [e for e in operators if not ids or any(may_match(e.name, glob) for glob in globs)]
+    globs = [id for id in ids if _WILDCARD.search(id)]
+    in_tier = [
+        operator
+        for operator in operators
+        if not ids or any(may_match(operator.name, glob) for glob in globs)
+    ]
     cases = [case for operator in in_tier for case in cases_for(operator, chosen_tier)]
     if not ids:
         return cases
 
     known, chosen = find_cases(operators, set(ids) - set(globs)), dict[str, Case]()
-    for each in ids:
-        if each in globs:
-            matches = {case.id: case for case in cases if fnmatch.fnmatchcase(case.id, each)}
+    for id in ids:
+        if id in globs:
+            matches = {case.id: case for case in cases if fnmatch.fnmatchcase(case.id, id)}
             if not matches:
-                raise UsageError(f"no case of the {tier} tier matches {each!r}")
+                raise UsageError(f"no case of the {tier} tier matches {id!r}")
             chosen |= matches
-        elif each in known:
-            chosen[each] = known[each]
+        elif id in known:
+            chosen[id] = known[id]
         else:
-            hint = (
-                suggestion(each, known) if known else "its operator is not loaded or not selected"
-            )
-            raise UsageError(f"there is no case {each!r}; {hint}")
+            hint = suggestion(id, known) if known else "its operator is not loaded or not selected"
+            raise UsageError(f"there is no case {id!r}; {hint}")
     return list(chosen.values())
 
 
@@ -134,7 +136,7 @@ def may_match(operator: str, glob: str) -> bool:
 
 def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, Case]:
     """By id, every case in either tier of those of the operators that the ids name."""
-    named = {each.partition("/")[0] for each in ids}
+    named = {id.partition("/")[0] for id in ids}
     return {
         case.id: case
         for operator in operators
@@ -145,7 +147,10 @@ def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, C
 
 def select_dtypes(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
     """Each name must match something."""
-    groups = {each.name: (each,) for each in ALL_DTYPES} | {"floats": FLOATS, "integers": INTEGERS}
+    groups = {dtype.name: (dtype,) for dtype in ALL_DTYPES} | {
+        "floats": FLOATS,
+        "integers": INTEGERS,
+    }
     present = {case.dtype for case in cases}
     for name in names:
         if name not in groups:

@@ -230,7 +230,9 @@ def _parse(source: SettingSource) -> dict[str, Any]:
                     raise UsageError(f"{key} must be true or false, not {value!r}")
                 parsed[key] = value
             else:
-                items = [option.parse(_placed(key, e, source.file)) for e in _texts(key, value)]
+                items = [
+                    option.parse(_placed(key, text, source.file)) for text in _texts(key, value)
+                ]
                 parsed[key] = items[0] if option.kind == "value" else tuple(items)
         except UsageError as error:
             raise UsageError(f"{source.file}: {error}") if source.file else error from None
@@ -241,7 +243,7 @@ def _texts(key: str, value: object) -> Sequence[str]:
     """TOML's values as flags would give them."""
     option, items = OPTIONS[key], [value]
     if isinstance(value, dict) and option.parse is _excuse:
-        items = [f"{glob}: {each if isinstance(each, str) else ''}" for glob, each in value.items()]
+        items = [f"{glob}: {why if isinstance(why, str) else ''}" for glob, why in value.items()]
     elif isinstance(value, list | tuple) and option.kind != "value":
         items = list(value)
     for item in items:

@@ -19,5 +19,5 @@ def shard_of(nodeids: Sequence[str], number: int, count: int) -> list[int]:
         return hashlib.sha256(ascii(kernel_group(nodeid)).encode()).digest(), id_of(nodeid)
 
     line = sorted(range(len(nodeids)), key=place)
-    start, stop = (-(-each * len(line) // count) for each in (number - 1, number))
+    start, stop = (-(-cut * len(line) // count) for cut in (number - 1, number))
     return sorted(line[start:stop])

@@ -10,7 +10,9 @@ from gpuops.reporting.results import GATE, CaseResult
 
 def excuse_for(case_id: str, excuses: Iterable[Excuse]) -> Excuse | None:
     """Nothing excuses the coverage gate."""
-    return next((e for e in excuses if case_id != GATE and fnmatchcase(case_id, e[0])), None)
+    return next(
+        (rule for rule in excuses if case_id != GATE and fnmatchcase(case_id, rule[0])), None
+    )
 
 
 def conclude(result: CaseResult, settings: Settings) -> None:

@@ -12,27 +12,29 @@ from gpuops.compiler.includes import included_headers
 from gpuops.jobs import ENTRY_POINTS, PACKAGE
 
 _CUDA = (".cu", ".cuh", ".h", ".hpp")
-_LIBRARIES = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib", "scripts"))
+_LIBRARIES = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib", "scripts"))
 
 
 def source_digests(loaded: Iterable[str]) -> dict[str, str]:
     """By names that are the same on every machine. `loaded` names modules of operators."""
     digests: dict[str, set[str]] = defaultdict(set)
-    own = (each for each in PACKAGE.rglob("*") if each.suffix in (".py", ".ptx", *_CUDA))
-    digests["gpuops"].add(fingerprint(each.read_bytes() for each in sorted(own)))
+    own = (file for file in PACKAGE.rglob("*") if file.suffix in (".py", ".ptx", *_CUDA))
+    digests["gpuops"].add(fingerprint(file.read_bytes() for file in sorted(own)))
     modules = list(_users_modules(loaded))
-    beside = (file for folder in {e.parent for e in modules} for file in _cuda_files(folder))
+    beside = (
+        file for folder in {module.parent for module in modules} for file in _cuda_files(folder)
+    )
     for file in {*modules, *beside}:
         digests[file.name].add(fingerprint([file.read_bytes()]))
     for name, digest in _kernels():
         digests[name].add(digest)
-    return {name: fingerprint(sorted(each))[:16] for name, each in sorted(digests.items())}
+    return {name: fingerprint(sorted(found))[:16] for name, found in sorted(digests.items())}
 
 
 def _users_modules(loaded: Iterable[str]) -> Iterator[Path]:
     """An installed package counts only if it brings operators."""
-    entries = (each.module for each in metadata.entry_points(group=ENTRY_POINTS))
-    packages = {each.partition(".")[0] for each in (*loaded, *entries)}
+    entries = (entry.module for entry in metadata.entry_points(group=ENTRY_POINTS))
+    packages = {module.partition(".")[0] for module in (*loaded, *entries)}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or name == "__main__" or not Path(file).is_file():
@@ -47,7 +49,7 @@ def _users_modules(loaded: Iterable[str]) -> Iterator[Path]:
 def _cuda_files(folder: Path) -> Iterator[Path]:
     """A launcher may read its kernel only when it runs, and in one shard only."""
     files = (*folder.glob("*"), *folder.glob("[!.]*/*"))
-    return (each for each in files if each.suffix in _CUDA and each.is_file())
+    return (file for file in files if file.suffix in _CUDA and file.is_file())
 
 
 def _kernels() -> Iterator[tuple[str, str]]:
@@ -58,5 +60,5 @@ def _kernels() -> Iterator[tuple[str, str]]:
         source = source_of(kernel)
         if not Path(source.name).is_relative_to(PACKAGE):
             headers = included_headers(source.text, source.name, source.options) or {}
-            macros = [each for each in source.options if "/" not in each]  # paths may differ
+            macros = [option for option in source.options if "/" not in option]  # paths may differ
             yield f"kernel {kernel.name}", fingerprint([source.text, *macros, *headers.values()])

@@ -71,8 +71,8 @@ def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Calla
     def run(*arguments: Any, **options: Any) -> Report:
         __tracebackhide__ = True
         report = check(*arguments, **defaults | options)
-        for each in report.warnings:
-            note_warning(request.node, each.describe("check_kernel:"))
+        for warning in report.warnings:
+            note_warning(request.node, warning.describe("check_kernel:"))
         report.raise_for_failure()
         if report.warnings:
             request.node.add_report_section("call", "gpuops", str(report))

@@ -45,7 +45,7 @@ def _needs_a_worker(settings: Settings) -> bool:
 
 def _is_dry(config: pytest.Config) -> bool:
     names = (*_DRY_OPTIONS, "help", "markers", "cacheshow")
-    return any(getattr(config.option, each, False) for each in names)
+    return any(getattr(config.option, name, False) for name in names)
 
 
 def register_plugins(config: pytest.Config) -> None:

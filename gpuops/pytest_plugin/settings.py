@@ -76,7 +76,9 @@ def _read(config: pytest.Config) -> Settings:
     has_suite, ini = any(map(_is_the_suite, config.args)), None
     try:
         keys = {key: config.getini(_name(key)) for key in FILE_KEYS}
-        ini = SettingSource({key: each for key, each in keys.items() if each != ""}, config.inipath)
+        ini = SettingSource(
+            {key: value for key, value in keys.items() if value != ""}, config.inipath
+        )
         settings = resolve(flags, config.rootpath, ini, has_suite)
     except (UsageError, TypeError, ValueError) as error:  # pytest's own are for ini keys' types
         from gpuops.reporting.files import void_reports

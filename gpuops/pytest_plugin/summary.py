@@ -35,15 +35,15 @@ def pytest_terminal_summary(
     if config.stash[SETTINGS].is_job:
         return
     reports = [
-        each for kind in ("passed", "failed") for each in terminalreporter.stats.get(kind, [])
+        report for kind in ("passed", "failed") for report in terminalreporter.stats.get(kind, [])
     ]
-    properties = [pair for each in reports for pair in getattr(each, "user_properties", ())]
+    properties = [pair for report in reports for pair in getattr(report, "user_properties", ())]
     if devices := sorted({value for name, value in properties if name == _DEVICE}):
         from gpuops.emulator.options import sanitizer_warnings
         from gpuops.reporting.phrases import printable
 
         seed = config.stash[SETTINGS].seed
         terminalreporter.write_line(f"gpuops: ran on {', '.join(devices)}, seed {seed}")
-        warnings = [text for each in devices for text in sanitizer_warnings(each.split()[0])]
-        for text in [*warnings, *(text for each in reports for text in warnings_of(each))]:
+        warnings = [text for device in devices for text in sanitizer_warnings(device.split()[0])]
+        for text in [*warnings, *(text for report in reports for text in warnings_of(report))]:
             terminalreporter.write_line(printable(f"gpuops: warning: {text}"), yellow=True)

@@ -13,15 +13,15 @@ from gpuops.validation.accuracy import Accuracy
 
 def accuracy_table(results: Sequence[Accuracy]) -> Table:
     table = plain_table("operator", "dtype", "inputs", "worst error", "tolerance", "where")
-    for each in results:
-        error = show_error(each.peak.error, "ULP" if is_float(each.peak.dtype) else "")
+    for result in results:
+        error = show_error(result.peak.error, "ULP" if is_float(result.peak.dtype) else "")
         table.add_row(
-            each.operator.name,
-            each.dtype.name,
-            _inputs(each),
-            Text(f"{error}, FAILED", "bold red") if each.failure else error,
-            _limit(each),
-            _where(each) if each.peak.error else "",
+            result.operator.name,
+            result.dtype.name,
+            _inputs(result),
+            Text(f"{error}, FAILED", "bold red") if result.failure else error,
+            _limit(result),
+            _where(result) if result.peak.error else "",
         )
     return table
 

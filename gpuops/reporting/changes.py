@@ -21,8 +21,8 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
     for was, now in pairs:
         if was.verdict != now.verdict:
             verdicts[_section(was, now)].append(f"{now.id}: {was.verdict} -> {now.verdict}")
-    came = [each for id, each in new.items() if id not in old]
-    failing = [f"{each.id}: absent -> failed" for each in came if each.verdict == "failed"]
+    came = [result for id, result in new.items() if id not in old]
+    failing = [f"{result.id}: absent -> failed" for result in came if result.verdict == "failed"]
     has_same_data = (before.seed, before.repeat) == (after.seed, after.repeat)
     measured = [(a, b) for a, b in pairs if has_same_data and a.verdict == b.verdict == "passed"]
     sections = {
@@ -30,11 +30,11 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
         "New failures": verdicts["failure"] + failing,
         "Fixed": verdicts["fix"],
         "Other verdicts that changed": verdicts["other"],
-        "Cases that came": [each.id for each in came],
+        "Cases that came": [result.id for result in came],
         "Cases that went": [id for id in old if id not in new],
         "Errors that grew": _moves([(a, b) for a, b in measured if _error(b) > _error(a)]),
         "Errors that shrank": _moves([(a, b) for a, b in measured if _error(b) < _error(a)]),
-        "Tolerances that changed": _moves([each for each in measured if _has_a_new_limit(*each)]),
+        "Tolerances that changed": _moves([pair for pair in measured if _has_a_new_limit(*pair)]),
     }
 
     console.print(
@@ -48,7 +48,7 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
         if lines:
             console.print(f"\n{title} ({len(lines):,})", style="bold")
             rest = [f"... and {len(lines) - _SHOWN:,} more"] * (len(lines) > _SHOWN)
-            console.print(printable("\n".join(f"  {each}" for each in lines[:_SHOWN] + rest)))
+            console.print(printable("\n".join(f"  {line}" for line in lines[:_SHOWN] + rest)))
     if not any(sections.values()):
         console.print("Nothing changed.")
 

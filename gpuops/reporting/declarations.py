@@ -23,7 +23,7 @@ def describe_data(operator: Operator) -> list[str]:
     if not operator.domain_only:
         lines.append("every magnitude, random bits and special values")
         if operator.kinks:
-            lines.append("kinks at " + ", ".join(f"{each:g}" for each in operator.kinks))
+            lines.append("kinks at " + ", ".join(f"{kink:g}" for kink in operator.kinks))
     return lines
 
 
@@ -51,7 +51,7 @@ def group_limits(operator: Operator) -> dict[tuple[str, str], list[DType]]:
 def _result_dtypes(operator: Operator) -> dict[DType, list[DType]]:
     try:
         first = {case.dtype: case for case in reversed(cases_for(operator, TIERS["quick"]))}
-        return {dtype: [e.dtype for e in c.output_specs] for dtype, c in first.items()}
+        return {dtype: [spec.dtype for spec in c.output_specs] for dtype, c in first.items()}
     except GpuopsError:  # `validate` reports what is wrong with the declaration
         return {}
 

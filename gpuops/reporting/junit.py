@@ -14,7 +14,7 @@ def junit_xml(run: Run) -> bytes:
     # JUnit cannot say that a run is incomplete, so that is a test with an error.
     doubts = [CaseResult("complete", "", "", verdict="blocked", message=run.doubt)]
     results = run.results + doubts * bool(run.doubt)
-    tags = Counter(_TAGS.get(each.verdict) for each in results)
+    tags = Counter(_TAGS.get(result.verdict) for result in results)
     totals = {"tests": len(results), "failures": tags["failure"], "errors": tags["error"]}
     root = Element("testsuites")
     suite = _add(root, "testsuite", skipped=tags["skipped"], time=_seconds(run.seconds), **totals)
@@ -49,7 +49,9 @@ def _add_case(suite: Element, result: CaseResult, run: Run) -> None:
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    return SubElement(parent, tag, {key: printable(str(each)) for key, each in attributes.items()})
+    return SubElement(
+        parent, tag, {key: printable(str(value)) for key, value in attributes.items()}
+    )
 
 
 def _seconds(value: float) -> str:

@@ -26,10 +26,10 @@ def merge(reports: Sequence[ReportFile]) -> Run:
     """All that is wrong with the set goes in `stopped_by`."""
     if len(reports) == 1 and not reports[0].run.shard:
         return reports[0].run
-    marks = [_marks(each.run) for each in reports]
+    marks = [_marks(report.run) for report in reports]
     # The run is the one that most files belong to.
-    votes = Counter(tuple(each.items()) for each in marks)
-    chosen = max(marks, key=lambda each: (len(each), votes[tuple(each.items())]))
+    votes = Counter(tuple(mark.items()) for mark in marks)
+    chosen = max(marks, key=lambda mark: (len(mark), votes[tuple(mark.items())]))
     model, shards, problems = reports[marks.index(chosen)], list[ReportFile](), []
     for report, own in zip(reports, marks, strict=True):
         others = [f"{k} {own[k]}, not {v}" for k, v in chosen.items() if own.get(k, v) != v]
@@ -37,29 +37,29 @@ def merge(reports: Sequence[ReportFile]) -> Run:
             problems.append(f"{report.name} is from another run ({'; '.join(others)})")
         else:
             shards.append(report)
-    shards.sort(key=lambda each: each.number)
+    shards.sort(key=lambda shard: shard.number)
     problems += _gaps(shards, model.run.shard[1] if model.run.shard else 1)
 
     devices, results = _joined(shards)
-    if not problems and fingerprint(each.id for each in results) != model.run.fingerprint:
+    if not problems and fingerprint(result.id for result in results) != model.run.fingerprint:
         problems.append("the shards do not hold the cases that the run selected")
-    runs, versions = [each.run for each in shards], _versions(shards)
+    runs, versions = [shard.run for shard in shards], _versions(shards)
     mixed = [f"the shards differ in {k}: {', '.join(v)}" for k, v in versions.items() if len(v) > 1]
-    stated = [text for each in runs for text in _stated_warnings(each)]
+    stated = [text for run in runs for text in _stated_warnings(run)]
     return replace(
         model.run,
         shard=None,
         devices=devices,
         versions={name: ", ".join(found) for name, found in versions.items()},
         expected=model.run.total,
-        started=min(filter(None, (each.started for each in runs)), default=""),
-        seconds=sum(each.seconds for each in runs),
+        started=min(filter(None, (run.started for run in runs)), default=""),
+        seconds=sum(run.seconds for run in runs),
         results=results,
         is_complete=not problems,
         stopped_by="; ".join(problems),
         warnings=[*dict.fromkeys(stated), *caveats(results), *mixed],
-        sources={name: digest for each in runs for name, digest in each.sources.items()},
-        is_sanitized=all(each.is_sanitized for each in runs),
+        sources={name: digest for run in runs for name, digest in run.sources.items()},
+        is_sanitized=all(run.is_sanitized for run in runs),
     )
 
 
@@ -71,7 +71,7 @@ def _marks(run: Run) -> dict[str, object]:
         "tier": run.tier,
         "shards": run.shard[1] if run.shard else 1,
         "gpuops": run.versions.get("gpuops"),
-        "device": "+".join(sorted({each.partition(":")[0] for each in run.devices})),
+        "device": "+".join(sorted({name.partition(":")[0] for name in run.devices})),
         "selection": run.fingerprint and f"{run.fingerprint} of {counted(run.total, 'case')}",
     }
     return {name: value for name, value in marks.items() if value}
@@ -83,7 +83,9 @@ def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[s
     for name, other in accepted:
         if report.run.fingerprint and other.fingerprint and bool(own) != bool(other.sources):
             return [f"another gpuops than that of {name} wrote it"]
-        if changed := [key for key, each in other.sources.items() if own.get(key, each) != each]:
+        if changed := [
+            key for key, digest in other.sources.items() if own.get(key, digest) != digest
+        ]:
             return [f"its sources differ from those of {name}, in {', '.join(changed[:_NAMED])}"]
     return []
 
@@ -91,13 +93,13 @@ def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[s
 def _stated_warnings(run: Run) -> list[str]:
     """Less those that follow from its results, since another shard's may answer them."""
     derived = set(caveats(run.results))
-    return [each for each in run.warnings if each not in derived]
+    return [warning for warning in run.warnings if warning not in derived]
 
 
 def _gaps(shards: Sequence[ReportFile], count: int) -> Iterator[str]:
     names = defaultdict(list)
-    for each in shards:
-        names[each.number].append(each.name)
+    for shard in shards:
+        names[shard.number].append(shard.name)
     absent = (index for index in range(1, count + 1) if index not in names)
     for index in itertools.islice(absent, _NAMED):
         yield f"shard {index}/{count} is missing"
@@ -108,11 +110,11 @@ def _gaps(shards: Sequence[ReportFile], count: int) -> Iterator[str]:
             yield f"{' and '.join(files)} are whole runs; to compare two, use --baseline"
         elif len(files) > 1:
             yield f"shard {index}/{count} is duplicated, in {' and '.join(files)}"
-    for each in shards:
+    for shard in shards:
         # A shard with no cases, or with only skips, is whole. The merged run is judged for those.
-        if not each.run.is_complete or len(each.run.results) != each.run.expected:
-            cause = f" ({each.run.stopped_by})" if each.run.stopped_by else ""
-            yield f"shard {each.number}/{count} in {each.name} is incomplete{cause}"
+        if not shard.run.is_complete or len(shard.run.results) != shard.run.expected:
+            cause = f" ({shard.run.stopped_by})" if shard.run.stopped_by else ""
+            yield f"shard {shard.number}/{count} in {shard.name} is incomplete{cause}"
 
 
 def _joined(shards: Sequence[ReportFile]) -> tuple[dict[str, str], list[CaseResult]]:

@@ -21,7 +21,7 @@ from gpuops.reporting.results import CaseResult, Run
 
 _FAILURES_SHOWN = 8  # in full at the top; the list of cases holds them all
 _STEPS = 4  # shades between no error and the whole limit
-_DTYPE_ORDER = {each.name: position for position, each in enumerate(ALL_DTYPES)}
+_DTYPE_ORDER = {dtype.name: position for position, dtype in enumerate(ALL_DTYPES)}
 # In the order that cases are listed. The mark says what the colour says.
 _VERDICTS = {
     "failed": ("failed", "✕"),
@@ -55,15 +55,15 @@ def html_page(run: Run) -> bytes:
     for result in run.results:
         groups[row_name(result)][result.dtype].append(result)
     cells = [cell for row in groups.values() for cell in row.values()]
-    dtypes = {each.dtype for each in run.results} - {""}
+    dtypes = {result.dtype for result in run.results} - {""}
     page = templates.get_template("page.html.jinja").render(
         run=run,
         headline=_headline(run),
         facts=circumstances(run),
         verdicts=_VERDICTS,
-        counts=Counter(each.verdict for each in run.results),
-        failures=[(case_name(each, run), each) for each in _varied_failures(cells)],
-        dtypes=sorted(dtypes, key=lambda each: (_DTYPE_ORDER.get(each, math.inf), each)),
+        counts=Counter(result.verdict for result in run.results),
+        failures=[(case_name(result, run), result) for result in _varied_failures(cells)],
+        dtypes=sorted(dtypes, key=lambda dtype: (_DTYPE_ORDER.get(dtype, math.inf), dtype)),
         grid={
             name: {dtype: _cell(results) for dtype, results in groups[name].items()}
             for name in sorted(groups)
@@ -86,16 +86,16 @@ def _headline(run: Run) -> str:
 
 def _varied_failures(cells: Sequence[Sequence[CaseResult]]) -> list[CaseResult]:
     """Takes from each operator and dtype in turn, so that one fault cannot crowd out the rest."""
-    queues = filter(None, ([each for each in cell if each.is_bad] for cell in cells))
+    queues = filter(None, ([result for result in cell if result.is_bad] for cell in cells))
     in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*queues)))
     return list(itertools.islice(in_turn, _FAILURES_SHOWN))
 
 
 def _cell(results: Sequence[CaseResult]) -> GridCell:
-    counts: Counter[str] = Counter(each.verdict for each in results)
-    found = [each for each in _VERDICTS if counts[each]]
+    counts: Counter[str] = Counter(result.verdict for result in results)
+    found = [verdict for verdict in _VERDICTS if counts[verdict]]
     summary = counted(len(results), "case") + ": "
-    summary += ", ".join(f"{counts[each]:,} {_VERDICTS[each][0]}" for each in found)
+    summary += ", ".join(f"{counts[verdict]:,} {_VERDICTS[verdict][0]}" for verdict in found)
     if found[0] != "passed":
         return GridCell(found[0], f"{_VERDICTS[found[0]][1]} {counts[found[0]]}", summary)
     worst = max(results, key=_share)
@@ -117,10 +117,12 @@ def _packed(run: Run) -> dict[str, Any]:
     order = list(_VERDICTS)
     numbers: dict[str, int] = {}
     rows = []
-    for each in sorted(run.results, key=lambda each: (order.index(each.verdict), -_share(each))):
-        texts = [each.verdict, row_name(each), each.dtype, measurement(each)]
-        if each.message or each.reason or each.rerun:
-            texts += [f"{each.reason}\n{each.message}".strip(), each.rerun]
+    for result in sorted(
+        run.results, key=lambda result: (order.index(result.verdict), -_share(result))
+    ):
+        texts = [result.verdict, row_name(result), result.dtype, measurement(result)]
+        if result.message or result.reason or result.rerun:
+            texts += [f"{result.reason}\n{result.message}".strip(), result.rerun]
         shared = (numbers.setdefault(text, len(numbers)) for text in texts)
-        rows.append([printable(case_name(each, run)), _share(each), *shared])
+        rows.append([printable(case_name(result, run)), _share(result), *shared])
     return {"rows": rows, "texts": list(map(printable, numbers)), "verdicts": _VERDICTS}

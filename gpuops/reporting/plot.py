@@ -60,7 +60,7 @@ def write_plot(path: Path, results: Sequence[Accuracy], title: str) -> None:
 
 
 def _draw(axes: Any, result: Accuracy) -> None:
-    name = next(each.name for each in result.operator.inputs if not each.dtypes)
+    name = next(declared.name for declared in result.operator.inputs if not declared.dtypes)
     x, errors = widen(bin_values(result.dtype)).astype(np.float64), result.profile
     is_shown = (errors >= 0) & np.isfinite(x)
     top = max(errors[np.isfinite(errors)].max(), 1)

@@ -101,15 +101,15 @@ class Run:
             return (
                 f"the run is incomplete, with {len(self.results)} of {self.expected} results{cause}"
             )
-        cases = [each for each in self.results if each.id != GATE]
-        if all(each.verdict == "skipped" for each in cases):
+        cases = [result for result in self.results if result.id != GATE]
+        if all(case.verdict == "skipped" for case in cases):
             return "every case was skipped" if cases else "no case ran"
         return ""
 
     @property
     def verdict(self) -> Verdict:
         """Passed, failed or blocked."""
-        verdicts = {each.verdict for each in self.results}
+        verdicts = {result.verdict for result in self.results}
         if "failed" in verdicts:
             return "failed"
         return "blocked" if "blocked" in verdicts or self.doubt else "passed"

@@ -19,12 +19,16 @@ def summary_lines(run: Run) -> list[str]:
 
 
 def _lines(run: Run) -> Iterator[str]:
-    excused = Counter((e.verdict, e.reason) for e in run.results if e.verdict in _EXCUSED)
+    excused = Counter(
+        (result.verdict, result.reason) for result in run.results if result.verdict in _EXCUSED
+    )
     for (verdict, reason), count in sorted(excused.items()):
         yield f"{counted(count, 'test')} {_EXCUSED[verdict]}: {reason}"
-    for gate in (each for each in run.results if each.id == GATE and each.verdict == "passed"):
+    for gate in (
+        result for result in run.results if result.id == GATE and result.verdict == "passed"
+    ):
         yield from (f"note: {line}" for line in gate.message.splitlines())
-    yield from (f"warning: {each}" for each in run.warnings)
+    yield from (f"warning: {warning}" for warning in run.warnings)
     if run.doubt:
         yield f"not green: {run.doubt}"
 
@@ -40,16 +44,16 @@ def caveats(results: Sequence[CaseResult]) -> list[str]:
         for (name, dtype), cases in passed.items():
             if set(map(evidence, cases)) - {None} == {0}:
                 dtypes[name].append(dtype)
-        return (f"{name} in {', '.join(sorted(each))}" for name, each in sorted(dtypes.items()))
+        return (f"{name} in {', '.join(sorted(names))}" for name, names in sorted(dtypes.items()))
 
     return [
         *dict.fromkeys(text for result in results for text in result.warnings),
         *(
-            f"nothing was compared for {each}: in each case an output is empty, all NaN or exempt"
-            for each in where_none(lambda result: result.has_compared)
+            f"nothing was compared for {cell}: in each case an output is empty, all NaN or exempt"
+            for cell in where_none(lambda result: result.has_compared)
         ),
         *(
-            f"no kernel was launched for {each}: only what the host computed was compared"
-            for each in where_none(lambda result: result.launches)
+            f"no kernel was launched for {cell}: only what the host computed was compared"
+            for cell in where_none(lambda result: result.launches)
         ),
     ]

@@ -110,8 +110,10 @@ class TerminalReport(ProgressBar):
         self._show_failures(run)
         if lines := summary_lines(run):
             self._console.print("\n".join(["", *lines]))
-        counts = Counter(each.verdict for each in run.results)
-        others = "".join(f", {n} {_TALLY[each]}" for each, n in counts.items() if each in _TALLY)
+        counts = Counter(result.verdict for result in run.results)
+        others = "".join(
+            f", {n} {_TALLY[verdict]}" for verdict, n in counts.items() if verdict in _TALLY
+        )
         self._console.print(
             f"\n{counts['passed']} passed, {counts['failed']} failed{others} "
             f"on {printable(', '.join(run.devices)) or 'no device'} in {run.seconds:.1f} s",
@@ -120,7 +122,7 @@ class TerminalReport(ProgressBar):
 
     def _show_failures(self, run: Run) -> None:
         """Explains the first of each kind. Of the rest, it names the gravest first."""
-        failures = [each for each in run.results if each.is_bad]
+        failures = [result for result in run.results if result.is_bad]
         first: dict[tuple[str, str, str], CaseResult] = {}
         for failure in failures:
             first.setdefault((failure.operator, failure.dtype, failure.cause), failure)
@@ -129,10 +131,13 @@ class TerminalReport(ProgressBar):
             heading, details = printable(failure.describe()).split("\n", 1)
             self._console.print(f"\n{heading}", style="bold red")
             self._console.print(details)
-        rest = [each for each in failures if each not in shown]
-        named = [each for each in rest if each.verdict == "failed"]
-        named.sort(key=lambda each: each.cause not in ("crash", "timeout", "fault"))
-        lines = [f"also failed ({e.cause}): {case_name(e, run)}" for e in named[:_FAILURES_NAMED]]
+        rest = [failure for failure in failures if failure not in shown]
+        named = [failure for failure in rest if failure.verdict == "failed"]
+        named.sort(key=lambda failure: failure.cause not in ("crash", "timeout", "fault"))
+        lines = [
+            f"also failed ({case.cause}): {case_name(case, run)}"
+            for case in named[:_FAILURES_NAMED]
+        ]
         if hidden := len(rest) - len(lines):
             lines.append(f"... and {counted(hidden, 'more case')}, counted in the table")
         if lines:
@@ -142,9 +147,9 @@ class TerminalReport(ProgressBar):
 def _table(results: Sequence[CaseResult]) -> Table:
     table = plain_table("operator", "dtypes", "cases", "result", "worst error")
     for operator, dtypes, row in _rows(results):
-        counts = Counter(each.verdict for each in row if each.verdict != "passed")
+        counts = Counter(result.verdict for result in row if result.verdict != "passed")
         verdict = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        colour = "bold red" if any(each.is_bad for each in row) else "yellow"
+        colour = "bold red" if any(result.is_bad for result in row) else "yellow"
         result = Text(verdict, colour) if verdict else Text("passed", "green")
         names = map(printable, (operator, group_names(dtypes)))
         table.add_row(*names, str(len(row)), result, printable(_worst(row)))
@@ -158,19 +163,19 @@ def _rows(results: Sequence[CaseResult]) -> Iterator[tuple[str, list[str], list[
         cells[row_name(result), result.dtype].append(result)
     rows: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (operator, dtype), cell in cells.items():
-        passed = all(each.verdict == "passed" for each in cell)
+        passed = all(result.verdict == "passed" for result in cell)
         rows[operator, _worst(cell) if passed else dtype].append(dtype)
     for (operator, _), dtypes in sorted(rows.items(), key=lambda row: row[0][0]):
-        yield operator, dtypes, [each for dtype in dtypes for each in cells[operator, dtype]]
+        yield operator, dtypes, [result for dtype in dtypes for result in cells[operator, dtype]]
 
 
 def _worst(results: Sequence[CaseResult]) -> str:
     """Blank where a case failed, since the figure from the others would flatter."""
-    worst = max(results, key=lambda each: each.share_of_limit)
+    worst = max(results, key=lambda result: result.share_of_limit)
     if (
         worst.error is None
         or worst.limit is None
-        or any(each.verdict != "passed" for each in results)
+        or any(result.verdict != "passed" for result in results)
     ):
         return ""
     if not (worst.error or worst.limit):

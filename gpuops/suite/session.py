@@ -36,7 +36,7 @@ def run_suite(settings: Settings, listener: ProgressListener) -> Recorder:
         str(_FOLDER / "test_operators.py"),
         *("-c", str(_FOLDER / "pytest.ini"), f"--rootdir={_FOLDER}", f"--confcutdir={_FOLDER}"),
         *("--disable-plugin-autoload", "-p", "gpuops.pytest_plugin", "-p", "xdist.plugin"),
-        *(word for each in _UNUSED_PLUGINS for word in ("-p", f"no:{each}")),
+        *(word for plugin in _UNUSED_PLUGINS for word in ("-p", f"no:{plugin}")),
         *("--assert=plain", "--capture=no"),
         "-Wignore",  # pytest-xdist would import a user's class of warnings in the controller
     ]

@@ -23,7 +23,7 @@ def _layer_norm(xp: Any, x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
 
 
 def _cos_sim(xp: Any, x: Any, y: Any, *, eps: float, **_: Any) -> Any:
-    x_norm, y_norm = (xp.maximum(xp.sqrt((each * each).sum(axis=-1)), eps) for each in (x, y))
+    x_norm, y_norm = (xp.maximum(xp.sqrt((v * v).sum(axis=-1)), eps) for v in (x, y))
     return (x * y).sum(axis=-1) / (x_norm * y_norm)
 
 

@@ -69,7 +69,9 @@ class CudaGpu:
         assert isinstance(launch.module, CudaModule)
         symbol = launch.module.program.entry(launch.name)
         kernel = cupy.RawModule(path=str(launch.module.path)).get_function(symbol)
-        arguments = (self.as_array(e) if isinstance(e, Tensor) else e for e in launch.arguments)
+        arguments = (
+            self.as_array(arg) if isinstance(arg, Tensor) else arg for arg in launch.arguments
+        )
         return partial(kernel, launch.grid, launch.block, tuple(arguments))
 
     def as_array(self, tensor: Tensor) -> Any:

@@ -71,7 +71,7 @@ def bench(
     from gpuops.cli.bench import Files, bench
     from gpuops.cli.bench_subjects import KernelFlags
 
-    options = (*(f"-D{each}" for each in define or []), *(option or []))
+    options = (*(f"-D{macro}" for macro in define or []), *(option or []))
     flags = KernelFlags(reference, kernel, options, threads, output_init, domain, ulp, rtol, atol)
     files = Files(json, plot, baseline)
     status = bench(

@@ -67,7 +67,7 @@ def check(
     """Find the bugs in a kernel(inputs..., out, n) or a kernel(inputs..., out, rows, cols)."""
     from gpuops.cli.check import check_file
 
-    options = [*(f"-D{each}" for each in define or []), *(option or [])]
+    options = [*(f"-D{macro}" for macro in define or []), *(option or [])]
     status = check_file(
         *(file, reference, kernel, options, dtype or [], threads, domain, device, seed, timeout),
         layouts="aligned" if aligned else "offset",

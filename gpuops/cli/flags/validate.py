@@ -50,5 +50,5 @@ def validate(
 
     flags = dict(context.params)
     flags["list"], flags["last-failed"] = flags.pop("list_only"), flags.pop("last_failed")
-    given = {name: each for name, each in flags.items() if each or each == ""}
+    given = {name: value for name, value in flags.items() if value or value == ""}
     raise typer.Exit(validate(given))

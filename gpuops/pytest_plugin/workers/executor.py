@@ -64,7 +64,7 @@ class Executor:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        config, nodeids = self._config, [each.nodeid for each in items]
+        config, nodeids = self._config, [item.nodeid for item in items]
         facts = {"total": len(set(nodeids)), "fingerprint": fingerprint(map(id_of, nodeids))}
         config.stash[TELL](facts)
         if self._settings.shard:
@@ -73,8 +73,8 @@ class Executor:
             config.stash[TELL]({"sources": source_digests(self._settings.load)})
             kept = shard_of(nodeids, *self._settings.shard)
             others = sorted(set(range(len(items))).difference(kept))
-            config.hook.pytest_deselected(items=[items[each] for each in others])
-            items[:] = [items[each] for each in kept]
+            config.hook.pytest_deselected(items=[items[position] for position in others])
+            items[:] = [items[position] for position in kept]
         if self._settings.names_a_gpu and not config.option.collectonly:
             try:  # even if every test skips, or none asks for it
                 open_device(config)

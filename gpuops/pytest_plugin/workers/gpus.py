@@ -48,7 +48,7 @@ def _visible_gpus(gateway: Gateway) -> list[str]:
     channel.waitclose()
     count = int(output) if output.isdecimal() else 0
     names = map(str, range(count)) if variable is None else variable.split(",")
-    return [each.strip() for each in names][:count]  # CUDA stops at an entry that is no GPU
+    return [name.strip() for name in names][:count]  # CUDA stops at an entry that is no GPU
 
 
 # execnet sends only the source of these two, and runs it in the worker.

@@ -100,7 +100,7 @@ class Recorder:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """With workers, the scheduler calls `begin`."""
-        self.begin([each.nodeid for each in session.items])
+        self.begin([item.nodeid for item in session.items])
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -138,12 +138,14 @@ class Recorder:
         run = self.run
         run.results = list(filter(None, self.results.values()))
         self.learn({"warnings": caveats(run.results)})
-        if session.exitstatus and not any(each.is_bad for each in run.results):
+        if session.exitstatus and not any(result.is_bad for result in run.results):
             run.stopped_by = run.stopped_by or f"pytest's status is {int(session.exitstatus)}"
         if len(run.results) < run.expected:
             run.stopped_by = run.stopped_by or str(session.shouldfail or "")
         run.is_complete = len(run.results) == run.expected and not run.stopped_by
-        cases = (each for nodeid, each in self.results.items() if each and is_of_the_suite(nodeid))
+        cases = (
+            result for nodeid, result in self.results.items() if result and is_of_the_suite(nodeid)
+        )
         remember(self._settings.project, cases)
         try:
             self._write()

@@ -43,7 +43,7 @@ class Scheduler:
     def tests_finished(self) -> bool:
         """A worker starts its last test only once it is told to shut down."""
         is_dealt = self._has_begun and not self._groups
-        return is_dealt and all(len(each) < 2 for each in self._pending.values())
+        return is_dealt and all(len(tests) < 2 for tests in self._pending.values())
 
     @property
     def has_pending(self) -> bool:
