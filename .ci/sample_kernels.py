@@ -8,6 +8,7 @@ import os
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 
 from gpuops.compiler.toolchain import toolchain
 from gpuops.core.kernel import recording
@@ -24,9 +25,8 @@ from gpuops.validation.tiers import TIERS
 def sample() -> list[Operator]:
     families = defaultdict(list)
     for operator in select_operators([]):
-        families[operator._preamble if isinstance(operator, Elementwise) else operator].append(
-            operator
-        )
+        key = operator._preamble if isinstance(operator, Elementwise) else operator
+        families[key].append(operator)
     return [operator for family in families.values() for operator in family[::5]]
 
 
@@ -52,8 +52,6 @@ def problems_of(turn: int) -> list[str]:
 if __name__ == "__main__":
     version = toolchain().version
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        found = [
-            problem for some in pool.map(problems_of, range(len(OPERATORS))) for problem in some
-        ]
+        found = list(chain.from_iterable(pool.map(problems_of, range(len(OPERATORS)))))
     print(*found, f"NVRTC {version}: {len(OPERATORS)} operators, {len(found)} failed", sep="\n")
     sys.exit(bool(found))

@@ -17,7 +17,7 @@ from gpuops.devices.discovery import get_device
 from gpuops.numerics.derived_tolerances import ROUNDED_TWICE
 from gpuops.numerics.dtypes import FLOATS, group_names, is_float
 from gpuops.opdef.operator import Operator
-from gpuops.reporting.declarations import describe_attribute, describe_gradients, group_limits
+from gpuops.reporting.declarations import describe_attribute, describe_gradients, group_tolerances
 from gpuops.validation.accuracy import Accuracy, AccuracySweep
 
 DOCS = Path(__file__).parent
@@ -42,16 +42,16 @@ def operators() -> Iterator[str]:
 
 def _describe(operator: Operator) -> list[str]:
     attributes = [f"`{name}`: {describe_attribute(attr)}." for name, attr in operator.attrs.items()]
-    groups, limits = group_limits(operator), []
-    for (limit, reason), dtypes in groups.items():
+    groups, tolerances = group_tolerances(operator), []
+    for (tolerance, reason), dtypes in groups.items():
         label = group_names(dtypes).replace("float16, bfloat16", "16-bit")
         because = f" ({reason})" if reason not in ("", ROUNDED_TWICE.reason) else ""
-        limits.append(f"{label}: " * (len(groups) > 1) + limit + because)
+        tolerances.append(f"{label}: " * (len(groups) > 1) + tolerance + because)
     return [
         f"`{operator.name}({', '.join(operator.input_names)})`",
         group_names(operator.dtypes),
         "<br>".join([operator.doc.replace("<<", "&lt;&lt;"), *attributes]),
-        "<br>".join(limits),
+        "<br>".join(tolerances),
         "<br>".join(describe_gradients(operator)),
     ]
 
@@ -66,9 +66,8 @@ def accuracy() -> Iterator[str]:
     yield from table("Operator", *map(str, FLOATS), "integers")
     for name, cells in inexact.items():
         whole = [cells[dtype] for dtype in cells if dtype not in map(str, FLOATS)]
-        yield row(
-            [f"`{name}`", *(cells.get(str(dtype), "") for dtype in FLOATS), max(whole, default="")]
-        )
+        floats = [cells.get(str(dtype), "") for dtype in FLOATS]
+        yield row([f"`{name}`", *floats, max(whole, default="")])
     yield from (
         "",
         f"The other {len(names) - len(inexact)} operators showed no error in any dtype.",

@@ -1,5 +1,6 @@
 """Every error that gpuops raises on purpose."""
 
+import traceback
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -61,7 +62,7 @@ class TimeLimit(BaseException):
 class KernelFault(GpuopsError, RuntimeError):
     """A kernel, or its launch, did something illegal.
 
-    `kind` names the rule that it broke. `cause` is equal for faults that one change would mend,
+    `kind` names the rule that it broke. `cause` is equal for faults that one change would fix,
     whatever the thread, the offset or the size.
     """
 
@@ -77,13 +78,20 @@ class ValidationError(GpuopsError, AssertionError):
 
     def __init__(self, *args: object, worst: Any = None) -> None:
         super().__init__(*args)
-        self._worst = worst  # for reports: the element furthest past its limit, if there is one
+        self._worst = worst  # for reports: the element furthest past its tolerance, if any
 
 
 def brief(value: object) -> str:
     """A value for a message: on one line, and cut short if it is long."""
     text = " ".join(map(str.strip, repr(value).splitlines()))
     return text if len(text) <= 100 else text[:97] + "..."
+
+
+def failure_text(error: BaseException) -> str:
+    """Our own errors explain themselves. One from a user's code needs its traceback."""
+    if isinstance(error, GpuopsError):
+        return str(error)
+    return "".join(traceback.format_exception(error)).rstrip()
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.bench.results import Benchmark, Measurement
+from gpuops.bench.results import Benchmark, Counters, Measurement
 from gpuops.reporting.plot import save_picture
 
 MAX_CASES = 200
 _LIBRARIES = {"cupy": "CuPy", "torch": "PyTorch"}
-_COUNTS: dict[str, tuple[Callable[[Any], float], float]] = {  # with the target
+_COUNTS: dict[str, tuple[Callable[[Counters], float], float]] = {  # with the target
     "narrowest access (bytes)": (lambda counts: counts.access_bytes, 16),
     "sector efficiency (%)": (lambda counts: 100 * counts.sector_efficiency, 95),
     "reads of an input": (lambda counts: counts.reads, 1),
@@ -33,15 +33,12 @@ def write_chart(path: Path, benchmark: Benchmark) -> None:
     if is_timed:
         _draw_times(panels[0], cases)
     else:
-        for axes, (label, (figure_of, target)) in zip(panels, _COUNTS.items(), strict=True):
-            axes.barh(
-                range(len(cases)), [figure_of(case.counts) if case.counts else 0 for case in cases]
-            )
+        for axes, (label, (counter, target)) in zip(panels, _COUNTS.items(), strict=True):
+            values = [counter(case.counts) if case.counts else 0 for case in cases]
+            axes.barh(range(len(cases)), values)
             axes.axvline(target, color="grey", linestyle="--")
             axes.set_xlabel(label)
-    labels = [
-        case.name if case.verdict == "passed" else f"{case.name} ({case.verdict})" for case in cases
-    ]
+    labels = [case.name + f" ({case.verdict})" * (case.verdict != "passed") for case in cases]
     panels[0].set_yticks(range(len(cases)), labels, fontsize="small", parse_math=False)
     panels[0].set_ylim(len(cases) - 0.5, -0.5)
     save_picture(path, figure)

@@ -71,7 +71,7 @@ class Counts:
         return self.bytes_read(tensor) / tensor.nbytes
 
     def worst_conflict(self) -> tuple[int, str]:
-        """Its ways and its place. One way is no conflict, and has no place."""
+        """The worst bank conflict's ways and source line. One way is no conflict, at no line."""
         conflicts = [
             (access.ways, place(access.location))
             for launch in self.launches

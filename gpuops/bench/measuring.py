@@ -1,6 +1,5 @@
 """Validates one case, and then counts or times it."""
 
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 from gpuops import ops
 from gpuops.bench.counts import Counts, counting
 from gpuops.bench.problems import Launching, OperatorProblem
-from gpuops.bench.results import Figures, Measurement, Times, Timing
+from gpuops.bench.results import Counters, Measurement, Times, Timing
 from gpuops.bench.staging import Staged, sample_of
 from gpuops.bench.targets import HOST_OPERATOR
 from gpuops.bench.timing import Gpu, device_time, host_times
@@ -16,13 +15,13 @@ from gpuops.bench.workloads import Workload, operator_workloads
 from gpuops.catalog import REGISTRY
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
-from gpuops.errors import DeviceError, GpuopsError, UsageError
+from gpuops.errors import DeviceError, GpuopsError, UsageError, failure_text
 from gpuops.numerics.dtypes import as_dtype
 
 
 def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measurement, Counts]:
     case, counts = Measurement(workload.name, workload.family), Counts()
-    with _noting_failure(case):
+    with _recording_failure(case):
         problem = workload.problem("counts")
         hosts = problem.draw(seed)
         problem.validate(hosts, device, seed)
@@ -31,13 +30,13 @@ def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measureme
             staged.run()
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
         case.kernels = [launch.kernel for launch in counts.launches]
-        case.counts = _figures(counts, staged, all_are_full=workload.family == "matmul")
+        case.counts = _counters(counts, staged, all_are_full=workload.family == "matmul")
     return case, counts
 
 
 def time_case(workload: Workload, device: Device, seed: int, gpu: Gpu) -> Measurement:
     case = Measurement(workload.name, workload.family)
-    with _noting_failure(case), _finding_faults(device):
+    with _recording_failure(case), _finding_faults(device):
         gpu.release()
         problem = workload.problem("times")
         sample = sample_of(workload, problem)
@@ -88,14 +87,13 @@ def _works(run: Launching) -> bool:
 
 
 @contextmanager
-def _noting_failure(case: Measurement) -> Iterator[None]:
+def _recording_failure(case: Measurement) -> Iterator[None]:
     try:
         yield
     except (DeviceError, UsageError, MemoryError) as error:
         case.verdict, case.message = "blocked", str(error) or "the host is out of memory"
     except (Exception, SystemExit) as error:  # a user's launcher or reference may raise anything
-        is_ours = isinstance(error, GpuopsError)
-        case.verdict, case.message = "failed", str(error) if is_ours else traceback.format_exc()
+        case.verdict, case.message = "failed", failure_text(error)
 
 
 @contextmanager
@@ -115,13 +113,15 @@ def _first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
-def _figures(counts: Counts, staged: Staged, all_are_full: bool) -> Figures:
+def _counters(counts: Counts, staged: Staged, all_are_full: bool) -> Counters:
     operands = [*staged.inputs, *staged.outputs]
     largest = max(tensor.size for tensor in staged.inputs)
     full = [tensor for tensor in operands if all_are_full or tensor.size >= largest]
     resources, accesses = [launch.resources for launch in counts.launches], counts.accesses()
+    reads = [counts.reads(tensor) for tensor in full if tensor in staged.inputs and tensor.size]
+    shared = [access for launch in counts.launches for access in launch.shared_accesses]
     ways, place = counts.worst_conflict()
-    return Figures(
+    return Counters(
         registers=max((usage.registers for usage in resources), default=0),
         spill_bytes=sum(usage.spill_bytes for usage in resources),
         local_bytes=max((usage.local_bytes for usage in resources), default=0),
@@ -129,13 +129,8 @@ def _figures(counts: Counts, staged: Staged, all_are_full: bool) -> Figures:
         requests=sum(access.requests for access in accesses),
         needed_bytes=sum(access.needed for access in accesses),
         sector_bytes=sum(access.touched for access in accesses),
-        reads=max(
-            (counts.reads(tensor) for tensor in full if tensor in staged.inputs and tensor.size),
-            default=0.0,
-        ),
+        reads=max(reads, default=0.0),
         conflict_ways=ways,
         conflict_at=place,
-        bank_passes=sum(
-            access.passes for launch in counts.launches for access in launch.shared_accesses
-        ),
+        bank_passes=sum(access.passes for access in shared),
     )

@@ -105,13 +105,11 @@ class KernelProblem:
             reference.exact(reference.samples([(rows, *rest)] * len(self.layouts)))
             for rows in (2, 3)
         )
-        return [
-            TensorSpec(
-                tuple(m + (n - m) * (height - 2) for m, n in zip(a.shape, b.shape, strict=True)),
-                dtype,
-            )
-            for a, b, dtype in zip(two, three, reference.dtypes, strict=True)
-        ]
+        specs = []
+        for a, b, dtype in zip(two, three, reference.dtypes, strict=True):
+            shape = tuple(m + (n - m) * (height - 2) for m, n in zip(a.shape, b.shape, strict=True))
+            specs.append(TensorSpec(shape, dtype))
+        return specs
 
     @property
     def output_init(self) -> float | None:
@@ -124,20 +122,20 @@ class KernelProblem:
         observation = self.subject.observe(Scenario(tuple(hosts)))
         if observation.exception:
             raise observation.exception
-        _refuse(observation.symptoms)
+        _raise_for(observation.symptoms)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
         options, reference = self.subject.options, self.subject.reference
         exact, scenario = reference.exact(hosts), Scenario(tuple(hosts))
         for i, values in enumerate(zip(results, exact, reference.rounded(exact), strict=True)):
-            _refuse([*Judge(options, reference, scenario, i, *values).symptoms()])
+            _raise_for([*Judge(options, reference, scenario, i, *values).symptoms()])
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching:
         arguments: list[Any] = list(map(for_launcher, (*inputs, *outputs)))
         return partial(self.subject.launcher, *arguments)
 
 
-def _refuse(symptoms: Sequence[Symptom]) -> None:
+def _raise_for(symptoms: Sequence[Symptom]) -> None:
     for symptom in symptoms:
         if symptom.kind not in (UNDERFLOW, CANCELLATION):  # of which a check only warns
             raise ValidationError(f"{symptom.kind}: {symptom.details}")

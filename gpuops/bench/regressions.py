@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from gpuops.bench.results import FORMAT, Benchmark, Figures, Measurement, Timing
+from gpuops.bench.results import FORMAT, Benchmark, Counters, Measurement, Timing
 from gpuops.errors import UsageError
 
 _DRIFT = 0.03  # between runs, which the spread within a run does not show
@@ -55,7 +55,7 @@ def _changes(old: Measurement, new: Measurement) -> Iterator[str]:
     elif old.times and new.times:
         yield from _slowdown(old.times.own, new.times.own)
     elif old.counts and new.counts:
-        yield from _rises(old.counts, new.counts)
+        yield from _increases(old.counts, new.counts)
 
 
 def _slowdown(old: Timing, new: Timing) -> Iterator[str]:
@@ -67,7 +67,7 @@ def _slowdown(old: Timing, new: Timing) -> Iterator[str]:
         )
 
 
-def _rises(old: Figures, new: Figures) -> Iterator[str]:
+def _increases(old: Counters, new: Counters) -> Iterator[str]:
     worse = [name for name in _COSTS if not getattr(new, name) <= getattr(old, name)]
     for name in worse + ["access_bytes"] * (new.access_bytes < old.access_bytes):
         yield f"{name} went from {getattr(old, name):,} to {getattr(new, name):,}"

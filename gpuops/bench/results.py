@@ -26,7 +26,7 @@ class Timing:
 class Times:
     own: Timing
     beside: dict[str, Timing]  # copy, and cupy and torch where they ran
-    megahertz: float  # of the multiprocessors, just after
+    megahertz: float  # the SM clock, just after
 
     def speedup(self, name: str) -> float | None:
         """Over the copy, this is the share of its bandwidth."""
@@ -35,8 +35,8 @@ class Times:
 
 
 @dataclass(frozen=True)
-class Figures:
-    """Counts. A full operand is one at least as large as the largest input, in elements."""
+class Counters:
+    """A full operand is one at least as large as the largest input, in elements."""
 
     registers: int
     spill_bytes: int
@@ -46,7 +46,7 @@ class Figures:
     needed_bytes: int
     sector_bytes: int
     reads: float  # of the full input that is read most
-    conflict_ways: int
+    conflict_ways: int  # of the worst bank conflict
     conflict_at: str
     bank_passes: int
 
@@ -69,7 +69,7 @@ class Measurement:
     verdict: Literal["passed", "failed", "blocked"] = "passed"
     message: str = ""  # why it did not pass, or else which peers could not run
     times: Times | None = None
-    counts: Figures | None = None
+    counts: Counters | None = None
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,8 @@ class Staged:
         for position, spec in enumerate(problem.output_specs):
             large, start = Enlarged(spec.shape or ()), problem.output_init
             self._guarded.add_output(f"out{position}", spec, large=large, start=start)
-        self.inputs, self.outputs = (
-            [*self._guarded.inputs.values()],
-            [*self._guarded.outputs.values()],
-        )
+        self.inputs = list(self._guarded.inputs.values())
+        self.outputs = list(self._guarded.outputs.values())
         self.run = problem.bind(self.inputs, self.outputs)
 
     @property

@@ -5,27 +5,17 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from gpuops.bench.results import Benchmark, Figures, Measurement, TargetOutcome, Times
+from gpuops.bench.results import Benchmark, Counters, Measurement, TargetOutcome, Times
 from gpuops.reporting.terminal import plain_table
 
 _NOISY_SPREAD = 0.05
 _THROTTLED = 0.75  # of the fastest clock in the run
-_HEADINGS = {
-    "times": ("time (us)", "spread", "GB/s", "of copy", "vs CuPy", "vs PyTorch"),
-    "counts": (
-        "registers",
-        "spills (B)",
-        "local (B)",
-        "access (B)",
-        "sectors",
-        "reads",
-        "conflict",
-    ),
-}
+_TIMES = ("time (us)", "spread", "GB/s", "of copy", "vs CuPy", "vs PyTorch")
+_COUNTS = ("registers", "spills (B)", "local (B)", "access (B)", "sectors", "reads", "conflict")
 
 
 def case_table(benchmark: Benchmark) -> Table:
-    table = plain_table("case", *_HEADINGS[benchmark.kind])
+    table = plain_table("case", *(_TIMES if benchmark.kind == "times" else _COUNTS))
     for column in table.columns[1:]:
         column.justify = "right"
     for case in benchmark.cases:
@@ -49,7 +39,7 @@ def _time_cells(case: Measurement, times: Times) -> list[str]:
     ]
 
 
-def _count_cells(counts: Figures) -> list[str]:
+def _count_cells(counts: Counters) -> list[str]:
     return [
         *map(str, (counts.registers, counts.spill_bytes, counts.local_bytes, counts.access_bytes)),
         f"{counts.sector_efficiency:.1%}",

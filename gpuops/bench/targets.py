@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpuops.bench.results import Benchmark, Figures, Measurement, TargetOutcome, Times
+from gpuops.bench.results import Benchmark, Counters, Measurement, TargetOutcome, Times
 
 HOST_OPERATOR = "add"
 
@@ -14,8 +14,8 @@ class _Speed(NamedTuple):
     against: tuple[str, ...]  # the fastest of them that ran
     least: float
 
-    def is_met(self, times: Times) -> bool | None:
-        speedups = list(filter(None, map(times.speedup, self.against)))
+    def is_met(self, times: Times | None) -> bool | None:
+        speedups = list(filter(None, map(times.speedup, self.against))) if times else []
         return min(speedups) >= self.least if speedups else None
 
 
@@ -36,7 +36,7 @@ _HOST = {
 }
 _MEMORY_BOUND = (*_LIGHT, "transposed", *_ROWS)
 _ALL = (*_MEMORY_BOUND, "matmul")
-_COUNTS: dict[str, tuple[tuple[str, ...], Callable[[Figures], bool]]] = {
+_COUNTS: dict[str, tuple[tuple[str, ...], Callable[[Counters], bool]]] = {
     "no spills": (_ALL, lambda counts: not counts.spill_bytes),
     "16-byte accesses": (_ALL, lambda counts: counts.access_bytes >= 16),
     "95% sector efficiency": (_ALL, lambda counts: counts.sector_efficiency >= 0.95),
@@ -51,11 +51,8 @@ def has_host_targets(names: Sequence[str]) -> bool:
 
 def outcomes(benchmark: Benchmark) -> list[TargetOutcome]:
     """Of each target that some case has. A run of counts gives the times as not measured."""
-    return [
-        target
-        for target in _outcomes(benchmark)
-        if target.met or target.missed or target.not_measured
-    ]
+    targets = _outcomes(benchmark)
+    return [target for target in targets if target.met or target.missed or target.not_measured]
 
 
 def _outcomes(benchmark: Benchmark) -> Iterator[TargetOutcome]:
@@ -63,24 +60,20 @@ def _outcomes(benchmark: Benchmark) -> Iterator[TargetOutcome]:
         return [case for case in benchmark.cases if case.family in families]
 
     for text, (families, test) in _COUNTS.items() if benchmark.kind == "counts" else ():
-        yield _sorted(
-            text,
-            {case.name: test(case.counts) if case.counts else None for case in having(families)},
-        )
+        cases = having(families)
+        verdicts = {case.name: test(case.counts) if case.counts else None for case in cases}
+        yield _outcome(text, verdicts)
     for speed in _SPEEDS:
-        verdicts = {
-            case.name: speed.is_met(case.times) if case.times else None
-            for case in having(speed.families)
-        }
-        yield _sorted(speed.text, verdicts)
+        verdicts = {case.name: speed.is_met(case.times) for case in having(speed.families)}
+        yield _outcome(speed.text, verdicts)
     if benchmark.host or has_host_targets([case.name for case in benchmark.cases if case.family]):
         for text, (own, other, most) in _HOST.items():
             ours, theirs = benchmark.host.get(own), benchmark.host.get(other)
             is_met = ours.microseconds <= most * theirs.microseconds if ours and theirs else None
-            yield _sorted(text, {own: is_met})
+            yield _outcome(text, {own: is_met})
 
 
-def _sorted(target: str, verdicts: dict[str, bool | None]) -> TargetOutcome:
+def _outcome(target: str, verdicts: dict[str, bool | None]) -> TargetOutcome:
     met, missed, unknown = (
         [name for name, verdict in verdicts.items() if verdict is wanted]
         for wanted in (True, False, None)

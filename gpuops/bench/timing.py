@@ -31,12 +31,12 @@ class Gpu(Protocol):
         """Keeps the stream busy."""
 
     def megahertz(self) -> float:
-        """The clock of the multiprocessors during the last hold."""
+        """The SM clock during the last hold."""
 
     def flush_l2(self) -> None: ...
 
     def mark(self) -> Any:
-        """An event, for `elapsed`."""
+        """Records an event, for `elapsed`."""
 
     def elapsed(self, start: Any, stop: Any) -> float:
         """In microseconds."""
@@ -63,16 +63,16 @@ def device_time(gpu: Gpu, run: Launching, bytes_moved: int) -> Timing:
     run()  # it may compile
     gpu.synchronize()
     gpu.hold(_HOLD_MICROSECONDS)
-    marks = []
+    events = []
     for _ in range(_WARM_UPS + _REPEATS):
         if bytes_moved < _BEYOND_L2 * gpu.l2_bytes:
             gpu.flush_l2()
         start = gpu.mark()
         run()
-        marks.append((start, gpu.mark()))
+        events.append((start, gpu.mark()))
     gpu.hold(100)  # to read the clock before it recovers from any throttling
     gpu.synchronize()
-    return _summary([gpu.elapsed(*events) for events in marks[_WARM_UPS:]])
+    return _summary([gpu.elapsed(*pair) for pair in events[_WARM_UPS:]])
 
 
 def host_times(gpu: Gpu, runs: Mapping[str, Launching]) -> dict[str, Timing]:

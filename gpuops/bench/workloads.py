@@ -134,9 +134,8 @@ def kernel_workload(name: str, subject: Subject, shape: Shape | None) -> Workloa
     options = subject.options
     row = (1024,) * (len(options.modest_shapes[0]) - 1)
     if shape is not None and len(shape) != 1 + len(row):
-        raise UsageError(
-            f"{name} takes a shape such as {_label((4096, *row))}, not {_label(shape)}"
-        )
+        example = _label((4096, *row))
+        raise UsageError(f"{name} takes a shape such as {example}, not {_label(shape)}")
     dtype = max(options.dtypes, key=lambda dtype: dtype.itemsize)
     return Workload(
         f"{name}/{dtype}/{_label(shape) if shape else options.space.name}",
@@ -147,11 +146,8 @@ def kernel_workload(name: str, subject: Subject, shape: Shape | None) -> Workloa
 
 
 def _sizes(row: Shape, dtype: DType) -> tuple[Shape, Shape]:
-    counted, timed = (
-        (elements // math.prod(row), *row)
-        for elements in (_COUNTED_ELEMENTS, _TIMED_BYTES // dtype.itemsize)
-    )
-    return counted, timed
+    length, timed_elements = math.prod(row), _TIMED_BYTES // dtype.itemsize
+    return (_COUNTED_ELEMENTS // length, *row), (timed_elements // length, *row)
 
 
 def _label(shape: Shape) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuops import __version__
-from gpuops.cli.flags import accuracy, bench, catalog, check, crosscheck, report, validate
+from gpuops.cli.flags import catalog, kernels, numerics, validate
 from gpuops.cli.status import Status
 from gpuops.errors import DeviceError, GpuopsError, TimeLimit, UsageError
 
@@ -30,19 +30,18 @@ def _add(command: Callable[..., None], name: str | None = None, takes_dashes: bo
         except SystemExit as error:  # a command itself ends with typer.Exit
             if isinstance(error.__context__, BrokenPipeError):  # rich's way to end quietly
                 raise
-            raise UsageError(
-                f"your code called sys.exit({error.code!r}), so nothing passed"
-            ) from error
+            message = f"your code called sys.exit({error.code!r}), so nothing passed"
+            raise UsageError(message) from error
 
     app.command(name, context_settings={"ignore_unknown_options": takes_dashes})(guarded)
 
 
 _add(validate.validate, takes_dashes=True)
-_add(report.report)
-_add(check.check)
-_add(accuracy.accuracy)
-_add(bench.bench)
-_add(crosscheck.crosscheck)
+_add(validate.report)
+_add(kernels.check)
+_add(numerics.accuracy)
+_add(kernels.bench)
+_add(numerics.crosscheck)
 _add(catalog.list_operators, "list")
 _add(catalog.describe)
 _add(catalog.infer, takes_dashes=True)  # so that a constant such as -1,4 is not taken for a flag

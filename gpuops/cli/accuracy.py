@@ -1,17 +1,15 @@
-"""`gpuops accuracy`."""
+"""`gpuops accuracy`: sweeps each operator's inputs for its worst error."""
 
 import textwrap
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.cli.catalog import load_users_modules
 from gpuops.cli.status import Status, describe_run
 from gpuops.devices.discovery import get_device
-from gpuops.errors import DeviceError, GpuopsError, UsageError
-from gpuops.jobs.selection import select_operators
+from gpuops.errors import DeviceError, UsageError, failure_text
+from gpuops.jobs.selection import select_operators, supported_dtypes
 from gpuops.jobs.settings import parse_seed
-from gpuops.numerics.dtypes import as_dtype
 from gpuops.reporting.accuracy import accuracy_table
 from gpuops.reporting.plot import check_plot, write_plot
 from gpuops.reporting.terminal import ProgressBar, plain_console
@@ -29,24 +27,23 @@ def accuracy(
 ) -> Status:
     seed, device = parse_seed(seed_text), get_device(device_name)
     load_users_modules(modules)
-    surveys = _surveys(patterns, dtype_names, exhaustive)
+    sweeps = _sweeps(patterns, dtype_names, exhaustive)
     if plot:
-        check_plot(plot, surveys)
+        check_plot(plot, sweeps)
 
     console, results, failures = plain_console(), [], {}
     console.print(f"{describe_run(device)}\nseed {seed}", style="bold")
     with ProgressBar(console, in_logs=exhaustive) as bar:
-        bar.start(sum(map(len, surveys)))
-        for survey in surveys:
-            bar.label = name = f"{survey.operator.name} {survey.dtype}"
+        bar.start(sum(map(len, sweeps)))
+        for sweep in sweeps:
+            bar.label = name = f"{sweep.operator.name} {sweep.dtype}"
             try:
-                results.append(survey.run(device, seed, bar.advance))
+                results.append(sweep.run(device, seed, bar.advance))
                 failures[name] = results[-1].failure
             except DeviceError:
                 raise
             except (Exception, SystemExit) as error:  # a user's code may raise anything
-                is_ours = isinstance(error, GpuopsError)
-                failures[name] = str(error) if is_ours else traceback.format_exc().rstrip()
+                failures[name] = failure_text(error)
     console.print()
     console.print(accuracy_table(results), soft_wrap=False)
     for name in filter(failures.get, failures):
@@ -57,19 +54,17 @@ def accuracy(
     return Status.WRONG if any(failures.values()) else Status.PASSED
 
 
-def _surveys(
+def _sweeps(
     patterns: Sequence[str], dtype_names: Sequence[str], exhaustive: bool
 ) -> list[AccuracySweep]:
-    operators, wanted = select_operators(patterns), list(map(as_dtype, dtype_names))
-    for dtype in wanted:
-        if not any(dtype in operator.dtypes for operator in operators):
-            raise UsageError(f"none of these operators takes {dtype}")
-    surveys = [
+    operators = select_operators(patterns)
+    wanted = supported_dtypes(operators, dtype_names)
+    sweeps = [
         AccuracySweep(operator, dtype, exhaustive)
         for operator in operators
         for dtype in operator.dtypes
         if not wanted or dtype in wanted
     ]
-    if exhaustive and not any(sweep.is_exhaustive for sweep in surveys):
+    if exhaustive and not any(sweep.is_exhaustive for sweep in sweeps):
         raise UsageError("--exhaustive needs an elementwise operator that takes every float32")
-    return surveys
+    return sweeps

@@ -1,4 +1,4 @@
-"""`gpuops bench`."""
+"""`gpuops bench`: times kernels on a GPU, or counts their accesses without one."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -35,6 +35,7 @@ from gpuops.reporting.plot import check_picture
 from gpuops.reporting.terminal import ProgressBar, plain_console
 
 _HOST_CASE = f"{HOST_OPERATOR}/float32/host"
+_NOT_TIMED = f"These are counts, not times: from the {ARCHITECTURE} build and the CPU device."
 
 
 class Files(NamedTuple):
@@ -79,9 +80,7 @@ def bench(
     console, details = plain_console(), list[str]()
     console.print(describe_run(device), style="bold")
     if not gpu:
-        console.print(
-            f"These are counts, not times: from the {ARCHITECTURE} build and the CPU device."
-        )
+        console.print(_NOT_TIMED)
     measuring = partial(_measuring, run, files.json, timeout)
     try:
         if gpu and has_host_targets([workload.name for workload in workloads if workload.family]):

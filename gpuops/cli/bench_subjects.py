@@ -15,8 +15,7 @@ from gpuops.core.kernel import Kernel, source_of
 from gpuops.core.spec import Shape, as_shape
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError
-from gpuops.jobs.selection import select_operators
-from gpuops.numerics.dtypes import as_dtype
+from gpuops.jobs.selection import select_operators, supported_dtypes
 
 
 class KernelFlags(NamedTuple):
@@ -42,15 +41,8 @@ def choose_workloads(
     if flags != KernelFlags() or any(subject.lower().endswith(".cu") for subject in subjects):
         return [_of_file(subjects, dtype_names, shape, flags, device)]
     operators = select_operators(subjects) if subjects else list(map(REGISTRY.find, WITH_TARGETS))
-    dtypes = list(dict.fromkeys(map(as_dtype, dtype_names)))
-    for dtype in dtypes:
-        if not any(dtype in operator.dtypes for operator in operators):
-            raise UsageError(f"none of these operators takes {dtype}")
-    return [
-        workload
-        for operator in operators
-        for workload in operator_workloads(operator, dtypes, shape)
-    ]
+    dtypes = supported_dtypes(operators, dtype_names)
+    return [workload for op in operators for workload in operator_workloads(op, dtypes, shape)]
 
 
 def _parse_shape(text: str) -> Shape:
@@ -92,6 +84,5 @@ def _of_file(
         rtol=flags.rtol,
         atol=flags.atol,
     )
-    return kernel_workload(
-        kernel.name, Subject(launch, options, Reference(reference, options), device), shape
-    )
+    subject = Subject(launch, options, Reference(reference, options), device)
+    return kernel_workload(kernel.name, subject, shape)

@@ -1,4 +1,4 @@
-"""`gpuops list` and `gpuops describe`."""
+"""`gpuops list` and `gpuops describe`, and the loading of users' operators."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +10,7 @@ from gpuops.numerics.dtypes import group_names
 from gpuops.opdef.elementwise import Elementwise
 from gpuops.opdef.inputs import Input
 from gpuops.opdef.operator import Operator, signature_of
-from gpuops.reporting.declarations import (
-    describe_attribute,
-    describe_data,
-    describe_gradients,
-    group_limits,
-)
+from gpuops.reporting import declarations
 from gpuops.reporting.terminal import plain_console, plain_table
 
 _KINDS = {
@@ -47,18 +42,17 @@ def describe(name: str, modules: Sequence[str]) -> None:
     console.print(f"{name}{signature_of(operator)}", style="bold")
     if operator.doc:
         console.print(operator.doc)
+    attrs = operator.attrs.items()
     sections = {
         "kernel": [operator.formula.expression] if isinstance(operator, Elementwise) else [],
         "inputs": [_describe_input(declared, operator) for declared in operator.inputs],
-        "attributes": [
-            f"{name}: {describe_attribute(attr)}" for name, attr in operator.attrs.items()
-        ],
-        "data": describe_data(operator),
+        "attributes": [f"{key}: {declarations.describe_attribute(attr)}" for key, attr in attrs],
+        "data": declarations.describe_data(operator),
         "tolerances": [
-            f"{group_names(dtypes)}: {limit}" + (f" ({reason})" if reason else "")
-            for (limit, reason), dtypes in group_limits(operator).items()
+            f"{group_names(dtypes)}: {tolerance}" + (f" ({reason})" if reason else "")
+            for (tolerance, reason), dtypes in declarations.group_tolerances(operator).items()
         ],
-        "gradients": describe_gradients(operator),
+        "gradients": declarations.describe_gradients(operator),
     }
     for heading, lines in sections.items():
         if lines:

@@ -1,4 +1,4 @@
-"""`gpuops check`."""
+"""`gpuops check`: looks for bugs in a kernel in a file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ def check_file(
     device_name: str | None,
     seed_text: str,
     timeout: float,
-    **contract: Any,
+    **check_options: Any,
 ) -> Status:
     seed, device = parse_seed(seed_text), get_device(device_name)
     try:
@@ -35,13 +35,8 @@ def check_file(
             kernel = Kernel.from_file(path, kernel_name, options)
             launch = PlainLauncher(kernel, dtype_names, threads)
             inputs, outputs, shapes = launch.inputs, launch.outputs, launch.shapes
-            chosen: dict[str, Any] = {
-                "output": outputs,
-                "domain": bounds,
-                "device": device,
-                "seed": seed,
-            }
-            report = check(launch, reference, inputs, shapes, **chosen, **contract)
+            check_options |= {"output": outputs, "domain": bounds, "device": device, "seed": seed}
+            report = check(launch, reference, inputs, shapes, **check_options)
     except CompileError as error:
         return report_uncompiled(error)
 

@@ -1,4 +1,4 @@
-"""`gpuops crosscheck`."""
+"""`gpuops crosscheck`: compares the CPU device with a GPU, or with a record of one."""
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ from gpuops.validation.tiers import TIERS
 Item = TypeVar("Item", str, Entry)  # a case's id, or what a record has of the case
 
 
-class Choice(NamedTuple):
+class CaseFilter(NamedTuple):
     patterns: Sequence[str]
     dtypes: Sequence[str]
     ids: Sequence[str]
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 
     def ids_in(self, tier: str) -> list[str]:
         cases = select_cases(self.patterns, tier, self.ids)
-        return [case.id for case in (select_dtypes(cases, self.dtypes) if self.dtypes else cases)]
+        return [case.id for case in select_dtypes(cases, self.dtypes)]
 
 
 class Workers(NamedTuple):
@@ -48,14 +48,14 @@ class Workers(NamedTuple):
 
 
 def against_a_gpu(
-    choice: Choice, device_name: str, seed_text: str, save: Path | None, workers: Workers
+    chosen: CaseFilter, device_name: str, seed_text: str, save: Path | None, workers: Workers
 ) -> Status:
     if device_name in ("cpu", "auto"):
         raise UsageError("crosscheck needs cuda or cuda:N; without a GPU, --replay a record")
     seed = parse_seed(seed_text)
     check_writable([save])
-    load_users_modules(choice.modules)
-    gpu, ids = get_device(device_name), choice.ids_in("quick")
+    load_users_modules(chosen.modules)
+    gpu, ids = get_device(device_name), chosen.ids_in("quick")
     versions = {"gpuops": __version__, "nvrtc": toolchain().version}
     if driver := driver_version():
         versions["driver"] = "{}.{}".format(*driver)
@@ -69,13 +69,13 @@ def against_a_gpu(
 
     def finish() -> Status:
         flags = ["--device", gpu.name, "--seed", str(seed)]
-        status = _conclude(_in_order(found, ids), choice, flags)
+        status = _conclude(_in_order(found, ids), chosen, flags)
         if save and (count := write_record()):
             print(f"saved {counted(count, 'case')} in {save}")
         return status
 
     heading = f"{describe_run(gpu)}\nagainst the CPU device, seed {seed}"
-    job = _job(choice, partial(_live, gpu.name, seed), gpu.name)
+    job = _job(chosen, partial(_live, gpu.name, seed), gpu.name)
     try:
         with closing(_run(heading, job, ids, workers)) as batches:
             for outcomes in batches:
@@ -83,7 +83,7 @@ def against_a_gpu(
                 if any(outcome.entry for outcome in outcomes):
                     with suppress(UsageError):  # the last write reports it, after the findings
                         write_record()
-    except (KeyboardInterrupt, DeviceError):  # time on a GPU is too dear to lose
+    except (KeyboardInterrupt, DeviceError):  # time on a GPU is too costly to lose
         if found:
             finish()
             print("the run stopped early, and the other cases were not compared", flush=True)
@@ -91,21 +91,21 @@ def against_a_gpu(
     return finish()
 
 
-def against_a_record(choice: Choice, path: Path, workers: Workers) -> Status:
+def against_a_record(chosen: CaseFilter, path: Path, workers: Workers) -> Status:
     record = FORMAT.read(path, Record)
-    load_users_modules(choice.modules)
+    load_users_modules(chosen.modules)
     entries = {entry.id: entry for entry in record.entries}
-    if choice.patterns or choice.dtypes or choice.ids:
-        entries = {id: entries[id] for id in choice.ids_in("full") if id in entries}
+    if chosen.patterns or chosen.dtypes or chosen.ids:
+        entries = {id: entries[id] for id in chosen.ids_in("full") if id in entries}
     versions = "".join(f", {name} {version}" for name, version in record.versions.items())
     heading = (
         f"{describe_run(get_device('cpu'))}\n"
         f"against a record of {record.device}{versions}, seed {record.seed}"
     )
-    job = _job(choice, partial(_replay, record.seed), "cpu")
+    job = _job(chosen, partial(_replay, record.seed), "cpu")
     batches = _run(heading, job, list(entries.values()), workers)
     found = {outcome.id: outcome for outcomes in batches for outcome in outcomes}
-    return _conclude(_in_order(found, entries), choice, ["--replay", str(path)])
+    return _conclude(_in_order(found, entries), chosen, ["--replay", str(path)])
 
 
 def _in_order(found: dict[str, Outcome], ids: Iterable[str]) -> list[Outcome]:
@@ -122,12 +122,12 @@ def _group_of(id: str) -> str:
 
 
 def _job(
-    choice: Choice,
+    chosen: CaseFilter,
     compare: Callable[[Sequence[Item]], Iterator[Outcome | None]],
     device_name: str,
 ) -> Job[Item, Outcome | None]:
     return Job(
-        prepare=partial(_prepare, choice.modules, device_name),
+        prepare=partial(_prepare, chosen.modules, device_name),
         run=compare,
         is_usable=partial(_is_usable, device_name),
         lost=_lost,
@@ -195,8 +195,8 @@ def _run(
                 bar.advance()
 
 
-def _conclude(outcomes: Sequence[Outcome], choice: Choice, flags: list[str]) -> Status:
-    loads = [word for module in choice.modules for word in ("--load", module)]
+def _conclude(outcomes: Sequence[Outcome], chosen: CaseFilter, flags: list[str]) -> Status:
+    loads = [word for module in chosen.modules for word in ("--load", module)]
     kinds = {outcome.kind for outcome in outcomes}
     show_outcomes(plain_console(), outcomes, ["gpuops", "crosscheck", *flags, *loads])
     if "unexplained" in kinds:

@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import metadata
 
 from gpuops import __version__
@@ -17,10 +18,9 @@ _CUPY_PACKAGES = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
 
 
 def doctor(device_name: str | None) -> Status:
+    python = f"Python {platform.python_version()}, {platform.platform()}"
     checks: dict[str, Callable[[], str]] = {
-        "gpuops": lambda: (
-            f"{__version__}, Python {platform.python_version()}, {platform.platform()}"
-        ),
+        "gpuops": lambda: f"{__version__}, {python}",
         "packages": _packages,
         "driver": _driver,
         "CuPy": _cupy,
@@ -37,10 +37,9 @@ def doctor(device_name: str | None) -> Status:
             raise
         except (GpuopsError, ImportError, OSError) as error:
             status = Status.WRONG if isinstance(error, ValidationError) else Status.ENVIRONMENT
-            remedy = (
-                "" if isinstance(error, GpuopsError) else ". Reinstall gpuops in a new environment."
-            )
-            finding = f"PROBLEM: {error}{remedy}"
+            finding = f"PROBLEM: {error}"
+            if not isinstance(error, GpuopsError):
+                finding += ". Reinstall gpuops in a new environment."
         print(f"{name:9} {finding}", flush=True)
     print("\nMend the problems above, and run this again." if status else "\nAll is well.")
     return status
@@ -49,10 +48,8 @@ def doctor(device_name: str | None) -> Status:
 def _installed(names: tuple[str, ...]) -> dict[str, str]:
     found = {}
     for name in names:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             found[name] = f"{name} {metadata.version(name)}"
-        except metadata.PackageNotFoundError:
-            continue
     return found
 
 

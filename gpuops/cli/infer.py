@@ -1,4 +1,4 @@
-"""`gpuops infer`."""
+"""`gpuops infer`: shape and dtype inference, from the command line."""
 
 import ast
 from collections.abc import Sequence
@@ -56,11 +56,8 @@ def _list_length(words: Sequence[str], later: Sequence[Input]) -> int:
 
 
 def _input(declared: Input, word: str) -> Any:
-    return (
-        _literal(word)
-        if declared.kind == "constant" and ":" not in word
-        else TensorSpec.parse(word)
-    )
+    is_literal = declared.kind == "constant" and ":" not in word
+    return _literal(word) if is_literal else TensorSpec.parse(word)
 
 
 def _attribute(declared: Attr | None, text: str) -> Any:

@@ -69,11 +69,8 @@ def _read_signature(
     declared = declared_parameters(kernel)
     count = next((i for i, param in enumerate(declared) if not param.is_pointer), len(declared))
     pointers, scalars = declared[:count], declared[count:]
-    extents = [
-        param.dtype
-        for param in scalars
-        if not param.is_pointer and param.dtype and param.dtype.kind in "iu"
-    ]
+    by_value = [param.dtype for param in scalars if not param.is_pointer]
+    extents = [dtype for dtype in by_value if dtype and dtype.kind in "iu"]
     if count < 2 or len(extents) != len(scalars) or len(extents) not in (1, 2):
         raise UsageError(
             f"{kernel.name} is not of the form {_SIGNATURES}; write a launcher for gpuops.check"

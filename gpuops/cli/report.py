@@ -1,12 +1,13 @@
-"""`gpuops report`."""
+"""`gpuops report`: merges shards, and compares a run with a baseline."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from gpuops.errors import UsageError
+from gpuops.files import check_writable
 from gpuops.reporting.changes import show_changes
-from gpuops.reporting.files import check_writable, read_report, void_reports, write_reports
+from gpuops.reporting.files import read_report, void_reports, write_reports
 from gpuops.reporting.merging import ReportFile, merge
 from gpuops.reporting.phrases import circumstances, printable
 from gpuops.reporting.results import Run

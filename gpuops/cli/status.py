@@ -1,9 +1,12 @@
-"""What every command says first and last: what it ran on, and its exit status."""
+"""The first line of a command's output, and its exit status."""
 
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gpuops import __version__
+
+if TYPE_CHECKING:  # `--help` imports this module, and must stay quick
+    from gpuops.devices.protocol import Device
 
 
 class Status(IntEnum):
@@ -13,9 +16,8 @@ class Status(IntEnum):
     ENVIRONMENT = 3
 
 
-def describe_run(device: Any) -> str:
-    from gpuops.compiler.toolchain import toolchain  # `--help` needs none of it
+def describe_run(device: "Device") -> str:
+    from gpuops.compiler.toolchain import toolchain
 
-    return (
-        f"gpuops {__version__} on {device.name} ({device.description}), NVRTC {toolchain().version}"
-    )
+    nvrtc = toolchain().version
+    return f"gpuops {__version__} on {device.name} ({device.description}), NVRTC {nvrtc}"

@@ -15,9 +15,8 @@ def time_limit(seconds: float) -> Iterator[None]:
     """Raises TimeLimit inside. Native code that never returns, such as a wait for a hung GPU,
     hears no signal: then the stack is printed, and the process exits with status 1."""
     if not 0 <= seconds < 1e6:
-        raise UsageError(
-            f"the timeout must be below a million seconds, or 0 for none, not {seconds}"
-        )
+        rule = "the timeout must be below a million seconds, or 0 for none"
+        raise UsageError(f"{rule}, not {seconds}")
 
     def interrupt(*_: object) -> None:
         raise TimeLimit(f"It ran past the time limit of {seconds:g} s, and the rest is unchecked.")

@@ -1,4 +1,4 @@
-"""`gpuops validate`."""
+"""`gpuops validate`: runs the suite as a job, and turns its verdict into an exit status."""
 
 import shutil
 import signal

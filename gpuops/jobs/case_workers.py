@@ -14,13 +14,13 @@ from typing import Generic, NamedTuple, TypeVar
 
 from gpuops.errors import DeviceError, GpuopsError
 from gpuops.files import lend_scratch_folder, scratch_folder
-from gpuops.jobs.host import blas_thread_limits
+from gpuops.jobs.host import blas_thread_limits, describe_exit, describe_timeout
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONTEXT = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-_START_SECONDS = 60  # beyond the limit of a case
+_START_SECONDS = 60  # beyond the timeout of a case
 _EXIT_SECONDS = 5
 
 
@@ -105,9 +105,7 @@ class _Worker(Generic[Item, Result]):
                 return
         if self.items and time.monotonic() > self.deadline:
             self.end(patiently=False)
-            yield self._lose(
-                f"it ran past the time limit of {self._timeout:g} s, and its worker was ended"
-            )
+            yield self._lose(describe_timeout(self._timeout))
 
     def end(self, patiently: bool) -> str:
         """Says how it ended."""
@@ -115,10 +113,7 @@ class _Worker(Generic[Item, Result]):
         self._process.kill()
         self._process.join(_EXIT_SECONDS)
         self.link.close()
-        status = self._process.exitcode or 0
-        if status >= 0:
-            return f"it exited with status {status}"
-        return f"signal {-status} ({signal.strsignal(-status)})"
+        return describe_exit(self._process.exitcode or 0)
 
     def _send_items(self) -> None:
         self.deadline = time.monotonic() + self._timeout

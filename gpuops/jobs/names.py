@@ -8,8 +8,8 @@ from gpuops.reporting.results import GATE, CaseResult
 _NAME = re.compile(r"^(?>.*?::)gpuops\[(.+?)(?:#([0-9]+))?\]$")
 
 
-def item_name(case_id: str, seed: int, seed_of_the_run: int) -> str:
-    return f"gpuops[{case_id}]" if seed == seed_of_the_run else f"gpuops[{case_id}#{seed}]"
+def item_name(case_id: str, seed: int, run_seed: int) -> str:
+    return f"gpuops[{case_id}]" if seed == run_seed else f"gpuops[{case_id}#{seed}]"
 
 
 def id_of(nodeid: str) -> str:
@@ -24,15 +24,15 @@ def seed_of(nodeid: str) -> int | None:
     return int(found[2]) if found and found[2] else None
 
 
-def is_of_the_suite(nodeid: str) -> bool:
+def is_suite_test(nodeid: str) -> bool:
     return nodeid.partition("::")[2].startswith("gpuops[")
 
 
-def blank_result(nodeid: str, seed_of_the_run: int) -> CaseResult:
+def blank_result(nodeid: str, run_seed: int) -> CaseResult:
     """For a test from outside the suite, its file stands for the operator."""
     if not (found := _NAME.search(nodeid)):
-        return CaseResult(nodeid, nodeid.partition("::")[0], "", seed=seed_of_the_run)
-    case_id, seed = found[1], int(found[2] or seed_of_the_run)
+        return CaseResult(nodeid, nodeid.partition("::")[0], "", seed=run_seed)
+    case_id, seed = found[1], int(found[2] or run_seed)
     if case_id == GATE:
         return CaseResult(GATE, "", "", seed=seed)
     operator, dtypes, _ = case_id.split("/", 2)

@@ -1,21 +1,14 @@
-"""Runs a case or the coverage gate, and puts what happened into its result."""
+"""Runs a case or the coverage gate, and fills in its result: verdict, cause and worst error."""
 
 import math
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuops import catalog
+from gpuops import catalog, errors
+from gpuops.core.spec import TensorSpec
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import PrintBudget, launching
-from gpuops.errors import (
-    CompileError,
-    DeviceError,
-    GpuopsError,
-    KernelFault,
-    OutOfMemory,
-    ValidationError,
-)
 from gpuops.harness.compare import Worst
 from gpuops.jobs import PACKAGE
 from gpuops.jobs.host import require_memory
@@ -30,12 +23,12 @@ from gpuops.validation.tiers import Tier
 
 _SURELY_FITS = 1 << 26  # elements
 _CAUSES: dict[type, Cause] = {
-    ValidationError: "mismatch",
-    KernelFault: "fault",
-    CompileError: "compile",
+    errors.ValidationError: "mismatch",
+    errors.KernelFault: "fault",
+    errors.CompileError: "compile",
     MemoryError: "memory",
-    OutOfMemory: "memory",
-    DeviceError: "environment",
+    errors.OutOfMemory: "memory",
+    errors.DeviceError: "environment",
 }
 
 
@@ -45,23 +38,23 @@ def judge_case(
     # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
     assemble = tier.is_full or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
     try:
-        _require_room(case)
+        _check_memory(case)
         with launching(assemble=assemble, printing=printing):
-            _note_pass(result, case, run_case(case, device, result.seed), device)
+            _record_pass(result, case, run_case(case, device, result.seed), device)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a user's code may raise anything, even pytest's skip
-        blame(result, error)
-        is_a_surprise = result.cause == "exception" and not isinstance(error, GpuopsError)
-        result.message = _traceback(error) if is_a_surprise else str(error)
+        record_failure(result, error)
+        is_unexpected = result.cause == "exception" and not isinstance(error, errors.GpuopsError)
+        result.message = _traceback(error) if is_unexpected else str(error)
         if isinstance(error, MemoryError):
             result.message = f"out of memory: {result.message}".removesuffix(": ")
-        worst = error._worst if isinstance(error, ValidationError) else None
-        _note_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
+        worst = error._worst if isinstance(error, errors.ValidationError) else None
+        _record_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
 
 
-def _note_pass(result: CaseResult, case: Case, evidence: Evidence, device: Device) -> None:
-    _note_error(result, evidence.worst)
+def _record_pass(result: CaseResult, case: Case, evidence: Evidence, device: Device) -> None:
+    _record_error(result, evidence.worst)
     result.has_compared = evidence.has_compared
     # In other cases the plan's own copies launch too.
     if device.name == "cpu" and case.layout == "contiguous" and not case.in_place:
@@ -73,7 +66,7 @@ def _note_pass(result: CaseResult, case: Case, evidence: Evidence, device: Devic
         )
 
 
-def _note_error(result: CaseResult, worst: Worst | None) -> None:
+def _record_error(result: CaseResult, worst: Worst | None) -> None:
     if worst:
         result.error, result.limit, result.unit = float(worst.error), float(worst.limit), worst.unit
 
@@ -86,14 +79,14 @@ def _traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(None, error, frames or error.__traceback__))
 
 
-def _require_room(case: Case) -> None:
-    """The host holds each tensor as values, between guard bands, and floats as float64 too."""
+def _check_memory(case: Case) -> None:
     if math.prod(math.prod(shape) or 1 for shape in case.shapes) > _SURELY_FITS:
-        specs = (*case.specs, *case.output_specs)
-        widths = [2 * spec.dtype.itemsize + 8 * is_float(spec.dtype) for spec in specs]
-        require_memory(
-            sum(math.prod(spec.shape or ()) * w for spec, w in zip(specs, widths, strict=True))
-        )
+        require_memory(sum(map(_host_bytes, (*case.specs, *case.output_specs))))
+
+
+def _host_bytes(spec: TensorSpec) -> int:
+    """The host holds each tensor as values, between guard bands, and floats as float64 too."""
+    return math.prod(spec.shape or ()) * (2 * spec.dtype.itemsize + 8 * is_float(spec.dtype))
 
 
 def judge_coverage(
@@ -107,7 +100,7 @@ def judge_coverage(
         result.verdict, result.cause = "failed", "coverage"
 
 
-def blame(result: CaseResult, error: BaseException | None) -> None:
+def record_failure(result: CaseResult, error: BaseException | None) -> None:
     causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
     result.cause = next(causes, "exception")
     result.verdict = "blocked" if result.cause in ("memory", "environment") else "failed"

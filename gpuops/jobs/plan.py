@@ -7,15 +7,7 @@ from functools import cached_property
 from gpuops.catalog import REGISTRY
 from gpuops.emulator.options import PrintBudget
 from gpuops.errors import UsageError
-from gpuops.jobs.selection import (
-    find_cases,
-    load_operators,
-    may_match,
-    select_cases,
-    select_dtypes,
-    select_operators,
-    select_tier,
-)
+from gpuops.jobs import selection
 from gpuops.jobs.settings import Settings
 from gpuops.reporting.results import GATE
 from gpuops.validation.case import Case
@@ -29,11 +21,11 @@ class RunPlan:
     """Raises UsageError for a selection that is wrong or empty."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self.tier = settings, select_tier(settings.tier)
+        self._settings, self.tier = settings, selection.select_tier(settings.tier)
         # Whoever picks cases by id is debugging them, and wants all that they print.
         self.printing = None if settings.case else PrintBudget.screenful()
-        load_operators(settings.load, settings.project)
-        self.operators, self.warnings = select_operators(settings.operator), list[str]()
+        selection.load_operators(settings.load, settings.project)
+        self.operators, self.warnings = selection.select_operators(settings.operator), list[str]()
         once = self._last_failures() if settings.last_failed else self._all_selected()
         if (count := len(once) * settings.repeat) > _MAX_TESTS:
             raise UsageError(
@@ -47,22 +39,23 @@ class RunPlan:
             for case, seed in once
             if case or not turn
         ]
-        self.warnings += self._stale_excuses()
+        self.warnings += self._stale_rules()
 
     @cached_property
     def cases(self) -> list[Case]:
         """In every dtype, as the gate needs them."""
-        return select_cases(self._settings.operator, self._settings.tier, self._settings.case)
+        settings = self._settings
+        return selection.select_cases(settings.operator, settings.tier, settings.case)
 
     def _all_selected(self) -> list[tuple[Case | None, int]]:
         settings = self._settings
-        cases = select_dtypes(self.cases, settings.dtype) if settings.dtype else self.cases
+        cases = selection.select_dtypes(self.cases, settings.dtype)
         # Cases that are picked by id make no claim to cover anything.
         return [(case, settings.seed) for case in [*cases, *([] if settings.case else [None])]]
 
     def _last_failures(self) -> list[tuple[Case | None, int]]:
         settings, seeds = self._settings, dict(self._settings.failures)
-        known = find_cases(map(REGISTRY.find, REGISTRY.names()), seeds)
+        known = selection.find_cases(map(REGISTRY.find, REGISTRY.names()), seeds)
         if lost := [id for id in seeds if id not in known and id != GATE]:
             self.warnings.append(
                 f"{len(lost)} of the last failures, such as {lost[0]}, are gone or not loaded"
@@ -75,16 +68,16 @@ class RunPlan:
             and known[id].operator.name in names
             and any(fnmatchcase(id, glob) for glob in settings.case or ["*"])
         ]
-        cases = select_dtypes(chosen, settings.dtype) if chosen and settings.dtype else chosen
+        cases = selection.select_dtypes(chosen, settings.dtype) if chosen else []
         gate = [(None, seeds[GATE])] if GATE in seeds and not settings.case else []
         if not (cases or gate):
             why = self.warnings[0] if lost else "none of the selected cases failed last"
             raise UsageError(f"there is nothing to rerun: {why}")
         return [*((case, seeds[case.id]) for case in cases), *gate]
 
-    def _stale_excuses(self) -> Iterator[str]:
-        for kind, excuses in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):
-            for glob, _ in excuses:
+    def _stale_rules(self) -> Iterator[str]:
+        for kind, rules in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):
+            for glob, _ in rules:
                 if self._is_stale(glob):
                     yield f"the {kind} entry {glob!r} matches no case"
 
@@ -92,7 +85,7 @@ class RunPlan:
         """An entry that may be meant for operators outside this run is left alone."""
         if any(case and fnmatchcase(case.id, glob) for case, _ in self.tests):
             return False
-        meant = [name for name in REGISTRY.names() if may_match(name, glob)]
+        meant = [name for name in REGISTRY.names() if selection.may_match(name, glob)]
         if not {case.operator.name for case, _ in self.tests if case}.issuperset(meant):
             return False
         ids = (case.id for name in meant for case in cases_for(REGISTRY.find(name), TIERS["full"]))

@@ -2,18 +2,18 @@
 
 import shlex
 
-from gpuops.jobs.settings import Excuse, Settings
+from gpuops.jobs.settings import Settings, SkipRule
 from gpuops.reporting.results import GATE, CaseResult
 
 
-def rerun_command(settings: Settings, result: CaseResult, expected: Excuse | None) -> str:
+def rerun_command(settings: Settings, result: CaseResult, xfail: SkipRule | None) -> str:
     """For the coverage gate, it runs the selected operators again."""
     operators = settings.operator if result.id == GATE else ()
     options = [] if result.id == GATE else [("case", result.id)]
     options += [("tier", settings.tier)] if settings.tier != "quick" else []
     options += [("seed", str(result.seed)), ("device", result.device.partition("@")[0])]
     options += [("load", module) for module in settings.load]
-    options += [("xfail", ": ".join(expected))] if expected else []
+    options += [("xfail", ": ".join(xfail))] if xfail else []
     if result.cause == "timeout" and settings.timeout:
         options += [("timeout", f"{settings.timeout:f}".rstrip("0").rstrip("."))]
     elif result.cause in ("crash", "timeout"):

@@ -17,13 +17,14 @@ from gpuops.catalog import REGISTRY
 from gpuops.errors import UsageError, suggestion
 from gpuops.jobs import ENTRY_POINTS
 from gpuops.jobs.settings import is_python_file
-from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, INTEGERS
+from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, INTEGERS, DType, as_dtype
 from gpuops.opdef.operator import Operator
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.tiers import TIERS, Tier
 
 _WILDCARD = re.compile(r"[*?[]")
+_DTYPE_GROUPS = {"floats": FLOATS, "integers": INTEGERS}
 
 
 def load_operators(targets: Sequence[str], project: str) -> None:
@@ -94,6 +95,15 @@ def select_operators(patterns: Sequence[str]) -> list[Operator]:
     return [REGISTRY.find(name) for name in sorted(chosen)]
 
 
+def supported_dtypes(operators: Sequence[Operator], names: Sequence[str]) -> list[DType]:
+    """Refuses a dtype that none of the operators takes."""
+    dtypes = list(dict.fromkeys(map(as_dtype, names)))
+    for dtype in dtypes:
+        if not any(dtype in operator.dtypes for operator in operators):
+            raise UsageError(f"none of these operators takes {dtype}")
+    return dtypes
+
+
 def select_tier(name: str) -> Tier:
     if name not in TIERS:
         raise UsageError(f"unknown tier {name!r}; {suggestion(name, TIERS)}")
@@ -104,11 +114,7 @@ def select_cases(patterns: Sequence[str], tier: str, ids: Sequence[str]) -> list
     """A case that is named by its id is found in either tier, and a glob looks in this one."""
     operators, chosen_tier = select_operators(patterns), select_tier(tier)
     globs = [id for id in ids if _WILDCARD.search(id)]
-    in_tier = [
-        operator
-        for operator in operators
-        if not ids or any(may_match(operator.name, glob) for glob in globs)
-    ]
+    in_tier = [op for op in operators if not ids or any(may_match(op.name, glob) for glob in globs)]
     cases = [case for operator in in_tier for case in cases_for(operator, chosen_tier)]
     if not ids:
         return cases
@@ -146,11 +152,8 @@ def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, C
 
 
 def select_dtypes(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
-    """Each name must match something."""
-    groups = {dtype.name: (dtype,) for dtype in ALL_DTYPES} | {
-        "floats": FLOATS,
-        "integers": INTEGERS,
-    }
+    """Each name must match something. Without any, all cases are chosen."""
+    groups = {dtype.name: (dtype,) for dtype in ALL_DTYPES} | _DTYPE_GROUPS
     present = {case.dtype for case in cases}
     for name in names:
         if name not in groups:
@@ -158,4 +161,4 @@ def select_dtypes(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
         if present.isdisjoint(groups[name]):
             raise UsageError(f"none of the selected cases is for {name}")
     wanted = {dtype for name in names for dtype in groups[name]}
-    return [case for case in cases if case.dtype in wanted]
+    return [case for case in cases if not names or case.dtype in wanted]

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from gpuops.errors import UsageError, suggestion
 
 CASE_TIMEOUT = 300
-Excuse = tuple[str, str]  # a glob of case ids, and the reason
+SkipRule = tuple[str, str]  # of a skip or an xfail: a glob of case ids, and the reason
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Settings:
     last_failed: bool = False
     list: bool = False
     load: tuple[str, ...] = ()
-    skip: tuple[Excuse, ...] = ()
-    xfail: tuple[Excuse, ...] = ()
+    skip: tuple[SkipRule, ...] = ()
+    xfail: tuple[SkipRule, ...] = ()
     device: str | None = None
     workers: int | str | None = None
     timeout: float | None = None
@@ -39,7 +39,7 @@ class Settings:
     junit: str | None = None
     html: str | None = None
 
-    # These are no options.
+    # These are not options.
     project: str = "."  # the folder of pyproject.toml, if there is one
     is_job: bool = False  # whether gpuops schedules and judges the whole pytest run
     command: tuple[str, ...] = ()  # the words that started `gpuops validate`, if that runs it
@@ -103,7 +103,7 @@ def _path(text: str) -> str:
     return _require(r"[^\0]+", text, "a report needs the name of a file")
 
 
-def _excuse(text: str) -> Excuse:
+def _skip_rule(text: str) -> SkipRule:
     rule = "a skip or an expected failure needs a reason, as in 'GLOB: REASON'"
     glob, _, reason = _require(r"\S+: \s*\S.*", text, rule).partition(": ")
     return glob, reason.strip()
@@ -127,8 +127,8 @@ OPTIONS = {
     "last-failed": Option("switch", "run only the cases that failed last, with their seeds"),
     "list": Option("switch", "list the tests, and run none"),
     "load": Option("sum", "import this module or file first, for the operators that it registers"),
-    "skip": Option("sum", "'GLOB: REASON': skip the cases whose ids match", _excuse),
-    "xfail": Option("sum", "'GLOB: REASON': the cases whose ids match must fail", _excuse),
+    "skip": Option("sum", "'GLOB: REASON': skip the cases whose ids match", _skip_rule),
+    "xfail": Option("sum", "'GLOB: REASON': the cases whose ids match must fail", _skip_rule),
     "device": Option("value", "auto (default), cpu, cuda or cuda:N", _device),
     "workers": Option("value", "the number of worker processes, or 'auto', like -n", _workers),
     "timeout": Option("value", f"seconds for each test (default: {CASE_TIMEOUT} a case)", _timeout),
@@ -139,8 +139,8 @@ OPTIONS = {
 }
 # In a file, `list` would make every run a green one that runs nothing.
 FILE_KEYS = [key for key in OPTIONS if key != "list"]
-_OF_NUMBERS = (parse_seed, _repeat, _workers, _timeout)
-_OF_A_JOB = ("shard", "list", "workers", "timeout", "exitfirst", "json", "junit", "html")
+_NUMERIC_PARSERS = (parse_seed, _repeat, _workers, _timeout)
+_JOB_KEYS = ("shard", "list", "workers", "timeout", "exitfirst", "json", "junit", "html")
 _OVERRIDDEN_BY = {
     "case": ("operator", "dtype", "shard", "repeat", "last-failed"),  # as a rerun command needs
     "operator": ("case",),
@@ -149,7 +149,7 @@ _OVERRIDDEN_BY = {
 
 class SettingSource(NamedTuple):
     values: Mapping[str, object]  # by key, with None for what is not given
-    file: Path | None = None  # its paths start from this file's folder
+    file: Path | None = None
 
 
 def resolve(
@@ -172,7 +172,7 @@ def resolve(
         sums = [key for key in given if OPTIONS[key].kind == "sum"]
         values |= given | {key: given[key] + values.get(key, ()) for key in sums}
     # The variable alone makes no job of a run, since it is set for unrelated ones too.
-    is_job = any(map(values.get, _OF_A_JOB)) or values.get("device", "").startswith("cuda")
+    is_job = any(map(values.get, _JOB_KEYS)) or values.get("device", "").startswith("cuda")
     if "device" not in first and (variable := os.environ.get("GPUOPS_DEVICE")):
         values["device"] = variable
     return Settings(
@@ -193,7 +193,7 @@ def named_reports(
     with contextlib.suppress(UsageError):
         sources.insert(0, _read_project(start, has_suite))
     return {
-        key: _placed(key, text, source.file)
+        key: _rebased(key, text, source.file)
         for source in sources
         for key in Settings().reports
         if isinstance(text := source.values.get(key), str) and not flags.get("list")
@@ -215,7 +215,7 @@ def _read_project(start: Path, has_suite: bool) -> SettingSource:
     table = tools.get("gpuops", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise UsageError(f"{file}: tool.gpuops must be a table")
-    return SettingSource({k: v for k, v in table.items() if has_suite or k not in _OF_A_JOB}, file)
+    return SettingSource({k: v for k, v in table.items() if has_suite or k not in _JOB_KEYS}, file)
 
 
 def _parse(source: SettingSource) -> dict[str, Any]:
@@ -230,9 +230,8 @@ def _parse(source: SettingSource) -> dict[str, Any]:
                     raise UsageError(f"{key} must be true or false, not {value!r}")
                 parsed[key] = value
             else:
-                items = [
-                    option.parse(_placed(key, text, source.file)) for text in _texts(key, value)
-                ]
+                texts = (_rebased(key, text, source.file) for text in _texts(key, value))
+                items = list(map(option.parse, texts))
                 parsed[key] = items[0] if option.kind == "value" else tuple(items)
         except UsageError as error:
             raise UsageError(f"{source.file}: {error}") if source.file else error from None
@@ -242,19 +241,19 @@ def _parse(source: SettingSource) -> dict[str, Any]:
 def _texts(key: str, value: object) -> Sequence[str]:
     """TOML's values as flags would give them."""
     option, items = OPTIONS[key], [value]
-    if isinstance(value, dict) and option.parse is _excuse:
+    if isinstance(value, dict) and option.parse is _skip_rule:
         items = [f"{glob}: {why if isinstance(why, str) else ''}" for glob, why in value.items()]
     elif isinstance(value, list | tuple) and option.kind != "value":
         items = list(value)
     for item in items:
-        if not (
-            isinstance(item, str) or (type(item) in (int, float) and option.parse in _OF_NUMBERS)
-        ):
+        is_number = type(item) in (int, float) and option.parse in _NUMERIC_PARSERS
+        if not (is_number or isinstance(item, str)):
             raise UsageError(f"{key} cannot be {item!r}")
     return list(map(str, items))
 
 
-def _placed(key: str, text: str, file: Path | None) -> str:
+def _rebased(key: str, text: str, file: Path | None) -> str:
+    """A relative path in a file starts from that file's folder."""
     is_path = OPTIONS[key].parse is _path or (key == "load" and is_python_file(text))
     if file and is_path and text and not Path(text).is_absolute():
         return os.path.relpath(file.parent / text)

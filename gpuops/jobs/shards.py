@@ -9,8 +9,8 @@ from gpuops.jobs.names import id_of, kernel_group
 def shard_of(nodeids: Sequence[str], number: int, count: int) -> list[int]:
     """The positions of the tests in the shard, whose `number` counts from 1.
 
-    The groups that share kernels are lined up by hash, which mixes cheap and dear ones, and the
-    line is cut into equal parts. So each cut parts one group at most, and a new test moves only
+    The groups that share kernels are lined up by hash, which mixes cheap and costly ones, and the
+    line is cut into equal parts. So each cut splits one group at most, and a new test moves only
     the tests next to a cut.
     """
 

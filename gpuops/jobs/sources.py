@@ -21,9 +21,8 @@ def source_digests(loaded: Iterable[str]) -> dict[str, str]:
     own = (file for file in PACKAGE.rglob("*") if file.suffix in (".py", ".ptx", *_CUDA))
     digests["gpuops"].add(fingerprint(file.read_bytes() for file in sorted(own)))
     modules = list(_users_modules(loaded))
-    beside = (
-        file for folder in {module.parent for module in modules} for file in _cuda_files(folder)
-    )
+    folders = {module.parent for module in modules}
+    beside = (file for folder in folders for file in _cuda_files(folder))
     for file in {*modules, *beside}:
         digests[file.name].add(fingerprint([file.read_bytes()]))
     for name, digest in _kernels():
@@ -40,9 +39,8 @@ def _users_modules(loaded: Iterable[str]) -> Iterator[Path]:
         if not isinstance(file, str) or name == "__main__" or not Path(file).is_file():
             continue
         is_installed = file.startswith(_LIBRARIES) or "-packages/" in file
-        if not Path(file).is_relative_to(PACKAGE) and (
-            not is_installed or name.partition(".")[0] in packages
-        ):
+        is_users = not is_installed or name.partition(".")[0] in packages
+        if is_users and not Path(file).is_relative_to(PACKAGE):
             yield Path(file)
 
 

@@ -22,9 +22,8 @@ def versions_for(device: Device) -> dict[str, str]:
     if cupy := sys.modules.get("cupy"):
         versions["cupy"] = cupy.__version__
     if cuda := driver_version():
-        versions["driver"] = f"{_driver_release()} for CUDA {cuda[0]}.{cuda[1]}".removeprefix(
-            " for "
-        )
+        release, api = _driver_release(), f"CUDA {cuda[0]}.{cuda[1]}"
+        versions["driver"] = f"{release} for {api}" if release else api
     return versions
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from gpuops.errors import DeviceError, KernelFault
-from gpuops.pytest_plugin.stash import DEVICE, SETTINGS, TELL
+from gpuops.pytest_plugin.stash import DEVICE, SEND, SETTINGS
 
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
@@ -20,20 +20,18 @@ def open_device(config: pytest.Config) -> Device:
         from gpuops.devices.discovery import get_device
 
         device = config.stash[DEVICE] = get_device(config.stash[SETTINGS].device)
-        if TELL in config.stash:
+        if SEND in config.stash:
             from gpuops.emulator.options import sanitizer_warnings
             from gpuops.jobs.versions import versions_for
 
-            devices = {device_label(config): device.description}
             warnings = sanitizer_warnings(device.name)
-            config.stash[TELL](
-                {
-                    "devices": devices,
-                    "versions": versions_for(device),
-                    "is_sanitized": device.name == "cpu" and not warnings,
-                    "warnings": warnings,
-                }
-            )
+            facts = {
+                "devices": {device_label(config): device.description},
+                "versions": versions_for(device),
+                "is_sanitized": device.name == "cpu" and not warnings,
+                "warnings": warnings,
+            }
+            config.stash[SEND](facts)
     return config.stash[DEVICE]
 
 
@@ -71,9 +69,9 @@ def pytest_runtest_protocol(
     if not nextitem or session.shouldfail or DEVICE not in config.stash:
         return result
     if late_error(config.stash[DEVICE]):
-        if TELL in config.stash and hasattr(config, "workerinput"):
-            config.stash[TELL]({"is_retiring": True})
+        if SEND in config.stash and hasattr(config, "workerinput"):
+            config.stash[SEND]({"is_retiring": True})
             os._exit(1)  # pytest-xdist replaces only a worker that dies
-        remedy = "run it with -n 1" + " --gpuops-device=cuda" * (TELL not in config.stash)
+        remedy = "run it with -n 1" + " --gpuops-device=cuda" * (SEND not in config.stash)
         session.shouldstop = f"{item.nodeid} left the GPU unusable; to go on past that, {remedy}"
     return result

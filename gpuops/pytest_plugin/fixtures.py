@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -62,15 +63,11 @@ def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Calla
     from gpuops.checker.check import check
 
     settings = request.config.stash[SETTINGS]
-    defaults: dict[str, Any] = {
-        "device": gpuops_device,
-        "seed": settings.seed,
-        "tier": settings.tier,
-    }
+    run_check = partial(check, device=gpuops_device, seed=settings.seed, tier=settings.tier)
 
     def run(*arguments: Any, **options: Any) -> Report:
         __tracebackhide__ = True
-        report = check(*arguments, **defaults | options)
+        report = run_check(*arguments, **options)
         for warning in report.warnings:
             note_warning(request.node, warning.describe("check_kernel:"))
         report.raise_for_failure()

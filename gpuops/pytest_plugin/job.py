@@ -10,7 +10,7 @@ from gpuops.compiler.driver import probe_driver
 from gpuops.jobs import ENTRY_POINTS
 from gpuops.jobs.last_failures import last_failures
 from gpuops.jobs.settings import Settings
-from gpuops.pytest_plugin.stash import SETTINGS, TELL
+from gpuops.pytest_plugin.stash import SEND, SETTINGS
 from gpuops.pytest_plugin.workers.executor import Executor
 from gpuops.pytest_plugin.workers.recorder import Recorder
 
@@ -18,7 +18,7 @@ RECORDER = pytest.StashKey[Recorder]()
 _DRY_OPTIONS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
-def shape_options(config: pytest.Config) -> None:
+def adjust_options(config: pytest.Config) -> None:
     settings, option = config.stash[SETTINGS], config.option
     if settings.list:
         option.collectonly, option.verbose = True, -1
@@ -53,7 +53,7 @@ def register_plugins(config: pytest.Config) -> None:
     if settings.exitfirst:
         config.option.maxfail = 1
     if given := getattr(config, "workerinput", None):
-        config.stash[TELL] = given["gpuops_channel"].send
+        config.stash[SEND] = given["gpuops_channel"].send
         register(Executor(config))
         return
 
@@ -71,7 +71,7 @@ def register_plugins(config: pytest.Config) -> None:
 
         register(Controller(config, recorder))
     else:
-        config.stash[TELL] = recorder.learn
+        config.stash[SEND] = recorder.receive
         register(Executor(config))
         if settings.timeout:
-            recorder.learn({"warnings": ["without a worker, no test has a time limit"]})
+            recorder.receive({"warnings": ["without a worker, no test has a time limit"]})

@@ -19,12 +19,11 @@ _ACTIONS = {"value": "store", "list": "append", "sum": "append"}
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gpuops")
     for key, (kind, help, _) in OPTIONS.items():
+        flag = f"--gpuops-{key}"
         if kind == "switch":
-            group.addoption(f"--gpuops-{key}", action="store_true", default=None, help=help)
+            group.addoption(flag, action="store_true", default=None, help=help)
         else:
-            group.addoption(
-                f"--gpuops-{key}", action=_ACTIONS[kind], metavar=key.upper(), help=help
-            )
+            group.addoption(flag, action=_ACTIONS[kind], metavar=key.upper(), help=help)
     for key in FILE_KEYS:
         types: Any = {"value": "string", "switch": "bool"}
         several = "linelist" if key in ("skip", "xfail") else "args"
@@ -34,16 +33,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
     """A wrapper, so that the number of workers is chosen before pytest-xdist reads it."""
-    settings = _settle(config)
+    settings = _settings_of(config)
     if settings.is_job and not hasattr(config, "workerinput"):
-        from gpuops.pytest_plugin.job import shape_options
+        from gpuops.pytest_plugin.job import adjust_options
 
-        shape_options(config)
+        adjust_options(config)
     return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    settings = _settle(config)
+    settings = _settings_of(config)
     if settings.device:  # so that `ops.add` on NumPy arrays goes where the fixtures go
         patch = pytest.MonkeyPatch()
         patch.setenv("GPUOPS_DEVICE", settings.device)
@@ -64,7 +63,7 @@ def _name(key: str) -> str:
     return f"gpuops_{key.replace('-', '_')}"
 
 
-def _settle(config: pytest.Config) -> Settings:
+def _settings_of(config: pytest.Config) -> Settings:
     if SETTINGS not in config.stash:
         given = getattr(config, "workerinput", {}).get("gpuops_settings")
         config.stash[SETTINGS] = Settings(**given) if given else _read(config)
@@ -76,9 +75,8 @@ def _read(config: pytest.Config) -> Settings:
     has_suite, ini = any(map(_is_the_suite, config.args)), None
     try:
         keys = {key: config.getini(_name(key)) for key in FILE_KEYS}
-        ini = SettingSource(
-            {key: value for key, value in keys.items() if value != ""}, config.inipath
-        )
+        given = {key: value for key, value in keys.items() if value != ""}
+        ini = SettingSource(given, config.inipath)
         settings = resolve(flags, config.rootpath, ini, has_suite)
     except (UsageError, TypeError, ValueError) as error:  # pytest's own are for ini keys' types
         from gpuops.reporting.files import void_reports

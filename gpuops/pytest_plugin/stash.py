@@ -14,5 +14,5 @@ if TYPE_CHECKING:
 SETTINGS = pytest.StashKey[Settings]()
 DEVICE = pytest.StashKey["Device"]()
 RESULT = pytest.StashKey["CaseResult"]()  # of one of the suite's items
-# In a job, it takes facts to the process that keeps the record.
-TELL = pytest.StashKey[Callable[[dict[str, Any]], None]]()
+# In a job, it sends facts to the recorder, which may be in another process.
+SEND = pytest.StashKey[Callable[[dict[str, Any]], None]]()

@@ -11,12 +11,15 @@ from gpuops.pytest_plugin.stash import SETTINGS
 if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
 
-_DEVICE, _WARNING = "gpuops_device", "gpuops_warning"
+_DEVICE, _SANITIZER, _WARNING = "gpuops_device", "gpuops_sanitizer", "gpuops_warning"
 
 
 def note_device(item: pytest.Item, device: Device) -> None:
     """On the report, which is how it gets from an xdist worker to the summary."""
+    from gpuops.emulator.options import sanitizer_warnings
+
     item.user_properties.append((_DEVICE, f"{device.name} ({device.description})"))
+    item.user_properties += [(_SANITIZER, text) for text in sanitizer_warnings(device.name)]
 
 
 def note_warning(item: pytest.Item, text: str) -> None:
@@ -34,16 +37,14 @@ def pytest_terminal_summary(
 ) -> None:
     if config.stash[SETTINGS].is_job:
         return
-    reports = [
-        report for kind in ("passed", "failed") for report in terminalreporter.stats.get(kind, [])
-    ]
+    stats = terminalreporter.stats
+    reports = [*stats.get("passed", []), *stats.get("failed", [])]
     properties = [pair for report in reports for pair in getattr(report, "user_properties", ())]
     if devices := sorted({value for name, value in properties if name == _DEVICE}):
-        from gpuops.emulator.options import sanitizer_warnings
         from gpuops.reporting.phrases import printable
 
         seed = config.stash[SETTINGS].seed
         terminalreporter.write_line(f"gpuops: ran on {', '.join(devices)}, seed {seed}")
-        warnings = [text for device in devices for text in sanitizer_warnings(device.split()[0])]
+        warnings = sorted({text for name, text in properties if name == _SANITIZER})
         for text in [*warnings, *(text for report in reports for text in warnings_of(report))]:
             terminalreporter.write_line(printable(f"gpuops: warning: {text}"), yellow=True)

@@ -1,1 +1,1 @@
-"""Views of results."""
+"""A run's results, and their reports: terminal, JSON, JUnit and HTML."""

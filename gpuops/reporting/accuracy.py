@@ -1,4 +1,4 @@
-"""Measured accuracy as a table."""
+"""The results of accuracy sweeps, as a table."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def accuracy_table(results: Sequence[Accuracy]) -> Table:
             result.dtype.name,
             _inputs(result),
             Text(f"{error}, FAILED", "bold red") if result.failure else error,
-            _limit(result),
+            _tolerance(result),
             _where(result) if result.peak.error else "",
         )
     return table
@@ -31,7 +31,7 @@ def _inputs(result: Accuracy) -> str:
     return words[result.scope].format(result.count)
 
 
-def _limit(result: Accuracy) -> str:
+def _tolerance(result: Accuracy) -> str:
     tolerance = result.operator.tolerances[result.dtype]
     if is_float(result.peak.dtype) and (tolerance.bound or tolerance.rtol or tolerance.atol):
         return f"varies; {result.share:.0%} used"

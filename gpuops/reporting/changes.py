@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from gpuops.reporting.merging import badness
+from gpuops.reporting.merging import severity
 from gpuops.reporting.phrases import circumstances, counted, measurement, printable, row_name
 from gpuops.reporting.results import CaseResult, Run
 
@@ -21,8 +21,8 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
     for was, now in pairs:
         if was.verdict != now.verdict:
             verdicts[_section(was, now)].append(f"{now.id}: {was.verdict} -> {now.verdict}")
-    came = [result for id, result in new.items() if id not in old]
-    failing = [f"{result.id}: absent -> failed" for result in came if result.verdict == "failed"]
+    added = [result for id, result in new.items() if id not in old]
+    failing = [f"{result.id}: absent -> failed" for result in added if result.verdict == "failed"]
     has_same_data = (before.seed, before.repeat) == (after.seed, after.repeat)
     measured = [(a, b) for a, b in pairs if has_same_data and a.verdict == b.verdict == "passed"]
     sections = {
@@ -30,16 +30,15 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
         "New failures": verdicts["failure"] + failing,
         "Fixed": verdicts["fix"],
         "Other verdicts that changed": verdicts["other"],
-        "Cases that came": [result.id for result in came],
+        "Cases that came": [result.id for result in added],
         "Cases that went": [id for id in old if id not in new],
         "Errors that grew": _moves([(a, b) for a, b in measured if _error(b) > _error(a)]),
         "Errors that shrank": _moves([(a, b) for a, b in measured if _error(b) < _error(a)]),
-        "Tolerances that changed": _moves([pair for pair in measured if _has_a_new_limit(*pair)]),
+        "Tolerances that changed": _moves(list(filter(_tolerance_changed, measured))),
     }
 
-    console.print(
-        f"\nAgainst the baseline, with {counted(len(pairs), 'case')} in common", style="bold"
-    )
+    common = counted(len(pairs), "case")
+    console.print(f"\nAgainst the baseline, with {common} in common", style="bold")
     if before.doubt:
         console.print(printable(f"note: in the baseline, {before.doubt}"))
     if not has_same_data:
@@ -56,7 +55,7 @@ def show_changes(console: Console, before: Run, after: Run) -> None:
 def _worst_by_id(run: Run) -> dict[str, CaseResult]:
     found: dict[str, CaseResult] = {}
     for result in run.results:
-        found[result.id] = max(found.get(result.id, result), result, key=badness)
+        found[result.id] = max(found.get(result.id, result), result, key=severity)
     return found
 
 
@@ -74,12 +73,13 @@ def _circumstances(before: Run, after: Run) -> Iterator[str]:
 
 
 def _error(result: CaseResult) -> tuple[float, float]:
-    """Where limits vary by element, only the share tells which of two errors is the worse."""
+    """Where tolerances vary by element, only the share tells which of two errors is the worse."""
     error = result.error or 0
-    return (error, 0) if result.unit else (max(result.share_of_limit, 0), error)
+    return (error, 0) if result.unit else (max(result.share_of_tolerance, 0), error)
 
 
-def _has_a_new_limit(was: CaseResult, now: CaseResult) -> bool:
+def _tolerance_changed(pair: BeforeAndAfter) -> bool:
+    was, now = pair
     return was.error == now.error and was.limit != now.limit
 
 
@@ -87,7 +87,7 @@ def _moves(pairs: Sequence[BeforeAndAfter]) -> list[str]:
     """A line for each operator and dtype, with the case that moved most. The largest come first."""
 
     def distance(pair: BeforeAndAfter) -> float:
-        return abs(pair[1].share_of_limit - pair[0].share_of_limit)
+        return abs(pair[1].share_of_tolerance - pair[0].share_of_tolerance)
 
     groups = defaultdict(list)
     for pair in sorted(pairs, key=distance, reverse=True):

@@ -7,17 +7,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from gpuops.reporting.phrases import counted, printable
+from gpuops.reporting.phrases import VERDICT_WORDS, counted, printable
 from gpuops.reporting.terminal import plain_table
 from gpuops.validation.crosscheck.outcomes import Outcome
 
-_WORDS = {
-    "identical": "identical",
-    "explained": "explained",
-    "unexplained": "unexplained",
-    "stale": "stale",
-    "blocked": "could not run",
-}
+_KINDS = ("identical", "explained", "unexplained", "stale", "blocked")
+_WORDS = {kind: VERDICT_WORDS.get(kind, kind) for kind in _KINDS}
 
 
 def show_outcomes(console: Console, outcomes: Sequence[Outcome], command: Sequence[str]) -> None:
@@ -25,7 +20,7 @@ def show_outcomes(console: Console, outcomes: Sequence[Outcome], command: Sequen
     for outcome in outcomes:
         operators[outcome.id.partition("/")[0]].append(outcome)
     counts: Counter[str] = Counter(outcome.kind for outcome in outcomes)
-    kinds = [kind for kind in _WORDS if counts[kind] or kind not in ("stale", "blocked")]
+    kinds = [kind for kind in _KINDS if counts[kind] or kind not in ("stale", "blocked")]
 
     table = plain_table("operator", *map(_WORDS.__getitem__, kinds), "explained by")
     for name, own in operators.items():
@@ -38,9 +33,8 @@ def show_outcomes(console: Console, outcomes: Sequence[Outcome], command: Sequen
     _show_problems(console, outcomes, command)
 
     console.print()
-    for reason, count in Counter(
-        outcome.message for outcome in outcomes if outcome.kind == "stale"
-    ).items():
+    stale = Counter(outcome.message for outcome in outcomes if outcome.kind == "stale")
+    for reason, count in stale.items():
         console.print(f"{counted(count, 'stale case')}: {reason}")
     summary = ", ".join(f"{counts[kind]:,} {_WORDS[kind]}" for kind in kinds)
     if counts["stale"] + counts["blocked"] == len(outcomes):

@@ -36,8 +36,8 @@ def describe_gradients(operator: Operator) -> list[str]:
     return [f"{', '.join(names)}: {words}" for words, names in groups.items()]
 
 
-def group_limits(operator: Operator) -> dict[tuple[str, str], list[DType]]:
-    """The dtypes that share each limit and its reason. Exact integers need no reason."""
+def group_tolerances(operator: Operator) -> dict[tuple[str, str], list[DType]]:
+    """The dtypes that share each tolerance and its reason. Exact integers need no reason."""
     groups, by_input = defaultdict(list), _result_dtypes(operator)
     for dtype in operator.dtypes:
         tolerance = operator.tolerances[dtype]

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from gpuops.documents import Format
 from gpuops.errors import UsageError
-from gpuops.files import check_writable, save_file
+from gpuops.files import save_file
 from gpuops.reporting.junit import junit_xml
 from gpuops.reporting.page import html_page
 from gpuops.reporting.results import Run
-
-__all__ = ["check_writable", "read_report", "void_reports", "write_reports"]
 
 Destination = str | os.PathLike[str] | None
 

@@ -49,9 +49,8 @@ def _add_case(suite: Element, result: CaseResult, run: Run) -> None:
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    return SubElement(
-        parent, tag, {key: printable(str(value)) for key, value in attributes.items()}
-    )
+    texts = {key: printable(str(value)) for key, value in attributes.items()}
+    return SubElement(parent, tag, texts)
 
 
 def _seconds(value: float) -> str:

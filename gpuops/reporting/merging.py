@@ -26,12 +26,12 @@ def merge(reports: Sequence[ReportFile]) -> Run:
     """All that is wrong with the set goes in `stopped_by`."""
     if len(reports) == 1 and not reports[0].run.shard:
         return reports[0].run
-    marks = [_marks(report.run) for report in reports]
+    identities = [_identity(report.run) for report in reports]
     # The run is the one that most files belong to.
-    votes = Counter(tuple(mark.items()) for mark in marks)
-    chosen = max(marks, key=lambda mark: (len(mark), votes[tuple(mark.items())]))
-    model, shards, problems = reports[marks.index(chosen)], list[ReportFile](), []
-    for report, own in zip(reports, marks, strict=True):
+    votes = Counter(tuple(identity.items()) for identity in identities)
+    chosen = max(identities, key=lambda facts: (len(facts), votes[tuple(facts.items())]))
+    model, shards, problems = reports[identities.index(chosen)], list[ReportFile](), []
+    for report, own in zip(reports, identities, strict=True):
         others = [f"{k} {own[k]}, not {v}" for k, v in chosen.items() if own.get(k, v) != v]
         if others := others or _other_sources(report, [model, *shards]):
             problems.append(f"{report.name} is from another run ({'; '.join(others)})")
@@ -63,9 +63,9 @@ def merge(reports: Sequence[ReportFile]) -> Run:
     )
 
 
-def _marks(run: Run) -> dict[str, object]:
+def _identity(run: Run) -> dict[str, object]:
     """What all shards of one run share, less what this one stopped too soon to know."""
-    marks = {
+    facts = {
         "seed": str(run.seed),
         "repeat": str(run.repeat),
         "tier": run.tier,
@@ -74,7 +74,7 @@ def _marks(run: Run) -> dict[str, object]:
         "device": "+".join(sorted({name.partition(":")[0] for name in run.devices})),
         "selection": run.fingerprint and f"{run.fingerprint} of {counted(run.total, 'case')}",
     }
-    return {name: value for name, value in marks.items() if value}
+    return {name: value for name, value in facts.items() if value}
 
 
 def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[str]:
@@ -83,9 +83,8 @@ def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[s
     for name, other in accepted:
         if report.run.fingerprint and other.fingerprint and bool(own) != bool(other.sources):
             return [f"another gpuops than that of {name} wrote it"]
-        if changed := [
-            key for key, digest in other.sources.items() if own.get(key, digest) != digest
-        ]:
+        changed = [key for key, theirs in other.sources.items() if own.get(key, theirs) != theirs]
+        if changed:
             return [f"its sources differ from those of {name}, in {', '.join(changed[:_NAMED])}"]
     return []
 
@@ -131,7 +130,7 @@ def _joined(shards: Sequence[ReportFile]) -> tuple[dict[str, str], list[CaseResu
             if result.device in renamed:
                 result = replace(result, device=renamed[result.device])
             key = result.id, result.seed
-            results[key] = max(results.get(key, result), result, key=badness)
+            results[key] = max(results.get(key, result), result, key=severity)
     return devices, list(results.values())
 
 
@@ -143,6 +142,6 @@ def _versions(shards: Sequence[ReportFile]) -> dict[str, dict[str, None]]:
     return found
 
 
-def badness(result: CaseResult) -> tuple[int, float]:
+def severity(result: CaseResult) -> tuple[int, float]:
     order = ("skipped", "passed", "xfailed", "blocked", "failed")
-    return order.index(result.verdict), result.share_of_limit
+    return order.index(result.verdict), result.share_of_tolerance

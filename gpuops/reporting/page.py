@@ -20,7 +20,7 @@ from gpuops.reporting.phrases import (
 from gpuops.reporting.results import CaseResult, Run
 
 _FAILURES_SHOWN = 8  # in full at the top; the list of cases holds them all
-_STEPS = 4  # shades between no error and the whole limit
+_STEPS = 4  # shades between no error and the whole tolerance
 _DTYPE_ORDER = {dtype.name: position for position, dtype in enumerate(ALL_DTYPES)}
 # In the order that cases are listed. The mark says what the colour says.
 _VERDICTS = {
@@ -108,7 +108,7 @@ def _cell(results: Sequence[CaseResult]) -> GridCell:
 
 def _share(result: CaseResult) -> float:
     """JSON has no infinity, and NaN has no order."""
-    share = result.share_of_limit
+    share = result.share_of_tolerance
     return float(f"{max(share, -1):.4g}") if share < 1e9 else 1e9
 
 
@@ -117,9 +117,8 @@ def _packed(run: Run) -> dict[str, Any]:
     order = list(_VERDICTS)
     numbers: dict[str, int] = {}
     rows = []
-    for result in sorted(
-        run.results, key=lambda result: (order.index(result.verdict), -_share(result))
-    ):
+    ranked = sorted(run.results, key=lambda result: (order.index(result.verdict), -_share(result)))
+    for result in ranked:
         texts = [result.verdict, row_name(result), result.dtype, measurement(result)]
         if result.message or result.reason or result.rerun:
             texts += [f"{result.reason}\n{result.message}".strip(), result.rerun]

@@ -1,4 +1,4 @@
-"""What the reports say alike about a run and its cases."""
+"""Wording that the reports share, about a run and its cases."""
 
 import re
 import shlex
@@ -7,6 +7,8 @@ from gpuops.reporting.results import CaseResult, Run
 
 # What XML forbids, what UTF-8 cannot hold, and what a terminal would act on.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+VERDICT_WORDS = {"blocked": "could not run", "skipped": "skipped", "xfailed": "failed as expected"}
 
 
 def printable(text: str) -> str:

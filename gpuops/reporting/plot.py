@@ -1,4 +1,4 @@
-"""Error against input, as a picture."""
+"""An accuracy sweep's error against its input, as a plot."""
 
 import io
 import os
@@ -36,15 +36,15 @@ def save_picture(path: Path, figure: Any) -> None:
     save_file(path, image.getvalue())
 
 
-def check_plot(path: Path, surveys: Sequence[AccuracySweep]) -> None:
+def check_plot(path: Path, sweeps: Sequence[AccuracySweep]) -> None:
     check_picture(path)
-    if len(surveys) > _MAX_PANELS:
+    if len(sweeps) > _MAX_PANELS:
         raise UsageError(
-            f"a plot holds {_MAX_PANELS} panels, not {len(surveys)}; choose fewer dtypes or names"
+            f"a plot holds {_MAX_PANELS} panels, not {len(sweeps)}; choose fewer dtypes or names"
         )
-    for survey in surveys:
-        if not isinstance(survey.operator, Elementwise):
-            raise UsageError(f"{survey.operator.name} is not elementwise, so it cannot be plotted")
+    for sweep in sweeps:
+        if not isinstance(sweep.operator, Elementwise):
+            raise UsageError(f"{sweep.operator.name} is not elementwise, so it cannot be plotted")
 
 
 def write_plot(path: Path, results: Sequence[Accuracy], title: str) -> None:

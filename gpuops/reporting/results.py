@@ -36,10 +36,10 @@ class CaseResult:
     dtype: str
     is_gradient: bool = False
     verdict: Verdict = "passed"
-    # Of the element that came nearest to its limit, or went furthest past it. None where nothing
-    # was measured. The error is infinite where, say, a NaN stands for a number.
+    # Of the element that came nearest to its tolerance, or went furthest past it. None where
+    # nothing was measured. The error is infinite where, say, a NaN stands for a number.
     error: float | None = None
-    limit: float | None = None
+    limit: float | None = None  # the tolerance
     unit: str = ""
     message: str = ""
     rerun: str = ""
@@ -59,15 +59,22 @@ class CaseResult:
         return self.verdict in ("failed", "blocked")
 
     @property
-    def share_of_limit(self) -> float:
+    def share_of_tolerance(self) -> float:
         """-1 where nothing was measured."""
         if not self.error:
             return -1 if self.error is None else 0
         return self.error / self.limit if self.limit else math.inf
 
+    @property
+    def heading(self) -> str:
+        return f"{self.verdict.upper()} {self.id}"
+
+    @property
+    def details(self) -> str:
+        return textwrap.indent(f"{self.message.rstrip()}\nrerun: {self.rerun}", "  ")
+
     def describe(self) -> str:
-        details = textwrap.indent(f"{self.message.rstrip()}\nrerun: {self.rerun}", "  ")
-        return f"{self.verdict.upper()} {self.id}\n{details}"
+        return f"{self.heading}\n{self.details}"
 
 
 @dataclass
@@ -98,9 +105,8 @@ class Run:
         """Why the run cannot be green even if no case failed. Empty if it can."""
         if not self.is_complete or len(self.results) != self.expected:
             cause = f": {self.stopped_by}" if self.stopped_by else ""
-            return (
-                f"the run is incomplete, with {len(self.results)} of {self.expected} results{cause}"
-            )
+            progress = f"{len(self.results)} of {self.expected} results"
+            return f"the run is incomplete, with {progress}{cause}"
         cases = [result for result in self.results if result.id != GATE]
         if all(case.verdict == "skipped" for case in cases):
             return "every case was skipped" if cases else "no case ran"

@@ -1,12 +1,10 @@
-"""The lines that end a run, under pytest as under `gpuops validate`."""
+"""The notes and warnings that end a run, under pytest as under `gpuops validate`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from gpuops.reporting.phrases import counted, printable, row_name
+from gpuops.reporting.phrases import VERDICT_WORDS, counted, printable, row_name
 from gpuops.reporting.results import GATE, CaseResult, Run
-
-_EXCUSED = {"skipped": "skipped", "xfailed": "failed as expected"}
 
 
 def describe_devices(run: Run) -> str:
@@ -19,21 +17,20 @@ def summary_lines(run: Run) -> list[str]:
 
 
 def _lines(run: Run) -> Iterator[str]:
-    excused = Counter(
-        (result.verdict, result.reason) for result in run.results if result.verdict in _EXCUSED
-    )
-    for (verdict, reason), count in sorted(excused.items()):
-        yield f"{counted(count, 'test')} {_EXCUSED[verdict]}: {reason}"
-    for gate in (
-        result for result in run.results if result.id == GATE and result.verdict == "passed"
-    ):
-        yield from (f"note: {line}" for line in gate.message.splitlines())
+    reasons = Counter((result.verdict, result.reason) for result in run.results)
+    for (verdict, reason), count in sorted(reasons.items()):
+        if verdict in ("skipped", "xfailed"):
+            yield f"{counted(count, 'test')} {VERDICT_WORDS[verdict]}: {reason}"
+    for result in run.results:
+        if result.id == GATE and result.verdict == "passed":
+            yield from (f"note: {line}" for line in result.message.splitlines())
     yield from (f"warning: {warning}" for warning in run.warnings)
     if run.doubt:
         yield f"not green: {run.doubt}"
 
 
 def caveats(results: Sequence[CaseResult]) -> list[str]:
+    """Warnings of passes that prove little."""
     passed: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
     for result in results:
         if result.verdict == "passed":

@@ -13,19 +13,18 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuops.numerics.dtypes import group_names
-from gpuops.reporting.phrases import case_name, counted, printable, row_name
+from gpuops.reporting.phrases import VERDICT_WORDS, case_name, counted, printable, row_name
 from gpuops.reporting.results import CaseResult, Run
 from gpuops.reporting.summary import describe_devices, summary_lines
 
 _FAILURES_EXPLAINED, _FAILURES_NAMED = 10, 40
 _QUIET_SECONDS = 5  # a shorter run needs no progress in its log
-_TALLY = {"blocked": "could not run", "skipped": "skipped", "xfailed": "failed as expected"}
 _LOG_WIDTH = 120
 
 
-def plain_console(stderr: bool = False) -> Console:
+def plain_console() -> Console:
     """Prints text as it is: no markup is read into it, and commands stay on one line."""
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if isinstance(console.file, io.TextIOWrapper):  # a log's encoding may lack a user's letters
         console.file.reconfigure(errors="backslashreplace")
     if not console.is_terminal:
@@ -111,11 +110,10 @@ class TerminalReport(ProgressBar):
         if lines := summary_lines(run):
             self._console.print("\n".join(["", *lines]))
         counts = Counter(result.verdict for result in run.results)
-        others = "".join(
-            f", {n} {_TALLY[verdict]}" for verdict, n in counts.items() if verdict in _TALLY
-        )
+        others = [(n, VERDICT_WORDS.get(verdict)) for verdict, n in counts.items()]
+        rest = "".join(f", {n} {words}" for n, words in others if words)
         self._console.print(
-            f"\n{counts['passed']} passed, {counts['failed']} failed{others} "
+            f"\n{counts['passed']} passed, {counts['failed']} failed{rest} "
             f"on {printable(', '.join(run.devices)) or 'no device'} in {run.seconds:.1f} s",
             style="bold green" if run.verdict == "passed" else "bold red",
         )
@@ -128,16 +126,13 @@ class TerminalReport(ProgressBar):
             first.setdefault((failure.operator, failure.dtype, failure.cause), failure)
         shown = list(first.values())[:_FAILURES_EXPLAINED]
         for failure in shown:
-            heading, details = printable(failure.describe()).split("\n", 1)
-            self._console.print(f"\n{heading}", style="bold red")
-            self._console.print(details)
+            self._console.print(printable(f"\n{failure.heading}"), style="bold red")
+            self._console.print(printable(failure.details))
         rest = [failure for failure in failures if failure not in shown]
         named = [failure for failure in rest if failure.verdict == "failed"]
         named.sort(key=lambda failure: failure.cause not in ("crash", "timeout", "fault"))
-        lines = [
-            f"also failed ({case.cause}): {case_name(case, run)}"
-            for case in named[:_FAILURES_NAMED]
-        ]
+        del named[_FAILURES_NAMED:]
+        lines = [f"also failed ({failure.cause}): {case_name(failure, run)}" for failure in named]
         if hidden := len(rest) - len(lines):
             lines.append(f"... and {counted(hidden, 'more case')}, counted in the table")
         if lines:
@@ -171,15 +166,12 @@ def _rows(results: Sequence[CaseResult]) -> Iterator[tuple[str, list[str], list[
 
 def _worst(results: Sequence[CaseResult]) -> str:
     """Blank where a case failed, since the figure from the others would flatter."""
-    worst = max(results, key=lambda result: result.share_of_limit)
-    if (
-        worst.error is None
-        or worst.limit is None
-        or any(result.verdict != "passed" for result in results)
-    ):
+    worst = max(results, key=lambda result: result.share_of_tolerance)
+    all_passed = all(result.verdict == "passed" for result in results)
+    if worst.error is None or worst.limit is None or not all_passed:
         return ""
     if not (worst.error or worst.limit):
         return "exact"
     if worst.unit:
         return f"{worst.error:g} {worst.unit}, tolerance {worst.limit:g}"
-    return f"{worst.share_of_limit:.0%} of tolerance"
+    return f"{worst.share_of_tolerance:.0%} of tolerance"

@@ -10,9 +10,9 @@ from gpuops.errors import DeviceError, GpuopsError
 from gpuops.jobs.names import blank_result, item_name
 from gpuops.jobs.outcomes import judge_case, judge_coverage
 from gpuops.jobs.plan import RunPlan
-from gpuops.jobs.skips import conclude, excuse_for
+from gpuops.jobs.skips import conclude, matching_rule
 from gpuops.pytest_plugin.device import device_label, open_device
-from gpuops.pytest_plugin.stash import RESULT, SETTINGS, TELL
+from gpuops.pytest_plugin.stash import RESULT, SEND, SETTINGS
 from gpuops.pytest_plugin.workers.transport import sendable
 from gpuops.reporting.results import GATE
 from gpuops.validation.case import Case
@@ -28,9 +28,9 @@ class Suite(pytest.File):
             if not config.option.collectonly:
                 open_device(config)
         except GpuopsError as error:
-            config.stash[TELL]({"error": (isinstance(error, DeviceError), str(error))})
+            config.stash[SEND]({"error": (isinstance(error, DeviceError), str(error))})
             return
-        config.stash[TELL]({"warnings": plan.warnings})
+        config.stash[SEND]({"warnings": plan.warnings})
         for case, seed in plan.tests:
             name = item_name(case.id if case else GATE, seed, settings.seed)
             yield CaseItem.from_parent(self, name=name, case=case, plan=plan)
@@ -50,7 +50,7 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         settings, plan = self.config.stash[SETTINGS], self._plan
         result = blank_result(self.nodeid, settings.seed)
-        if skip := excuse_for(result.id, settings.skip):
+        if skip := matching_rule(result.id, settings.skip):
             pytest.skip(skip[1])
         device, result.device = open_device(self.config), device_label(self.config)
         if self._case:

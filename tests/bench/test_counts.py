@@ -232,5 +232,6 @@ def test_a_launch_outside_has_no_probes():
     counts, x, out = count(launch)
     launch((1,), (32,), (x, out, None, np.int32(0)))
     (module,) = launch._modules.values()
-    sites = {key[1]: len(each.layout.sites) for key, each in module._module._kernels.items()}
+    built = module._module._kernels.items()
+    sites = {bool(passes): len(native.layout.sites) for (_, passes), native in built}
     assert (sites, len(counts.launches)) == ({True: 2, False: 1}, 1)

@@ -5,14 +5,14 @@ import signal
 from pathlib import Path
 from types import SimpleNamespace
 
-from gpuops.pytest_plugin.workers import crashes as deaths
+from gpuops.pytest_plugin.workers import crashes
 from gpuops.reporting.results import CaseResult
 from tests.jobs.running import PYTEST, plain_case, run, run_pytest, validate
 
 CAUSES = dict.fromkeys([11, 13, 14, 17, 19], "crash") | dict.fromkeys([12, 15, 18, 20], "fault")
 
 
-def test_ten_deaths_fail_ten_cases_by_name_and_the_rest_run(gpus):
+def test_ten_crashes_fail_ten_cases_by_name_and_the_rest_run(gpus):
     outcome = validate("deadly", "--timeout", "5")  # with no -n
     expected = {plain_case("deadly", size): each for size, each in CAUSES.items()}
     expected[plain_case("deadly", 16)] = "timeout"
@@ -70,10 +70,10 @@ def test_a_lack_of_memory_is_reported_as_that_and_an_exit_is_no_pass():
 def test_a_kill_is_put_down_to_memory_only_if_linux_has_counted_one(monkeypatch, tmp_path):
     node = SimpleNamespace(gateway=SimpleNamespace(spec=SimpleNamespace(popen=True)))
     node.gateway._io = SimpleNamespace(popen=SimpleNamespace(wait=lambda timeout: -signal.SIGKILL))
-    worker, found = deaths.Worker(tmp_path / "last words"), []
+    worker, found = crashes.Worker(tmp_path / "faulthandler.log"), []
     for kills in (0, 1):
-        monkeypatch.setattr(deaths, "kills_for_memory", lambda n=kills: worker.kills_before + n)
-        deaths.explain(result := CaseResult("a", "b", "c"), node, worker, limit=0)
+        monkeypatch.setattr(crashes, "oom_kills", lambda n=kills: worker.kills_before + n)
+        crashes.diagnose_crash(result := CaseResult("a", "b", "c"), node, worker, timeout=0)
         found.append((result.verdict, result.cause))
     assert found == [("failed", "crash"), ("blocked", "memory")]
 

@@ -30,8 +30,8 @@ def inputs_of(case, seed):
 
 
 def douts_of(case, seed, device):
-    trial = set_up_gradient(case, case.draw(seed), device, seed)
-    return {name: each.host for name, each in trial.inputs.items() if name.startswith("dout")}
+    run = set_up_gradient(case, case.draw(seed), device, seed)
+    return {name: tensor.host for name, tensor in run.inputs.items() if name.startswith("dout")}
 
 
 def read_bench(path):

@@ -117,9 +117,9 @@ def test_a_tie_that_only_the_last_bit_of_an_estimate_tips_is_explained():
         ),
     ],
 )
-def test_estimates_of_other_widths_are_disturbed_too(type, statement):
+def test_estimates_of_other_widths_are_perturbed_too(type, statement):
     run = CpuRun(first_case(statement, np.add, LOOSE), seed=0)
-    assert all(each.endswith(type) for each in run.suspects)
+    assert all(name.endswith(type) for name in run.inexact)
     assert run.dependent(0, np.ones(200, bool)).all()
 
 

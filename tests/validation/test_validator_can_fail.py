@@ -21,7 +21,7 @@ def test_the_right_twin_passes_in_every_layout_though_it_knows_no_strides():
         ("wrong_value", "4096/contiguous/typical", ["1 of 4,096", "out[4000]", "x[4000]", "1 ULP"]),
         ("missed_tail", "15/contiguous/typical", ["3 of 15", "3 were never written", "out[12]"]),
         ("unwritten", "scalar/contiguous/typical", ["never written"]),
-        ("unwritten_nan", "12x3/contiguous/special", ["never written", "expected  nan"]),
+        ("unwritten_nan", "12x3/contiguous/special", ["never written", "expected   nan"]),
         ("stray_write", "3/contiguous/typical", ["out-of-bounds write", "out[n] = 0"]),
         (
             "changed_input",

@@ -69,10 +69,8 @@ class CudaGpu:
         assert isinstance(launch.module, CudaModule)
         symbol = launch.module.program.entry(launch.name)
         kernel = cupy.RawModule(path=str(launch.module.path)).get_function(symbol)
-        arguments = (
-            self.as_array(arg) if isinstance(arg, Tensor) else arg for arg in launch.arguments
-        )
-        return partial(kernel, launch.grid, launch.block, tuple(arguments))
+        args = (self.as_array(arg) if isinstance(arg, Tensor) else arg for arg in launch.arguments)
+        return partial(kernel, launch.grid, launch.block, tuple(args))
 
     def as_array(self, tensor: Tensor) -> Any:
         return tensor.to_cupy()

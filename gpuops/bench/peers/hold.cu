@@ -1,5 +1,5 @@
 // Keeps a stream busy, so that the host can queue work behind it. It ends by itself, whatever the
-// host does. On the way it measures the multiprocessor's clock, which falls under throttling.
+// host does. On the way it measures the SM clock, which falls under throttling.
 __device__ unsigned long long nanoseconds() {
     unsigned long long now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));

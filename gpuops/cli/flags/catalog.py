@@ -1,4 +1,4 @@
-"""The flags of the commands that only look: at declarations, and at the installation."""
+"""The flags of `gpuops list`, `describe`, `infer` and `doctor`."""
 
 from typing import Annotated
 
@@ -41,7 +41,7 @@ def infer(
 
 
 def doctor(device: DeviceName = None) -> None:
-    """Show versions and the device, run one kernel, and say how to mend what is wrong."""
+    """Show versions and the device, run one kernel, and say how to fix what is wrong."""
     from gpuops.cli.doctor import doctor
 
     raise typer.Exit(doctor(device))

@@ -21,24 +21,6 @@ Load = Annotated[
         metavar="MODULE_OR_FILE", help="Import this first, for the operators it registers."
     ),
 ]
-
-# Of a kernel in a file.
-KernelFlag = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Default: the file's only kernel.")
+CaseTimeout = Annotated[
+    int, typer.Option(metavar="SECONDS", min=0, max=999_999, help="For each case; 0 for none.")
 ]
-Macros = Annotated[
-    list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
-]
-CompilerOptions = Annotated[
-    list[str] | None, typer.Option(metavar="FLAG", help="For NVRTC: --option=--use_fast_math.")
-]
-Threads = Annotated[int, typer.Option(min=1, max=1024, help="In a block.")]
-OutputInit = Annotated[
-    float | None, typer.Option(help="The output starts as this, and accumulates.")
-]
-DomainFlag = Annotated[
-    str | None, typer.Option(metavar="LOW,HIGH", help="No input lies outside this.")
-]
-Ulp = Annotated[float | None, typer.Option(help="A tolerance in place of the default.")]
-Rtol = Annotated[float | None, typer.Option(help="The same, as a share.")]
-Atol = Annotated[float | None, typer.Option(help="The same, as an amount.")]

@@ -1,11 +1,13 @@
-"""The flags of `gpuops validate`. They are parsed where pytest's and pyproject.toml's are."""
+"""The flags of `gpuops validate`, and of `gpuops report`, which reads its results."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from gpuops.cli.flags.shared import DeviceName, Load, Patterns
 
+# Left as text, to be parsed where pytest's options and pyproject.toml's keys are.
 TextFlag = str | None
 TextFlags = list[str] | None
 
@@ -52,3 +54,21 @@ def validate(
     flags["list"], flags["last-failed"] = flags.pop("list_only"), flags.pop("last_failed")
     given = {name: value for name, value in flags.items() if value or value == ""}
     raise typer.Exit(validate(given))
+
+
+def report(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="The JSON report of a run, or of each shard."),
+    ],
+    baseline: Annotated[
+        list[Path] | None, _flag("FILE", "Show what changed since this run. Repeat for shards.")
+    ] = None,
+    json: Annotated[Path | None, _flag("FILE", "Write the run as JSON.")] = None,
+    junit: Annotated[Path | None, _flag("FILE", "Write JUnit XML.")] = None,
+    html: Annotated[Path | None, _flag("FILE", "Write one web page.")] = None,
+) -> None:
+    """Merge the reports of shards, and compare one run with another."""
+    from gpuops.cli.report import report
+
+    raise typer.Exit(report(files, baseline or [], json, junit, html))

@@ -1,4 +1,4 @@
-"""A job's plugin in the main process when there are workers: their GPUs, and their deaths."""
+"""A job's plugin in the main process when there are workers: their GPUs, and their crashes."""
 
 import inspect
 import shutil
@@ -12,11 +12,11 @@ from typing import Any
 import pytest
 
 from gpuops.errors import DeviceError
-from gpuops.jobs import host as blas_threads
-from gpuops.jobs.names import blank_result, is_of_the_suite
+from gpuops.jobs import host
+from gpuops.jobs.names import blank_result, is_suite_test
 from gpuops.jobs.skips import conclude
 from gpuops.pytest_plugin.stash import SETTINGS
-from gpuops.pytest_plugin.workers.crashes import Worker, explain, how_it_ended
+from gpuops.pytest_plugin.workers.crashes import Worker, diagnose_crash, how_it_ended
 from gpuops.pytest_plugin.workers.gpus import Gateway, GpuPool
 from gpuops.pytest_plugin.workers.recorder import Recorder
 from gpuops.pytest_plugin.workers.scheduler import Node, Scheduler
@@ -38,23 +38,23 @@ class Controller:
         self._worker_count = len(specs)
 
     def pytest_xdist_newgateway(self, gateway: Gateway) -> None:
-        limit = f"os.environ.update(blas_thread_limits({self._worker_count}))"
-        gateway.remote_exec(inspect.getsource(blas_threads) + limit).waitclose()
+        limit_threads = f"os.environ.update(blas_thread_limits({self._worker_count}))"
+        gateway.remote_exec(inspect.getsource(host) + limit_threads).waitclose()
         self._gpus.assign(gateway)
 
     def pytest_configure_node(self, node: Node) -> None:
         worker = self._workers[node] = Worker(self._folder / str(len(self._workers)))
         channel = node.gateway.newchannel()
-        channel.setcallback(partial(self._hear, worker))
-        node.workerinput |= {"gpuops_channel": channel, "gpuops_last_words": str(worker.last_words)}
+        channel.setcallback(partial(self._receive, worker))
+        node.workerinput |= {"gpuops_channel": channel, "gpuops_crash_log": str(worker.crash_log)}
         if gpu := self._gpus.taken.get(node.gateway.id):
             node.workerinput["gpuops_gpu"] = gpu.label
             node.workerinput["gpuops_settings"]["device"] = "cuda:0"
 
-    def _hear(self, worker: Worker, facts: dict[str, Any]) -> None:
+    def _receive(self, worker: Worker, facts: dict[str, Any]) -> None:
         worker.is_retiring = facts.get("is_retiring", False)
         worker.device = next(iter(facts.get("devices", ())), worker.device)
-        self._recorder.learn(facts)
+        self._recorder.receive(facts)
 
     def pytest_xdist_make_scheduler(self) -> Scheduler:
         self._scheduler = Scheduler(
@@ -66,7 +66,7 @@ class Controller:
         return self._scheduler
 
     def pytest_xdist_node_collection_finished(self, node: Node) -> None:
-        self._workers[node].last_heard = time.monotonic()
+        self._workers[node].last_seen = time.monotonic()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_from_serializable(self, data: dict[str, Any]) -> pytest.TestReport | None:
@@ -74,7 +74,7 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when != "setup" and (worker := self._workers.get(getattr(report, "node", None))):
-            worker.last_heard = time.monotonic()
+            worker.last_seen = time.monotonic()
 
     def pytest_testnodedown(self, node: Node, error: object) -> None:
         """A worker that died before it ran anything would die again and again."""
@@ -87,8 +87,8 @@ class Controller:
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         node: Node = report.node
         result = blank_result(crashitem, self._settings.seed)
-        explain(result, node, self._workers[node], time_limit(crashitem, self._settings))
-        if is_of_the_suite(crashitem):
+        diagnose_crash(result, node, self._workers[node], time_limit(crashitem, self._settings))
+        if is_suite_test(crashitem):
             conclude(result, self._settings)
         attach(report, result)
         report.when, report.duration = "call", result.seconds

@@ -1,52 +1,56 @@
-"""Works out why a worker died."""
+"""Diagnoses a worker crash, from its exit status and its faulthandler log."""
 
 import contextlib
 import signal
 import subprocess
 import time
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
-from gpuops.jobs.host import kills_for_memory
+from gpuops.jobs.host import describe_exit, describe_timeout, oom_kills
 from gpuops.pytest_plugin.workers.scheduler import Node
 from gpuops.reporting.results import CaseResult
 
-_MOST_LINES = 12  # of a dead worker's stack, whose far end is pytest's
+_MAX_FRAMES = 12  # of a dead worker's stack, whose far end is pytest's
+_CALLERS = ("/gpuops/harness/run.py", "/gpuops/validation/runner.py", "/_pytest/")
 
 
 @dataclass
 class Worker:
-    last_words: Path  # where faulthandler writes, if the worker is on this machine
+    crash_log: Path  # the faulthandler log, if the worker is on this machine
     device: str = ""
     is_retiring: bool = False  # it has reported its test, and ends because its GPU is unusable
-    last_heard: float = field(default_factory=time.monotonic)
-    kills_before: int = field(default_factory=kills_for_memory)
+    last_seen: float = field(default_factory=time.monotonic)
+    kills_before: int = field(default_factory=oom_kills)
 
 
-def explain(result: CaseResult, node: Node, worker: Worker, limit: float) -> None:
+def diagnose_crash(result: CaseResult, node: Node, worker: Worker, timeout: float) -> None:
     status = _exit_status(node)
-    result.device, result.seconds = worker.device, time.monotonic() - worker.last_heard
+    result.device, result.seconds = worker.device, time.monotonic() - worker.last_seen
     try:
-        words = worker.last_words.read_text(errors="replace")
-        is_late = words.startswith("Timeout")
+        log = worker.crash_log.read_text(errors="replace")
+        timed_out = log.startswith("Timeout")
     except OSError:  # it was on another machine, and its clock started a little before ours
-        words, is_late = "", 0 < 0.9 * limit <= result.seconds
-    if is_late:
+        log, timed_out = "", 0 < 0.9 * timeout <= result.seconds
+    if timed_out:
         result.verdict, result.cause = "failed", "timeout"
-        result.message = f"it ran past the time limit of {limit:g} s, and its worker was ended"
-    elif status == -signal.SIGKILL and kills_for_memory() > worker.kills_before:
+        result.message = describe_timeout(timeout)
+    elif status == -signal.SIGKILL and oom_kills() > worker.kills_before:
         result.verdict, result.cause = "blocked", "memory"
         result.message = "out of memory: Linux killed its worker"
     else:
         result.verdict, result.cause = "failed", "crash"
-        result.message = f"its worker died: {_ending(status) or 'the connection was lost'}"
-    if stack := _stack_in(words):
+        ending = "the connection was lost" if status is None else describe_exit(status)
+        result.message = f"its worker died: {ending}"
+    if stack := _stack_in(log):
         result.message += "\n".join(["\nin these calls, the innermost first:", *stack])
 
 
 def how_it_ended(node: Node) -> str:
     """Empty where that is not known."""
-    return _ending(_exit_status(node))
+    status = _exit_status(node)
+    return "" if status is None else describe_exit(status)
 
 
 def _exit_status(node: Node) -> int | None:
@@ -58,24 +62,8 @@ def _exit_status(node: Node) -> int | None:
     return None
 
 
-def _ending(status: int | None) -> str:
-    if status is None:
-        return ""
-    if status >= 0:
-        return f"it exited with status {status}"
-    return f"signal {-status} ({signal.strsignal(-status)})"
-
-
-def _stack_in(words: str) -> list[str]:
+def _stack_in(log: str) -> list[str]:
     """The main thread's, which faulthandler writes last, down to where the test was called."""
-    last = words.rpartition("(most recent call first):\n")[2].partition("\n\n")[0]
-    lines = []
-    for line in last.splitlines()[:_MOST_LINES]:
-        if (
-            "/gpuops/harness/run.py" in line
-            or "/gpuops/validation/runner.py" in line
-            or "/_pytest/" in line
-        ):
-            break
-        lines.append(line)
-    return lines
+    last = log.rpartition("(most recent call first):\n")[2].partition("\n\n")[0]
+    frames = last.splitlines()[:_MAX_FRAMES]
+    return list(takewhile(lambda frame: not any(path in frame for path in _CALLERS), frames))

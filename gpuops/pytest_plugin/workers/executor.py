@@ -10,12 +10,12 @@ import pytest
 
 from gpuops.errors import DeviceError, GpuopsError
 from gpuops.files import lend_scratch_folder
-from gpuops.jobs.names import blank_result, id_of, is_of_the_suite
-from gpuops.jobs.outcomes import blame
+from gpuops.jobs.names import blank_result, id_of, is_suite_test
+from gpuops.jobs.outcomes import record_failure
 from gpuops.jobs.shards import shard_of
 from gpuops.jobs.skips import fail_for_passing
 from gpuops.pytest_plugin.device import device_label, open_device
-from gpuops.pytest_plugin.stash import DEVICE, RESULT, SETTINGS, TELL
+from gpuops.pytest_plugin.stash import DEVICE, RESULT, SEND, SETTINGS
 from gpuops.pytest_plugin.summary import warnings_of
 from gpuops.pytest_plugin.workers.transport import attach, pack, reason_of_skip
 from gpuops.pytest_plugin.workers.watchdog import Watchdog, time_limit
@@ -35,7 +35,7 @@ class Executor:
             return
         if self._config.option.capture == "no":  # pytest-xdist throws a worker's stdout away
             os.dup2(_STDERR, _STDOUT)
-        file = Path(given["gpuops_last_words"])
+        file = Path(given["gpuops_crash_log"])
         if file.parent.is_dir():
             self._watchdog = Watchdog(os.open(file, os.O_WRONLY | os.O_CREAT, 0o600))
             lend_scratch_folder(file.parent)
@@ -66,11 +66,11 @@ class Executor:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         config, nodeids = self._config, [item.nodeid for item in items]
         facts = {"total": len(set(nodeids)), "fingerprint": fingerprint(map(id_of, nodeids))}
-        config.stash[TELL](facts)
+        config.stash[SEND](facts)
         if self._settings.shard:
             from gpuops.jobs.sources import source_digests
 
-            config.stash[TELL]({"sources": source_digests(self._settings.load)})
+            config.stash[SEND]({"sources": source_digests(self._settings.load)})
             kept = shard_of(nodeids, *self._settings.shard)
             others = sorted(set(range(len(items))).difference(kept))
             config.hook.pytest_deselected(items=[items[position] for position in others])
@@ -79,7 +79,7 @@ class Executor:
             try:  # even if every test skips, or none asks for it
                 open_device(config)
             except GpuopsError as error:
-                config.stash[TELL]({"error": (isinstance(error, DeviceError), str(error))})
+                config.stash[SEND]({"error": (isinstance(error, DeviceError), str(error))})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
@@ -107,8 +107,8 @@ class Executor:
             if uses_fixtures and DEVICE in self._config.stash:
                 result.device = device_label(self._config)
             _read_report(result, report, call.excinfo.value if call.excinfo else None)
-            if uses_fixtures or is_of_the_suite(item.nodeid):
-                _be_strict(result, report)
+            if uses_fixtures or is_suite_test(item.nodeid):
+                _enforce_strict(result, report)
             result.warnings += warnings_of(report)
             result.seconds = round(report.duration, 6)
             attach(report, result)
@@ -117,7 +117,7 @@ class Executor:
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_to_serializable(self, report: object) -> dict[str, Any] | None:
         if self._watchdog and isinstance(report, pytest.TestReport):  # only in a worker
-            return pack(report) if is_of_the_suite(report.nodeid) else None
+            return pack(report) if is_suite_test(report.nodeid) else None
         return None
 
 
@@ -131,13 +131,13 @@ def _read_report(
     elif report.skipped:
         result.verdict, result.reason = "skipped", reason_of_skip(report)
     elif report.failed and not result.is_bad:
-        blame(result, error)
+        record_failure(result, error)
         result.message = report.longreprtext
         if result.message.startswith("[XPASS(strict)]"):
             result.cause = "unexpected pass"
 
 
-def _be_strict(result: CaseResult, report: pytest.TestReport) -> None:
+def _enforce_strict(result: CaseResult, report: pytest.TestReport) -> None:
     if report.passed and hasattr(report, "wasxfail"):
         fail_for_passing(result, report.wasxfail)
     elif result.verdict in ("skipped", "xfailed") and result.reason.strip() in _NO_REASONS:

@@ -8,7 +8,7 @@ from gpuops.compiler import driver
 
 Gateway = Any  # execnet's link to a worker
 
-_COUNT_THEM = "\nfound = probe_driver()\nprint(found.devices if found else 0)"
+_PRINT_COUNT = "\nfound = probe_driver()\nprint(found.devices if found else 0)"
 
 
 class GpuSlot(NamedTuple):
@@ -38,12 +38,12 @@ class GpuPool:
         gpus = [GpuSlot(machine, i) for i in range(len(names)) if not wanted or i == int(wanted)]
         if gpus:
             gpu = self.taken[gateway.id] = min(gpus, key=Counter(self.taken.values()).__getitem__)
-            gateway.remote_exec(_show_only, name=names[gpu.number]).waitclose()
+            gateway.remote_exec(_set_visible, name=names[gpu.number]).waitclose()
 
 
 def _visible_gpus(gateway: Gateway) -> list[str]:
     """As CUDA_VISIBLE_DEVICES would name them: by index or by UUID."""
-    channel = gateway.remote_exec(_survey, script=inspect.getsource(driver) + _COUNT_THEM)
+    channel = gateway.remote_exec(_probe, script=inspect.getsource(driver) + _PRINT_COUNT)
     variable, output = channel.receive()
     channel.waitclose()
     count = int(output) if output.isdecimal() else 0
@@ -54,7 +54,7 @@ def _visible_gpus(gateway: Gateway) -> list[str]:
 # execnet sends only the source of these two, and runs it in the worker.
 
 
-def _survey(channel: "Any", script: str) -> None:
+def _probe(channel: "Any", script: str) -> None:
     """Asks in another process, since the driver reads the variable only once."""
     import os
     import subprocess
@@ -64,7 +64,7 @@ def _survey(channel: "Any", script: str) -> None:
     channel.send((os.environ.get("CUDA_VISIBLE_DEVICES"), output.strip()))
 
 
-def _show_only(channel: "Any", name: str) -> None:
+def _set_visible(channel: "Any", name: str) -> None:
     import os
 
     os.environ["CUDA_VISIBLE_DEVICES"] = name

@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NoReturn, Protocol
@@ -12,7 +13,7 @@ import pytest
 from gpuops.errors import DeviceError, GpuopsError, UsageError
 from gpuops.files import check_writable
 from gpuops.jobs.last_failures import remember
-from gpuops.jobs.names import is_of_the_suite
+from gpuops.jobs.names import is_suite_test
 from gpuops.jobs.settings import Settings
 from gpuops.pytest_plugin.stash import SETTINGS
 from gpuops.pytest_plugin.workers.transport import attached, reason_of_skip
@@ -38,25 +39,26 @@ class Recorder:
         self.listener: ProgressListener | None = None
         self.error: BaseException | None = None  # the first that kept the run from its end
         self.results: dict[str, CaseResult | None] = {}  # by pytest's id, as they were collected
+        self._versions = defaultdict[str, set[str]](set)  # workers' machines may differ
 
-    def learn(self, facts: dict[str, Any]) -> None:
+    def receive(self, facts: dict[str, Any]) -> None:
         """A worker's facts arrive on another thread, but before the event that needs them."""
         run = self.run
         run.devices = dict(sorted((run.devices | facts.get("devices", {})).items()))
         run.warnings = list(dict.fromkeys([*run.warnings, *facts.get("warnings", ())]))
         for name, version in facts.get("versions", {}).items():
-            known = run.versions[name].split(", ") if name in run.versions else []
-            run.versions[name] = ", ".join(sorted({*known, version}))
+            self._versions[name].add(version)
+            run.versions[name] = ", ".join(sorted(self._versions[name]))
         if "total" in facts:
             run.total, run.fingerprint = facts["total"], facts["fingerprint"]
         run.sources = facts.get("sources", run.sources)
         run.is_sanitized = facts.get("is_sanitized", run.is_sanitized)
         if "error" in facts:
             is_environment, message = facts["error"]
-            self._note((DeviceError if is_environment else UsageError)(message))
+            self._record_error((DeviceError if is_environment else UsageError)(message))
 
     def stop(self, error: GpuopsError) -> NoReturn:
-        self._note(error)
+        self._record_error(error)
         if isinstance(error, DeviceError) or self._settings.command:
             pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)
         raise pytest.UsageError(str(error))
@@ -73,7 +75,10 @@ class Recorder:
         self.results = dict.fromkeys(nodeids)
         self.run.expected = len(self.results)
         if not self._is_dry:
-            self._write_or_stop()
+            try:
+                self._write()
+            except UsageError as error:
+                self.stop(error)
             if self.listener:
                 self.listener.begin(self.run)
 
@@ -107,9 +112,8 @@ class Recorder:
             why = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E").strip()
             self.run.stopped_by = f"cannot collect {report.nodeid}: {why}"
         elif report.skipped:  # as by `importorskip`, and then its tests are not even counted
-            self.learn(
-                {"warnings": [f"all of {report.nodeid} is skipped: {reason_of_skip(report)}"]}
-            )
+            warning = f"all of {report.nodeid} is skipped: {reason_of_skip(report)}"
+            self.receive({"warnings": [warning]})
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """A test can have several reports, and then its first bad one counts."""
@@ -122,13 +126,14 @@ class Recorder:
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if excinfo.type in (KeyboardInterrupt, Terminated):
-            self._note(excinfo.value, "SIGTERM" if excinfo.type is Terminated else "interrupted")
+            why = "SIGTERM" if excinfo.type is Terminated else "interrupted"
+            self._record_error(excinfo.value, why)
         else:  # pytest and pytest-xdist stop a run that way too
             self.run.stopped_by = self.run.stopped_by or str(excinfo.value)
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool | None:
         last_line = str(excinfo.value).strip().rpartition("\n")[2]
-        self._note(excinfo.value, f"an internal error ({excinfo.typename}: {last_line})")
+        self._record_error(excinfo.value, f"an internal error ({excinfo.typename}: {last_line})")
         return True if self._settings.command else None
 
     @pytest.hookimpl(tryfirst=True)  # workers can take seconds to end
@@ -137,20 +142,18 @@ class Recorder:
             return
         run = self.run
         run.results = list(filter(None, self.results.values()))
-        self.learn({"warnings": caveats(run.results)})
+        self.receive({"warnings": caveats(run.results)})
         if session.exitstatus and not any(result.is_bad for result in run.results):
             run.stopped_by = run.stopped_by or f"pytest's status is {int(session.exitstatus)}"
         if len(run.results) < run.expected:
             run.stopped_by = run.stopped_by or str(session.shouldfail or "")
         run.is_complete = len(run.results) == run.expected and not run.stopped_by
-        cases = (
-            result for nodeid, result in self.results.items() if result and is_of_the_suite(nodeid)
-        )
-        remember(self._settings.project, cases)
+        cases = (result for nodeid, result in self.results.items() if is_suite_test(nodeid))
+        remember(self._settings.project, filter(None, cases))
         try:
             self._write()
         except UsageError as error:
-            self._note(error)
+            self._record_error(error)
         if (self.error or run.exit_status) and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -162,9 +165,9 @@ class Recorder:
             for line in summary_lines(self.run):
                 terminalreporter.write_line(f"gpuops: {line}")
 
-    def _note(self, error: BaseException, words: str = "") -> None:
+    def _record_error(self, error: BaseException, why: str = "") -> None:
         if not self.error:
-            self.error, self.run.stopped_by = error, words or str(error)
+            self.error, self.run.stopped_by = error, why or str(error)
             self.run.is_complete = False
 
     def _write(self) -> None:
@@ -173,12 +176,6 @@ class Recorder:
             from gpuops.reporting.files import write_reports
 
             write_reports(self.run, **self._settings.reports)
-
-    def _write_or_stop(self) -> None:
-        try:
-            self._write()
-        except UsageError as error:
-            self.stop(error)
 
 
 def _new_run(settings: Settings) -> Run:

@@ -1,4 +1,4 @@
-"""Deals tests to pytest-xdist's workers: each once, whichever workers die."""
+"""Assigns tests to pytest-xdist's workers: each once, whichever workers crash."""
 
 import contextlib
 from collections import defaultdict, deque
@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gpuops.errors import DeviceError
-from gpuops.jobs.names import is_of_the_suite, kernel_group, seed_of
+from gpuops.jobs.names import is_suite_test, kernel_group, seed_of
 from gpuops.pytest_plugin.workers.recorder import Recorder
 
 Node = Any  # pytest-xdist's WorkerController
 
-_MOST_GROUPS_AT_ONCE = 4
+_MAX_GROUPS_AT_ONCE = 4
 
 
 class Scheduler:
@@ -42,8 +42,8 @@ class Scheduler:
     @property
     def tests_finished(self) -> bool:
         """A worker starts its last test only once it is told to shut down."""
-        is_dealt = self._has_begun and not self._groups
-        return is_dealt and all(len(tests) < 2 for tests in self._pending.values())
+        all_assigned = self._has_begun and not self._groups
+        return all_assigned and all(len(tests) < 2 for tests in self._pending.values())
 
     @property
     def has_pending(self) -> bool:
@@ -102,7 +102,7 @@ class Scheduler:
         pending, tests = self._pending[node], list[int]()
         while self._groups and len(pending) + len(tests) < enough:
             share = len(self._groups) // (4 * self._workers)
-            for _ in range(min(max(share, 1), _MOST_GROUPS_AT_ONCE)):
+            for _ in range(min(max(share, 1), _MAX_GROUPS_AT_ONCE)):
                 tests += self._groups.popleft()
         if tests:
             pending += tests
@@ -117,13 +117,13 @@ class Scheduler:
             groups[self._key(nodeid, mark)].append(position)
         fair_share, parts = -(-len(marks) // self._workers), []
         for group in groups.values():
-            size = fair_share if is_of_the_suite(self._nodeids[group[0]]) else len(group)
+            size = fair_share if is_suite_test(self._nodeids[group[0]]) else len(group)
             parts += [group[start : start + size] for start in range(0, len(group), size)]
         return parts
 
     def _key(self, nodeid: str, mark: str | None) -> str:
         """Other tests are grouped as the user's `--dist` asks."""
-        if is_of_the_suite(nodeid):
+        if is_suite_test(nodeid):
             return f"{kernel_group(nodeid)} {seed_of(nodeid)}"
         if self._dist == "loadgroup":  # older releases of pytest-xdist put the mark in the id
             return mark or nodeid.rpartition("]")[2].partition("@")[2] or nodeid

@@ -8,13 +8,13 @@ import pytest
 from gpuops.reporting.results import CaseResult
 
 _PACKED = "gpuops_packed"
-_MOST_CHARACTERS = 20_000  # of a message, since each case of an operator may raise the same
+_MAX_CHARACTERS = 20_000  # of a message, since each case of an operator may raise the same
 
 
 def sendable(message: str) -> str:
     """A lone surrogate cannot be sent, and of a long message the two ends say most."""
-    text, kept = message.encode(errors="backslashreplace").decode(), _MOST_CHARACTERS // 3
-    if len(text) <= _MOST_CHARACTERS:
+    text, kept = message.encode(errors="backslashreplace").decode(), _MAX_CHARACTERS // 3
+    if len(text) <= _MAX_CHARACTERS:
         return text
     return f"{text[:kept]}\n... {len(text) - 2 * kept:,} characters ...\n{text[-kept:]}"
 

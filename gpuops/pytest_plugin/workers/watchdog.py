@@ -3,7 +3,7 @@
 import faulthandler
 import time
 
-from gpuops.jobs.names import id_of, is_of_the_suite
+from gpuops.jobs.names import id_of, is_suite_test
 from gpuops.jobs.settings import CASE_TIMEOUT, Settings
 from gpuops.reporting.results import GATE
 
@@ -15,17 +15,17 @@ def time_limit(nodeid: str, settings: Settings) -> float:
     if id_of(nodeid) == GATE:
         return 0
     if settings.timeout is None:
-        return CASE_TIMEOUT if is_of_the_suite(nodeid) else 0
+        return CASE_TIMEOUT if is_suite_test(nodeid) else 0
     return settings.timeout
 
 
 class Watchdog:
     """faulthandler's thread needs no interpreter lock, so it ends native code too."""
 
-    def __init__(self, last_words: int) -> None:
-        """That file descriptor gets the stack, after a crash as well."""
-        self._last_words, self._deadline = last_words, 0.0
-        faulthandler.enable(last_words, all_threads=False)
+    def __init__(self, crash_log: int) -> None:
+        """faulthandler logs the stack to that file descriptor, on a timeout or a crash."""
+        self._crash_log, self._deadline = crash_log, 0.0
+        faulthandler.enable(crash_log, all_threads=False)
 
     def allow(self, seconds: float) -> None:
         """Each setting starts a thread, so one serves all the tests that start within its slack."""
@@ -33,7 +33,7 @@ class Watchdog:
             self.cancel()
         elif (now := time.monotonic()) + seconds > self._deadline:
             seconds *= 1 + _SLACK
-            faulthandler.dump_traceback_later(seconds, exit=True, file=self._last_words)
+            faulthandler.dump_traceback_later(seconds, exit=True, file=self._crash_log)
             self._deadline = now + seconds
 
     def cancel(self) -> None:

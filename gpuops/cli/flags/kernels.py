@@ -1,0 +1,152 @@
+"""The flags of `gpuops check` and `gpuops bench`, which both take a kernel in a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuops.cli.flags.shared import CaseTimeout, DeviceName, Load, Seed
+
+KernelFlag = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Default: the file's only kernel.")
+]
+Macros = Annotated[
+    list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
+]
+CompilerOptions = Annotated[
+    list[str] | None, typer.Option(metavar="FLAG", help="For NVRTC: --option=--use_fast_math.")
+]
+Threads = Annotated[int, typer.Option(min=1, max=1024, help="In a block.")]
+OutputInit = Annotated[
+    float | None, typer.Option(help="The output starts as this, and accumulates.")
+]
+DomainFlag = Annotated[
+    str | None, typer.Option(metavar="LOW,HIGH", help="No input lies outside this.")
+]
+Ulp = Annotated[float | None, typer.Option(help="A tolerance in ULPs, in place of the default.")]
+Rtol = Annotated[float | None, typer.Option(help="A relative tolerance, likewise.")]
+Atol = Annotated[float | None, typer.Option(help="An absolute tolerance, likewise.")]
+
+
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE.cu", show_default=False)],
+    reference: Annotated[
+        str, typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax.")
+    ],
+    kernel: KernelFlag = None,
+    dtype: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Once, or for each pointer. Default: the kernel's types."
+        ),
+    ] = None,
+    define: Macros = None,
+    option: CompilerOptions = None,
+    threads: Threads = 256,
+    inplace: Annotated[bool, typer.Option("--inplace", help="The output may be an input.")] = False,
+    aligned: Annotated[
+        bool, typer.Option("--aligned", help="Pointers are always aligned to 256 bytes.")
+    ] = False,
+    output_init: OutputInit = None,
+    deterministic: Annotated[bool, typer.Option(help="Two runs give the same bits.")] = True,
+    max_elements: Annotated[int | None, typer.Option(help="No input is larger.")] = None,
+    domain: DomainFlag = None,
+    waive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="nan, infinity, subnormals, extremes or signed_zero."),
+    ] = None,
+    ulp: Ulp = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    mismatches: Annotated[float, typer.Option(help="The share that may be wrong.")] = 0,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save each finding's inputs here.")
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run only these saved inputs.")
+    ] = None,
+    tier: Annotated[str, typer.Option(help="full adds huge sizes on a GPU.")] = "quick",
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Stop and fail after this long. 0 means never.")
+    ] = 0,
+    device: DeviceName = None,
+    seed: Seed = "0",
+) -> None:
+    """Find the bugs in a kernel(inputs..., out, n) or a kernel(inputs..., out, rows, cols)."""
+    from gpuops.cli.check import check_file
+
+    options = [*(f"-D{macro}" for macro in define or []), *(option or [])]
+    status = check_file(
+        *(file, reference, kernel, options, dtype or [], threads, domain, device, seed, timeout),
+        layouts="aligned" if aligned else "offset",
+        inplace=inplace,
+        output_init=output_init,
+        deterministic=deterministic,
+        max_elements=max_elements,
+        waive=waive or [],
+        ulp=ulp,
+        rtol=rtol,
+        atol=atol,
+        mismatches=mismatches,
+        save=save,
+        replay=replay,
+        tier=tier,
+    )
+    raise typer.Exit(status)
+
+
+def bench(
+    subjects: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[OPERATOR_OR_GLOB]... | FILE.cu",
+            help="Default: the operators that have targets.",
+            show_default=False,
+        ),
+    ] = None,
+    dtype: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Measure this dtype. For FILE.cu, as in check."),
+    ] = None,
+    shape: Annotated[
+        str | None, typer.Option(metavar="NxM", help="Of a full operand, in place of the usual.")
+    ] = None,
+    lines: Annotated[
+        bool, typer.Option("--lines", help="Show counts by source line, as for FILE.cu.")
+    ] = False,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the results.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw them, as .png, .svg or .pdf.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Fail if worse than these saved results.")
+    ] = None,
+    timeout: CaseTimeout = 0,
+    device: DeviceName = None,
+    seed: Seed = "0",
+    load: Load = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="For FILE.cu, as are the options below."),
+    ] = None,
+    kernel: KernelFlag = None,
+    define: Macros = None,
+    option: CompilerOptions = None,
+    threads: Threads = 256,
+    output_init: OutputInit = None,
+    domain: DomainFlag = None,
+    ulp: Ulp = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+) -> None:
+    """Validate, then time on a GPU. Without one, count accesses, conflicts and spills."""
+    from gpuops.cli.bench import Files, bench
+    from gpuops.cli.bench_subjects import KernelFlags
+
+    options = (*(f"-D{macro}" for macro in define or []), *(option or []))
+    flags = KernelFlags(reference, kernel, options, threads, output_init, domain, ulp, rtol, atol)
+    files = Files(json, plot, baseline)
+    status = bench(
+        subjects or [], dtype or [], shape, flags, files, lines, device, seed, load or [], timeout
+    )
+    raise typer.Exit(status)
