@@ -25,6 +25,7 @@ def decode(data: bytes, path: Path) -> str:
     readings = from_bytes(
         data.removeprefix(codecs.BOM_UTF8),
         cp_isolation=_ENCODINGS,
+        steps=1,
         chunk_size=0,
         preemptive_behaviour=False,
     )

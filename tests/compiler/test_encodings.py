@@ -106,3 +106,10 @@ def test_utf_8_is_never_taken_for_another_encoding(load, comment):
     with pytest.raises(gpuops.KernelFault) as caught:
         result(load(f"__global__ void k(float* x) {{ x[1] = 1; }} // {comment}".encode()), size=1)
     assert f"}} // {comment}" in str(caught.value)
+
+
+@pytest.mark.parametrize("data", [b"", b"\n", b"\r\n", b"//\n", b"\xef\xbb\xbf\n", b"\xff\xfe\n\0"])
+def test_a_header_of_a_few_bytes_compiles(tmp_path, data):
+    (tmp_path / "tiny.h").write_bytes(data)
+    (tmp_path / "k.cu").write_text('#include "tiny.h"\n' + KERNEL.format(""))
+    assert result(gpuops.Kernel.from_file(tmp_path / "k.cu")) == 2

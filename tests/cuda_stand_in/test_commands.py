@@ -102,7 +102,11 @@ def test_crosscheck_saves_as_results_come_and_can_be_interrupted_while_a_case_ha
     record, other = tmp_path / "record.json", "--case=divide/float32/*/special"
     words = *LOAD, *cases(HANGS), other, "-n2", "--save", record
     command = [sys.executable, "-m", "gpuops", "crosscheck", *words]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores SIGINT, and hands that down.
+    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(
+        command, cwd=ROOT, stdout=subprocess.PIPE, text=True, **heeding
+    ) as process:
         while not record.exists() and process.poll() is None:
             time.sleep(0.05)
         entries = json.loads(record.read_text())["entries"]

@@ -7,6 +7,7 @@ import pytest
 import gpuops
 from gpuops import Kernel
 from gpuops.compiler.options import flushes_subnormals
+from gpuops.compiler.program import compile_source
 from gpuops.core.kernel import inspect_source, recording, sibling, source_of
 from gpuops.core.parameters import Declared, declared_parameters
 from gpuops.devices import cuda
@@ -76,7 +77,7 @@ def test_a_gpu_is_asked_for_the_lowered_name(monkeypatch):
     asked, device = [], cuda.cuda_device(0)
     monkeypatch.setattr(device, "call", lambda function, name, shared: asked.append(name))
     instance = Kernel(NAMED, "outer::constant<float, 9>")
-    module = cuda.CudaModule(device, source_of(instance), "sm_90")
+    module = device.load(compile_source(source_of(instance), "sm_90"))
     module.launcher(instance.name, (1, 1, 1), (1, 1, 1), 0)
     assert asked == ["_ZN5outer8constantIfLi9EEEvPT_"]
     assert asked[0].encode() in module.program.cubin
