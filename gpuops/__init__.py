@@ -46,7 +46,7 @@ _EXPORTS = {
     ],
     "numerics.tolerance": ["Tolerance"],
     "checker.check": ["check"],
-    "harness.scratch": ["empty", "zeros"],
+    "harness.scratch": ["asarray", "empty", "full", "zeros"],
     "validation.gradients": ["check_gradient"],
     "validation.inference": ["InferenceCase", "check_inference"],
 }
@@ -73,7 +73,9 @@ if TYPE_CHECKING:
     from gpuops.errors import UnknownOperatorError as UnknownOperatorError
     from gpuops.errors import UsageError as UsageError
     from gpuops.errors import ValidationError as ValidationError
+    from gpuops.harness.scratch import asarray as asarray
     from gpuops.harness.scratch import empty as empty
+    from gpuops.harness.scratch import full as full
     from gpuops.harness.scratch import zeros as zeros
     from gpuops.numerics.distributions import Distribution as Distribution
     from gpuops.numerics.distributions import Joint as Joint

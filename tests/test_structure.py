@@ -11,9 +11,9 @@ from tests.conftest import ROOT
 
 # Each imports only from those after it.
 PARTS = {
-    "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker validation harness "
-    "ops catalog opdef engines core devices emulator compiler numerics documents files ambient "
-    "errors",
+    "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker signatures validation "
+    "harness ops catalog opdef engines core devices emulator compiler numerics documents files "
+    "ambient errors",
     "gpuops.emulator": "module counting faults launch instructions codegen runtime sanitizer "
     "native options ptx",
 }

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
-from gpuops.checker.judging import CANCELLATION, UNDERFLOW, Judge
+from gpuops.checker.judging import Judge
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
+from gpuops.checker.symptoms import FORGIVEN
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
@@ -36,6 +37,10 @@ class Problem(Protocol):
     @property
     def output_init(self) -> float | None: ...
 
+    @property
+    def updates(self) -> Mapping[int, str]:
+        """From an output's position to the name of the input that it is."""
+
     def draw(self, seed: int) -> list[Array]: ...
 
     def validate(self, hosts: Sequence[Array], device: Device, seed: int) -> None:
@@ -51,6 +56,7 @@ class Problem(Protocol):
 class OperatorProblem:
     case: Case
     output_init = None
+    updates: ClassVar[Mapping[int, str]] = {}
 
     @property
     def layouts(self) -> Mapping[str, str]:
@@ -88,6 +94,7 @@ class KernelProblem:
 
     subject: Subject
     shape: Shape  # of every input
+    updates: ClassVar[Mapping[int, str]] = {}
 
     @property
     def layouts(self) -> Mapping[str, str]:
@@ -122,20 +129,20 @@ class KernelProblem:
         observation = self.subject.observe(Scenario(tuple(hosts)))
         if observation.exception:
             raise observation.exception
-        _raise_for(observation.symptoms)
+        raise_for(observation.symptoms)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
         options, reference = self.subject.options, self.subject.reference
         exact, scenario = reference.exact(hosts), Scenario(tuple(hosts))
         for i, values in enumerate(zip(results, exact, reference.rounded(exact), strict=True)):
-            _raise_for([*Judge(options, reference, scenario, i, *values).symptoms()])
+            raise_for([*Judge(options, reference, scenario, i, *values).symptoms()])
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching:
         arguments: list[Any] = list(map(for_launcher, (*inputs, *outputs)))
         return partial(self.subject.launcher, *arguments)
 
 
-def _raise_for(symptoms: Sequence[Symptom]) -> None:
+def raise_for(symptoms: Sequence[Symptom]) -> None:
     for symptom in symptoms:
-        if symptom.kind not in (UNDERFLOW, CANCELLATION):  # of which a check only warns
+        if symptom.kind not in FORGIVEN:  # of which a check only warns
             raise ValidationError(f"{symptom.kind}: {symptom.details}")

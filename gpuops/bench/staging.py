@@ -24,6 +24,8 @@ _SAMPLE_ELEMENTS = 7 << 17  # no power of two, at which a wrong index could wrap
 
 def sample_of(workload: Workload, problem: Problem) -> Problem:
     """A small problem whose inputs can be repeated to fill those of the timed one."""
+    if not workload.is_sampled:
+        return problem
     height, *row = workload.timed
     sample = workload.at((min(height, max(_SAMPLE_ELEMENTS // math.prod(row), 1)), *row))
     ranks = [list(map(len, version.shapes)) for version in (sample, problem)]
@@ -40,7 +42,10 @@ class Staged:
             self._guarded.add_input(name, values, layout, Enlarged(shape))
         for position, spec in enumerate(problem.output_specs):
             large, start = Enlarged(spec.shape or ()), problem.output_init
-            self._guarded.add_output(f"out{position}", spec, large=large, start=start)
+            if position in problem.updates:
+                self._guarded.write_in_place(f"out{position}", problem.updates[position])
+            else:
+                self._guarded.add_output(f"out{position}", spec, large=large, start=start)
         self.inputs = list(self._guarded.inputs.values())
         self.outputs = list(self._guarded.outputs.values())
         self.run = problem.bind(self.inputs, self.outputs)

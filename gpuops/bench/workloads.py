@@ -21,8 +21,8 @@ from gpuops.validation.tiers import TIERS, as_patterns, patterns_from
 
 Family = Literal["light", "broadcast", "transposed", "rows", "fused", "matmul", ""]
 
-_TIMED_BYTES = 1 << 28  # of an operand: five times an H100's L2
-_COUNTED_ELEMENTS = 1 << 17
+TIMED_BYTES = 1 << 28  # of an operand: five times an H100's L2
+COUNTED_ELEMENTS = 1 << 17
 _MAX_ELEMENTS = {"counts": 1 << 24, "times": 1 << 31}
 _EACH_WIDTH = ("int8", "float16", "float32", "float64")
 _FLOATS = ("float16", "float32")
@@ -36,6 +36,7 @@ class Workload:
     at: Callable[[Shape], Problem]  # given the shape of a full operand
     counted: Shape
     timed: Shape
+    is_sampled: bool = True  # a timed case repeats a few rows of its inputs
 
     def problem(self, kind: BenchKind) -> Problem:
         def limit(shapes: Iterable[Shape]) -> None:
@@ -146,8 +147,8 @@ def kernel_workload(name: str, subject: Subject, shape: Shape | None) -> Workloa
 
 
 def _sizes(row: Shape, dtype: DType) -> tuple[Shape, Shape]:
-    length, timed_elements = math.prod(row), _TIMED_BYTES // dtype.itemsize
-    return (_COUNTED_ELEMENTS // length, *row), (timed_elements // length, *row)
+    length, timed_elements = math.prod(row), TIMED_BYTES // dtype.itemsize
+    return (COUNTED_ELEMENTS // length, *row), (timed_elements // length, *row)
 
 
 def _label(shape: Shape) -> str:

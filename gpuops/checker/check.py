@@ -8,33 +8,37 @@ from pathlib import Path
 from typing import Any
 
 from gpuops.checker import saved_inputs
+from gpuops.checker.advice import describe_looseness
+from gpuops.checker.arguments import DEFAULT_DTYPES, read_options
+from gpuops.checker.assumptions import GRID_LIMIT
 from gpuops.checker.findings import Finding, Report
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.ledger import Ledger, LeftOut
-from gpuops.checker.options import CheckOptions, read_options
+from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Found, Search
 from gpuops.checker.subject import Subject
 from gpuops.core.kernel import recording
-from gpuops.core.spec import Shape
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import sanitizer_warnings
 from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
 from gpuops.harness.run import ONE_AT_A_TIME
-from gpuops.harness.vacuity import passes_zeros
 from gpuops.numerics.arguments import require_type
-from gpuops.numerics.reference import Expectation
 from gpuops.validation.tiers import TIERS
 
 
 def check(
     launch: Callable[..., object],
     reference: Callable[..., Any],
-    dtypes: Sequence[object] = ("float32",),
+    dtypes: Sequence[object] = DEFAULT_DTYPES,
     shapes: str | Sequence[Sequence[Sequence[int]]] = "flat",
     *,
+    signature: str | None = None,
+    where: str | None = None,
+    strict: bool | None = None,
+    precision: object = None,
     output: object = None,
     layouts: str | Sequence[str] = "offset",
     inplace: bool = False,
@@ -61,14 +65,13 @@ def check(
     """
     if not (callable(launch) and callable(reference)):
         raise UsageError("check takes two functions: a launcher, and then a reference")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise UsageError(f"the seed is a whole number, not {seed!r}")
-    if not isinstance(tier, str) or tier not in TIERS:
-        raise UsageError(f"unknown tier {tier!r}; {suggestion(tier, TIERS)}")
-    require_type(str | os.PathLike | None, "a path", save=save, replay=replay)
     options = read_options(
         dtypes=dtypes,
         shapes=shapes,
+        signature=signature,
+        where=where,
+        strict=strict,
+        precision=precision,
         output=output,
         layouts=layouts,
         updates=updates,
@@ -84,6 +87,24 @@ def check(
         rtol=rtol,
         atol=atol,
     )
+    return run_check(launch, reference, options, device, seed, tier, save, replay)
+
+
+def run_check(
+    launch: Callable[..., object],
+    reference: Callable[..., Any],
+    options: CheckOptions,
+    device: str | Device | None,
+    seed: int,
+    tier: str,
+    save: str | os.PathLike[str] | None,
+    replay: str | os.PathLike[str] | None,
+) -> Report:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise UsageError(f"the seed is a whole number, not {seed!r}")
+    if not isinstance(tier, str) or tier not in TIERS:
+        raise UsageError(f"unknown tier {tier!r}; {suggestion(tier, TIERS)}")
+    require_type(str | os.PathLike | None, "a path", save=save, replay=replay)
     replayed = None if replay is None else saved_inputs.load(replay, options)
     target = get_device(device)
     folder = None if save is None else saved_inputs.prepare_folder(save)
@@ -104,8 +125,10 @@ def check(
                 note = "The kernel faults on the CPU device, so it was not launched on the GPU."
                 notes.append(Found("not-launched", note))
                 return _report(screened, notes, options, "cpu", seed, folder)
-            huge = [] if is_full or replayed else options.space.huge()
-            notes += _from_screening(screened, search.run(with_huge_sizes=is_full).ledger, huge)
+            if isinstance(screened, Search):
+                search.spare(screened)
+            ledger = search.run(with_huge_sizes=is_full).ledger
+            notes += _from_screening(screened, ledger, options, not (is_full or replayed))
     if not replayed and all(found.is_warning for found in search.found):
         notes += _nothing_compared(search.ledger, subject)
     return _report(search, notes, options, target.name, seed, folder)
@@ -126,13 +149,23 @@ def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> S
     return search if kernels or is_late else "the launcher starts no gpuops.Kernel."
 
 
-def _from_screening(screened: Search | str, ledger: Ledger, huge: list[Shape]) -> list[Found]:
-    """The `huge` sizes, which the GPU did not run, are as good as the CPU device's try of them."""
+def _from_screening(
+    screened: Search | str, ledger: Ledger, options: CheckOptions, lacks_huge_sizes: bool
+) -> list[Found]:
+    """Huge sizes that the GPU did not run are as good as the CPU device's try of them."""
+    huge = options.space.huge() * lacks_huge_sizes
     if isinstance(screened, str):
         why = LeftOut("only the full tier runs it on a GPU")
         ledger.left_out += [(shape, why) for shape in huge]
+        ledger.unreached += " Only the full tier runs huge sizes on a GPU." * bool(
+            options.sized and lacks_huge_sizes
+        )
         return [Found("not-sanitized", f"No race or stray read was looked for: {screened}")]
-    ledger.left_out += [gap for gap in screened.ledger.left_out if gap[0] in huge]
+    for shape, why in screened.ledger.left_out:
+        if shape in huge or (
+            options.sized and lacks_huge_sizes and (shape, why) not in ledger.left_out
+        ):
+            ledger.left_out.append((shape, why))
     return [found for found in screened.found if found.is_fault]
 
 
@@ -149,18 +182,11 @@ def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
 
 
 def _loose_tolerance(subject: Subject) -> list[Found]:
-    options, reference, tolerance = subject.options, subject.reference, subject.options.tolerance
-    if options.has_default_tolerance and not tolerance.mismatches:
+    options = subject.options
+    if options.has_default_tolerance and not options.tolerance.mismatches:
         return []
-    for shapes in [*options.space.like((16, 1024))[:1], options.modest_shapes]:
-        for expected in reference.rounded(reference.exact(reference.samples(shapes))):
-            if passes_zeros(Expectation(expected, tolerance)):
-                message = (
-                    f"The tolerance, {tolerance.describe(expected.dtype)}, is so loose that an "
-                    f"output of zeros would pass for inputs of the shape {shapes[0]}."
-                )
-                return [Found("loose-limit", message)]
-    return []
+    message = describe_looseness(options.tolerance, options, subject.reference)
+    return [Found("loose-limit", message)] * bool(message)
 
 
 def _report(
@@ -173,8 +199,13 @@ def _report(
 ) -> Report:
     report, unsaved = Report([], [], search.ledger.cases, device, seed), []
     gaps = search.ledger.describe_gaps()
-    for found in [*search.distinct, *notes, *[Found("not-run", gaps)] * bool(gaps)]:
-        if found.is_warning and any(found.kind == other.kind for other in report.warnings):
+    for found in [
+        *search.distinct,
+        *notes,
+        *[Found("not-run", gaps, is_assumption=not options.strict)] * bool(gaps),
+    ]:
+        alike = [other.message for other in report.warnings if other.kind == found.kind]
+        if found.is_warning and (found.message in alike if found.kind == GRID_LIMIT else alike):
             continue
         inputs, path = found.case.inputs if isinstance(found.case, Scenario) else (), None
         try:
@@ -183,7 +214,7 @@ def _report(
         except UsageError as error:  # the findings are worth more than their files
             unsaved.append(str(error))
         findings = report.warnings if found.is_warning else report.failures
-        findings.append(Finding(found.kind, found.message, inputs, path))
+        findings.append(Finding(found.kind, found.message, inputs, path, found.is_assumption))
     if unsaved:
         report.warnings.append(Finding("not-saved", "\n".join(unsaved)))
     return report

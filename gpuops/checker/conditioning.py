@@ -11,6 +11,8 @@ from gpuops.checker.reference import Reference
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
 
+Pattern = Callable[[Array, int], Array]  # takes an input and its position
+
 
 def _away_from_the_mean(x: Array, _: int) -> Array:
     return np.asarray(np.nan_to_num(np.sign(x - x.mean(-1, keepdims=True))) if x.ndim else 1)
@@ -20,7 +22,7 @@ def _at_random(draw: int, x: Array, position: int) -> Array:
     return _signs(draw, position, max(x.size, _USUAL_SIZE))[: x.size].reshape(x.shape)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def _signs(draw: int, position: int, count: int) -> Array:
     rng = generator(0, position).spawn(draw + 1)[draw]
     return np.asarray(2 * rng.integers(0, 2, count) - 1, np.int8)
@@ -28,16 +30,29 @@ def _signs(draw: int, position: int, count: int) -> Array:
 
 _USUAL_SIZE = 1 << 15  # smaller inputs share one draw of signs
 # The directions in which an input moves. The first three are the worst for most sums.
-_PATTERNS: list[Callable[[Array, int], Array]] = [
+PATTERNS: list[Pattern] = [
     lambda x, _: np.ones(x.shape),
     lambda x, _: np.nan_to_num(np.sign(x)),
     _away_from_the_mean,
     *(partial(_at_random, draw) for draw in range(6)),
 ]
+# With many dimensions, a check meets more results for which six draws all fall short.
+_MORE_PATTERNS: list[Pattern] = [partial(_at_random, draw) for draw in range(6, 24)]
+
+
+def sum_length(inputs: Sequence[Array], exact: Array) -> int:
+    """The most terms that a result is likely to have."""
+    return max(max(*x.shape, x.size // exact.size, 1) for x in inputs)
 
 
 def accumulation_bounds(
-    reference: Reference, inputs: Sequence[Array], output: int, exact: Array, is_biased: bool
+    reference: Reference,
+    inputs: Sequence[Array],
+    output: int,
+    exact: Array,
+    length: int,
+    is_biased: bool,
+    is_thorough: bool,
 ) -> Iterator[tuple[Array, Array]]:
     """The error allowed to each element, and where the inputs determine no result at all.
 
@@ -47,28 +62,27 @@ def accumulation_bounds(
     they fall the same way, and add up to n / 2. The result may move as far as it does when the
     inputs move by that many, and by that many of its own size and of its row's.
     """
-    length = max(max(*x.shape, x.size // exact.size, 1) for x in inputs)
     floats = [
         dtype for dtype in (*(x.dtype for x in inputs), reference.dtypes[output]) if is_float(dtype)
     ]
     eps = max(float(float_info(compute_dtype(dtype)).eps) for dtype in floats)
     share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
 
-    wide, movable = _as_floats(inputs)
+    wide, movable = as_floats(inputs)
     moved, is_open = np.zeros(exact.shape), np.zeros(exact.shape, bool)
     sizes = np.where(np.isfinite(exact), np.abs(exact), 0).astype(np.float64)
     if _has_rows(exact, inputs):
-        row = np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1])
-        if exact.shape == inputs[0].shape:
-            row = row * (1 + _mean_over_spread(wide[0].astype(np.float64)))
-            row = np.where((exact == 0) & (wide[0] == -np.inf), 0, row)  # masked out means out
+        row = row_sizes(exact, inputs)
+        for x in [x for x in wide if x.shape == exact.shape][:1]:
+            row = row * (1 + _mean_over_spread(x.astype(np.float64)))
+            row = np.where((exact == 0) & (x == -np.inf), 0, row)  # masked out means out
         sizes = sizes + row
         # Once a row has a NaN, right ways to compute it differ on which infinities survive.
         is_open |= np.isinf(exact) & np.isnan(exact).any(-1, keepdims=True)
     yield np.asarray(share * sizes), is_open
 
     steps = [np.nan_to_num(np.abs(x) + _median_size(x), posinf=0) * share for x in wide]
-    for patterns in (_PATTERNS[:2], _PATTERNS[2:]):
+    for patterns in (PATTERNS[:2], PATTERNS[2:], *[_MORE_PATTERNS] * is_thorough):
         for pattern in patterns:
             nearby = [
                 np.asarray(x + pattern(x, position) * step) if moves else x
@@ -79,6 +93,14 @@ def accumulation_bounds(
                 moved = np.maximum(moved, np.where(np.isfinite(change), change, 0))
                 is_open = is_open | np.isnan(exact) & np.isfinite(results[output])
         yield np.asarray(moved + share * sizes), is_open
+
+
+def row_sizes(exact: Array, inputs: Sequence[Array]) -> Array:
+    """The root mean square of each row, or 0 for results that have none."""
+    if not _has_rows(exact, inputs):
+        return np.zeros(())
+    sizes = np.where(np.isfinite(exact), np.abs(exact), 0).astype(np.float64)
+    return np.asarray(np.hypot.reduce(sizes, -1, keepdims=True) / math.sqrt(exact.shape[-1]))
 
 
 def _median_size(x: Array) -> float:
@@ -104,7 +126,7 @@ def cancellation_bound(
     An elementwise result is that near a zero of its formula. For one that has no row to be
     measured against, such as a loss, the terms are taken to be as large as the inputs.
     """
-    wide, movable = _as_floats(inputs)
+    wide, movable = as_floats(inputs)
     if not reference.is_elementwise:
         share = 4 * float(float_info(compute_dtype(reference.dtypes[output])).eps)
         sizes = (np.abs(x[np.isfinite(x)]).max(initial=0) for x in compress(wide, movable))
@@ -124,7 +146,7 @@ def cancellation_bound(
     return bound
 
 
-def _as_floats(inputs: Sequence[Array]) -> tuple[list[Array], list[bool]]:
+def as_floats(inputs: Sequence[Array]) -> tuple[list[Array], list[bool]]:
     """And which may move. Beside floats, integers are taken for indices, which nothing rounds."""
     movable = [is_float(x.dtype) for x in inputs]
     movable = movable if any(movable) else [True] * len(inputs)

@@ -5,19 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.checker import judging
+from gpuops.checker import symptoms as kinds
+from gpuops.checker.assumptions import EMPTY
 from gpuops.checker.findings import ADVICE
-from gpuops.checker.options import OFFSETS
+from gpuops.checker.huge_sizes import Probe
+from gpuops.checker.options import OFFSETS, CheckOptions
 from gpuops.checker.scenario import Observe, Scenario, Symptom, admit
 from gpuops.checker.subject import Subject
 from gpuops.checker.value_classes import CLASSES, has_extreme_floats
-from gpuops.checker.values import ORDINARY
-from gpuops.core.spec import Shape
+from gpuops.checker.values import ORDINARY, SPARSE
 from gpuops.harness.formatting import show_value
 from gpuops.numerics.dtypes import widen
+from gpuops.signatures.space import describe
 
-OF_VALUES = (judging.WRONG_VALUE, judging.NOT_FINITE, judging.ZERO_SIGN)
 _LAYOUT_WORDS = {"offset": "one element off alignment", "offset8": "8 bytes off alignment"}
+_PAST_A_CAP = "The grid stops growing just short of this size: give the kernel a grid-stride loop."
+_WITH_A_SIGNATURE = {
+    "input-changed": "If that is its result, name the input among the signature's outputs.",
+    "exception": "",
+}
 
 
 class Diagnosis(NamedTuple):
@@ -27,34 +33,43 @@ class Diagnosis(NamedTuple):
     trait: str | None = None  # what the scenario must have
 
 
-def trait_of(scenario: Scenario) -> str | None:
+def trait_of(options: CheckOptions, scenario: Scenario) -> str | None:
     if scenario.in_place is not None:
         return "in-place"
     if scenario.layout == "contiguous":
-        return None
+        return (
+            EMPTY if options.sized and not options.strict and scenario.is_empty(options) else None
+        )
     return "misaligned" if scenario.layout in OFFSETS else "strides"
 
 
 def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Symptom) -> Diagnosis:
-    if symptom.kind in (judging.UNDERFLOW, judging.CANCELLATION):
+    options = subject.options
+    if symptom.kind in kinds.OF_ROUNDING:
         return Diagnosis(symptom.kind, is_warning=True)
-    if symptom.kind in OF_VALUES and (blamed := _blame_values(subject, observe, scenario, symptom)):
-        return blamed
-    if trait := trait_of(scenario):
-        return Diagnosis(trait, trait=trait)
-    if symptom.kind == judging.NOT_FINITE:
+    if symptom.kind in (kinds.MASKED, kinds.IGNORED):
+        return Diagnosis("infinity" if symptom.kind == kinds.MASKED else "ignored-input")
+    is_of_values = symptom.kind in (*kinds.OF_VALUES, kinds.NO_NUMBER)
+    if is_of_values and (blamed := _blame_values(subject, observe, scenario, symptom)):
+        is_assumed = not options.strict or symptom.kind == kinds.NO_NUMBER
+        return blamed._replace(is_warning=blamed.is_warning or is_assumed)
+    if symptom.kind == kinds.NO_NUMBER:
+        return Diagnosis(str(symptom.cause), is_warning=True)
+    if trait := trait_of(options, scenario):
+        return Diagnosis(trait, not options.strict and trait in ("misaligned", EMPTY), trait=trait)
+    if symptom.kind == kinds.NOT_FINITE:
         return Diagnosis("overflow")
-    if symptom.kind == judging.WRONG_VALUE and symptom.cause:
+    if symptom.kind == kinds.WRONG_VALUE and symptom.cause and scenario.values != SPARSE:
         return Diagnosis("accuracy")
     # Many launchers of rows never meet a batch of none.
-    has_no_rows = subject.options.space.rarely_empty and not scenario.inputs[0].size
+    has_no_rows = options.space.rarely_empty and scenario.is_empty(options)
     return Diagnosis(symptom.kind, is_warning=has_no_rows and symptom.kind == "launch")
 
 
 def _blame_values(
     subject: Subject, observe: Observe, scenario: Scenario, symptom: Symptom
 ) -> Diagnosis | None:
-    if symptom.kind == judging.ZERO_SIGN:
+    if symptom.kind == kinds.ZERO_SIGN:
         return Diagnosis("signed-zero", value_class="signed_zero")
     inputs, reference = scenario.inputs, subject.reference
     if not reference.is_elementwise and "extremes" not in subject.options.waived:
@@ -64,7 +79,7 @@ def _blame_values(
         overflows = is_finite and any(np.isinf(widen(result)).any() for result in results)
         if scenario.values.is_extreme and any(map(has_extreme_floats, inputs)):
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
-        if overflows and symptom.kind == judging.NOT_FINITE:
+        if overflows and symptom.kind == kinds.NOT_FINITE and subject.options.strict:
             return Diagnosis("extremes", is_warning=True, value_class="extremes")
     for name, holds in CLASSES.items():
         if name not in subject.options.waived and any(holds(x).any() for x in inputs):
@@ -75,34 +90,49 @@ def _blame_values(
 
 
 def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -> str:
-    problem, remedy = ADVICE.get(kind, ("", ""))
+    options, (problem, remedy) = subject.options, ADVICE.get(kind, ("", ""))
     if kind == "uninitialised" and symptom.fault and symptom.fault._tensor in subject.output_names:
         remedy = "If the kernel accumulates into its output, give output_init."
-    if kind == "launch" and not all(x.size for x in scenario.inputs):
+    if kind == "launch" and scenario.is_empty(options):
         remedy = "Return before launching when there is nothing to do."
-    names = subject.options.names
+    if options.sized:
+        remedy = _PAST_A_CAP if scenario.values == SPARSE else _WITH_A_SIGNATURE.get(kind, remedy)
+    if symptom.kind == kinds.MASKED:
+        problem = "A row that is partly masked with -inf is handled wrongly."
     inputs = [
-        f"  {name}: {x.dtype} {x.shape} = {show_value(x.reshape(-1))}"
-        for name, x in zip(names, scenario.inputs, strict=True)
+        f"  {name}: {x.dtype}{f' {x.shape}' * (i in options.tensors)} = "
+        + show_value(x.reshape(-1) if x.size <= 6 else x).strip("[]" * (i in options.scalars))
+        for i, (name, x) in enumerate(zip(options.names, scenario.inputs, strict=True))
+        if name not in scenario.point
     ]
-    notes = []
+    notes = [describe(scenario.point)] * bool(scenario.point)
     if scenario.layout != "contiguous":
         chosen = scenario.laid_out
-        outputs = subject.output_names[len(subject.options.updates) :]
-        who = "every tensor" if chosen is None else [*names, *outputs][chosen]
+        who = (
+            "every tensor" if chosen is None else [*options.names, *subject.placed_outputs][chosen]
+        )
         notes.append(f"with {who} {_LAYOUT_WORDS.get(scenario.layout, scenario.layout)}")
     if scenario.in_place is not None:
-        notes.append(f"with {names[scenario.in_place]} as the output")
+        notes.append(f"with {options.names[scenario.in_place]} as the output")
     if scenario.repeats:
         notes.append("run twice")
-    if symptom.kind in OF_VALUES and scenario.values != ORDINARY:
+    if symptom.kind in kinds.OF_VALUES and scenario.values != ORDINARY:
         notes.append(f"first seen with {scenario.values.words}")
     heading = ", ".join(["The smallest case", *notes]) + ":"
     return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))
 
 
-def explain_probe(shape: Shape, symptom: Symptom) -> str:
-    problem, remedy = ADVICE["index-overflow"]
-    if symptom.kind in ("launch", "exception"):
-        remedy = "Split the launch, or declare max_elements."
-    return "\n".join([problem, symptom.details, f"Each input has the shape {shape}.", remedy])
+def explain_probe(probe: Probe, symptom: Symptom, kind: str) -> str:
+    problem, remedy = ADVICE.get(kind, ("", ""))
+    if probe.is_warning or probe.point is None or kind == "index-overflow":
+        problem, remedy = ADVICE["index-overflow"]
+        if symptom.kind in ("launch", "exception"):
+            remedy = "Split the launch, or declare max_elements."
+    case = (
+        f"The case is {describe(probe.point)}."
+        if probe.point
+        else f"Each input has the shape {probe.shape}."
+    )
+    return "\n".join(
+        filter(None, [problem, symptom.details, case, _PAST_A_CAP if probe.is_whole else remedy])
+    )

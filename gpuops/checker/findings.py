@@ -40,6 +40,11 @@ ADVICE = {
         "Near a zero of the formula, a result is outside the tolerance.",
         "It is within what rounding one of its terms does, so it is only a warning.",
     ),
+    "ignored-input": (
+        "A result changes with input elements that the reference ignores.",
+        "Padding and unused slots may hold anything, and 0 * NaN is NaN: select, and do not "
+        "multiply. If they are never NaN, waive nan.",
+    ),
     "unwritten": ("Part of an output is never written.", "Check the tail, and the grid's size."),
     "input-changed": (
         "The kernel writes to an input.",
@@ -77,8 +82,11 @@ class Finding:
     message: str
     inputs: tuple[Array, ...] = field(default=(), repr=False, compare=False)
     saved: Path | None = None
+    is_assumption: bool = field(default=False, repr=False)  # its message is then one line
 
     def describe(self, severity: str) -> str:
+        if self.is_assumption:
+            return f"{severity} {self.kind}: {self.message}" + f" ({self.saved})" * bool(self.saved)
         saved = f"\nSaved for replay in {self.saved}" if self.saved else ""
         return f"{severity} {self.kind}\n{textwrap.indent(self.message + saved, '  ')}"
 
@@ -105,13 +113,13 @@ class Report:
             for noun, found in (("failure", self.failures), ("warning", self.warnings))
         )
         cases = f"{self.cases} case{'s' * (self.cases != 1)}"
-        return "\n\n".join(
-            [
-                *(failure.describe("FAILED") for failure in self.failures),
-                *(warning.describe("WARNING") for warning in self.warnings),
-                f"{' and '.join(counts)} from {cases} on {self.device}, seed {self.seed}",
-            ]
-        )
+        parts = [
+            *(failure.describe("FAILED") for failure in self.failures),
+            *(found.describe("WARNING") for found in self.warnings if not found.is_assumption),
+            "\n".join(found.describe("WARNING") for found in self.warnings if found.is_assumption),
+            f"{' and '.join(counts)} from {cases} on {self.device}, seed {self.seed}",
+        ]
+        return "\n\n".join(filter(None, parts))
 
     def raise_for_failure(self) -> None:
         __tracebackhide__ = True

@@ -5,25 +5,25 @@ way the inputs are zeros but for a few windows, and only those are judged.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.checker.judging import NOT_FINITE, WRONG_VALUE
 from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject, describe_exception
+from gpuops.checker.symptoms import NOT_FINITE, WRONG_VALUE
 from gpuops.core.kernel import recording
 from gpuops.core.spec import Shape
 from gpuops.emulator.options import OutOfBudget, Sample
 from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory
 from gpuops.harness.large import Enlarged, by_window
 from gpuops.harness.run import GuardedRun, RunResult
-from gpuops.harness.shapes import INDEX_EDGES
+from gpuops.harness.shapes import INDEX_EDGES, Point
 from gpuops.numerics.dtypes import Array, DType, bits, is_float
 
 _MAX_STEPS = 1 << 22
@@ -34,7 +34,9 @@ _TELLING = ("out-of-bounds", "race", "launch", "misaligned")
 
 
 class Probe(NamedTuple):
-    shape: Shape  # of every input
+    shape: Shape  # of every input; for a signature, of its largest tensor
+    point: Point | None = None
+    is_whole: bool = False  # every block runs, for a signature
 
     @property
     def is_warning(self) -> bool:
@@ -42,7 +44,7 @@ class Probe(NamedTuple):
         return math.prod(self.shape) > INDEX_EDGES[1]
 
 
-class _Window(NamedTuple):
+class Window(NamedTuple):
     """A run of slices along the first axis, filled with ordinary values."""
 
     rows: slice
@@ -66,7 +68,7 @@ def _most_threads(subject: Subject, shape: Shape) -> int | None:
     with suppress(Exception, SystemExit), recording() as kernels:
         if _allows_zeros(subject.options) and (outputs := _output_shapes(subject, shape)):
             no_block = Sample(lambda _: [], _MAX_STEPS)
-            subject.launch(_place(subject, shape, outputs, []), sample=no_block)
+            subject.launch(*_place(subject, shape, outputs, []), sample=no_block)
         threads = max(math.prod(kernel.grid + kernel.block) for kernel in kernels)
         return threads if 1 << 20 < threads < _MAX_WHOLE - 1031 else None
     return None
@@ -79,11 +81,27 @@ def run_probe(subject: Subject, probe: Probe) -> Symptom | LeftOut | None:
         return LeftOut("the output's shape there cannot be told from small cases", is_a_limit=True)
     on_cpu = subject.device.name == "cpu"
     is_sampled = on_cpu and (len(probe.shape) > 1 or probe.shape[0] > _MAX_WHOLE)
-    sample = Sample(partial(_blocks, math.prod(probe.shape)), _MAX_STEPS) if is_sampled else None
+    sample = (
+        Sample(partial(blocks_near_the_edges, math.prod(probe.shape)), _MAX_STEPS)
+        if is_sampled
+        else None
+    )
+    windows = list(_windows(subject, probe.shape))
+    found = launch_probe(subject, partial(_place, subject, probe.shape, outputs, windows), sample)
+    if not isinstance(found, RunResult):
+        return found
+    return next(wrong_values(subject, windows, found, is_sampled), None) if windows else None
+
+
+def launch_probe(
+    subject: Subject, place: Callable[[], tuple[GuardedRun, Scenario]], sample: Sample | None
+) -> RunResult | Symptom | LeftOut | None:
+    """None if it ran, but its values mean nothing."""
+    on_cpu, is_sampled = subject.device.name == "cpu", sample is not None
     try:
-        run = _place(subject, probe.shape, outputs, windows := list(_windows(subject, probe.shape)))
+        run, scenario = place()
         with recording() as kernels:
-            result = subject.launch(run, sanitize=is_sampled, sample=sample)
+            result = subject.launch(run, scenario, reads=False, sanitize=is_sampled, sample=sample)
     except (OverflowError, OutOfMemory, MemoryError) as error:
         return LeftOut.by(error)
     except OutOfBudget as error:
@@ -101,12 +119,7 @@ def run_probe(subject: Subject, probe: Probe) -> Symptom | LeftOut | None:
 
     # One kernel's unrun blocks spoil the next one's input, and leave sums half made.
     is_spoilt = is_sampled and (len(kernels) != 1 or subject.options.output_init is not None)
-    if is_spoilt or not windows:
-        return None
-    first, *_ = result.outputs.values()
-    if is_sampled and np.array_equal(bits(first.values), bits(first.start)):
-        return Symptom("unwritten", "The first and the last blocks write nothing near either end.")
-    return next(_wrong_values(subject, windows, result, is_sampled), None)
+    return None if is_spoilt else result
 
 
 def _allows_zeros(options: CheckOptions) -> bool:
@@ -134,7 +147,7 @@ def _output_shapes(subject: Subject, shape: Shape) -> list[Shape] | None:
     return shapes if max(map(math.prod, shapes)) <= 2 * math.prod(shape) else None
 
 
-def _windows(subject: Subject, shape: Shape) -> Iterator[_Window]:
+def _windows(subject: Subject, shape: Shape) -> Iterator[Window]:
     """At both ends, and where the count of elements passes each edge."""
     reference, (length, *row) = subject.reference, shape
     if not (reference.is_separable and len(subject.options.modest_shapes[0]) == len(shape)):
@@ -144,12 +157,12 @@ def _windows(subject: Subject, shape: Shape) -> Iterator[_Window]:
     around = [(middle - reach, middle + reach) for middle in middles if middle < length]
     for start, stop in [(0, reach), (length - reach, length), *around]:
         inputs = reference.samples([(stop - start, *row)] * len(subject.options.dtypes), key=start)
-        yield _Window(slice(start, stop), inputs, reference.exact(inputs))
+        yield Window(slice(start, stop), inputs, reference.exact(inputs))
 
 
 def _place(
-    subject: Subject, shape: Shape, outputs: Sequence[Shape], windows: Sequence[_Window]
-) -> GuardedRun:
+    subject: Subject, shape: Shape, outputs: Sequence[Shape], windows: Sequence[Window]
+) -> tuple[GuardedRun, Scenario]:
     def joined(parts: list[list[Array]], dtypes: Sequence[DType]) -> list[Array]:
         nothing = [[np.empty(0, dtype) for dtype in dtypes]]
         return list(map(np.concatenate, zip(*parts or nothing, strict=True)))
@@ -158,19 +171,24 @@ def _place(
     inputs = joined([window.inputs for window in windows], subject.options.dtypes)
     expected = joined([reference.rounded(window.exact) for window in windows], reference.dtypes)
     large = [Enlarged(whole, rows) for whole in (*[shape] * len(inputs), *outputs)]
-    return subject.place(Scenario(tuple(inputs)), expected, large)
+    scenario = Scenario(tuple(inputs))
+    return subject.place(scenario, expected, large), scenario
 
 
-def _blocks(size: int, count: int) -> list[int]:
+def blocks_near_the_edges(size: int, count: int) -> list[int]:
     shares = [0, 1, *(edge / size for edge in INDEX_EDGES if edge < size)]
     near = (int(share * count) + step for share in shares for step in (-2, -1, 0, 1))
     return sorted({block for block in near if 0 <= block < count})
 
 
-def _wrong_values(
-    subject: Subject, windows: Sequence[_Window], result: RunResult, is_sampled: bool
+def wrong_values(
+    subject: Subject, windows: Sequence[Window], result: RunResult, is_sampled: bool
 ) -> Iterator[Symptom]:
-    rows, outputs = [window.rows for window in windows], result.outputs.values()
+    rows, outputs = [window.rows for window in windows], list(result.outputs.values())
+    # In place, a signature's kernel may rightly leave most of a tensor alone.
+    is_due = is_sampled and (not subject.options.sized or outputs[0].poison is not None)
+    if is_due and np.array_equal(bits(outputs[0].values), bits(outputs[0].start)):
+        yield Symptom("unwritten", "The first and the last blocks write nothing near either end.")
     for number, (window, inputs, exact) in enumerate(windows):
         actual = [by_window(output.values, rows)[number] for output in outputs]
         expected = subject.reference.rounded(exact)

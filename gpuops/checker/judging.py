@@ -1,28 +1,26 @@
 """Sorts the wrong elements of a result by the way in which they are wrong."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
-from gpuops.checker.conditioning import accumulation_bounds, cancellation_bound
+from gpuops.checker import symptoms as kinds
+from gpuops.checker.allowance import Allowance
+from gpuops.checker.conditioning import cancellation_bound
 from gpuops.checker.options import CheckOptions
-from gpuops.checker.reference import Reference, is_selected
+from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario, Symptom
-from gpuops.harness.compare import compare, past_tolerance
-from gpuops.harness.run import output_names
+from gpuops.checker.values import ORDINARY
+from gpuops.harness.compare import Comparison, compare, past_tolerance
+from gpuops.harness.formatting import show_digits, show_index
 from gpuops.harness.vacuity import asks_for_a_number
-from gpuops.numerics.dtypes import Array, bits, compute_dtype, convert, float_info, is_float, widen
-from gpuops.numerics.reference import Expectation
+from gpuops.numerics.dtypes import Array, bits, compute_dtype, float_info, is_float, widen
 
-# The kinds of symptom that wrong values give.
-WRONG_VALUE, NOT_FINITE, ZERO_SIGN = "wrong-value", "not-finite", "zero-sign"
-UNDERFLOW, CANCELLATION = "underflow", "cancellation"
+_FEW_ROUNDINGS = 8
 
-_NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larger result with it
-_SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
+Sorted = dict[tuple[str, Hashable], Array]  # the elements of each kind and cause of symptom
 
 
 @dataclass
@@ -37,40 +35,40 @@ class Judge:
     _exact: Array
     _expected: Array
     _poison: Array | None = None
+    _unspecified: Array | None = None
 
     def __post_init__(self) -> None:
-        options, reference = self._options, self._reference
-        self.name = output_names(len(reference.dtypes))[self._position]
-        keeps_sign = reference.is_elementwise and "signed_zero" not in options.waived
-        tolerance = replace(options.tolerance, signed_zero=keeps_sign, mismatches=0)
-        self._expectation = Expectation(self._expected, tolerance, unrounded=self._exact)
-        self._selects = options.has_default_tolerance and reference.selects[self._position]
+        self.name = self._options.output_names(len(self._reference.dtypes))[self._position]
+        if self._unspecified is not None:
+            self._actual = np.where(self._unspecified, self._expected, self._actual)
+        case = self._options, self._reference, self._scenario, self._position
+        self._allowance = Allowance(*case, self._actual, self._exact, self._expected)
 
-    def symptoms(self) -> Iterator[Symptom]:
-        options = self._options
-        first = self._exactly if self._selects else self._expectation
-        comparison = compare(self._actual, first, self._poison)
+    def symptoms(self, of_values: bool = True) -> Iterator[Symptom]:
+        options, looks_for = self._options, self._scenario.values.looks_for
+        comparison = compare(self._actual, self._allowance.tightest, self._poison)
         if comparison.unwritten:
             assert self._poison is not None
-            yield self._symptom("unwritten", bits(self._actual) == self._poison)
-        elif not comparison.ok:
+            yield self._symptom("unwritten", None, bits(self._actual) == self._poison)
+        elif of_values and not comparison.ok:
             with np.errstate(all="ignore"):
-                found = self._sort()
+                found = self._sort_for(looks_for) if looks_for else self._sort()
+            found = {
+                (kind, cause): elements
+                for (kind, cause), elements in found.items()
+                if elements.any() and kind.replace("-", "_") not in options.waived
+            }
             # Rounded up, or else a small case would have no quota at all.
             quota = math.ceil(options.tolerance.mismatches * self._actual.size)
-            if sum(mask.sum() for mask in found.values()) > quota:
-                yield from (self._symptom(*pair) for pair in found.items() if pair[1].any())
+            if sum(elements.sum() for elements in found.values()) > quota:
+                yield from (self._symptom(*key, elements) for key, elements in found.items())
 
     @property
     def asks_for_a_number(self) -> bool:
-        is_waived = self._waived() if is_float(self._actual.dtype) else None
-        return asks_for_a_number(self._expectation._replace(is_open=is_waived))
-
-    @property
-    def _exactly(self) -> Expectation:
-        reason = "the reference only selects among its inputs"
-        tolerance = replace(self._expectation.tolerance, ulp=0, reason=reason)
-        return Expectation(self._expected, tolerance)
+        is_open = self._allowance.waived() if is_float(self._actual.dtype) else None
+        if self._unspecified is not None:
+            is_open = self._unspecified | (False if is_open is None else is_open)
+        return asks_for_a_number(self._allowance.expectation._replace(is_open=is_open))
 
     def measurable(self) -> tuple[Array, Array]:
         """The actual and expected values that the caller's own tolerance would have to cover."""
@@ -79,108 +77,116 @@ class Judge:
             return actual, expected
         with np.errstate(all="ignore"):
             kept = np.isfinite(widen(actual)) & np.isfinite(widen(expected))
-            kept &= ~self._waived() & ~self._underflows()
+            kept &= ~self._allowance.waived() & ~self._allowance.underflows()
         return actual[kept], expected[kept]
 
-    def _sort(self) -> dict[str, Array]:
-        reference, inputs = self._reference, self._scenario.inputs
-        if not is_float(self._actual.dtype):
-            return {WRONG_VALUE: self._past_tolerance()}
-        wrong, uses_default = ~self._waived(), self._options.has_default_tolerance
-        is_exact = (
-            self._selects and is_selected(self._exact[np.isfinite(self._exact)], inputs).all()
-        )
-        if is_exact:
-            self._expectation = self._exactly
-        if is_exact or reference.is_elementwise or not uses_default:
-            wrong &= self._past_tolerance()
-        else:
-            wrong &= self._past_accumulation_bound()
-        if not wrong.any():
+    def _sort_for(self, kind: str) -> Sorted:
+        """Of data that was drawn to show one kind of symptom."""
+        allowance = self._allowance
+        if kind == kinds.LOST_DIGITS:
+            if not (is_float(self._actual.dtype) and self._options.has_default_tolerance):
+                return {}
+            return {(kind, None): allowance.roundings.digits_lost(self._actual, allowance.sums[0])}
+        holds = np.isnan if kind == kinds.IGNORED else np.isneginf
+        floats = [widen(self._scenario.inputs[i]) for i in self._options.float_tensors]
+        marked = [marks for marks in map(holds, floats) if marks.any()]
+        if not marked or (kind == kinds.MASKED and np.atleast_1d(marked[0]).all(-1).any()):
             return {}
-        if self._actual.dtype == np.float64:
-            wrong &= ~self._is_right_in_long_double()
+        wrong = np.zeros(self._actual.shape, bool)
+        for (own, _), elements in self._sort().items():
+            wrong |= elements & (own in kinds.OF_VALUES)
+        return {(kind, None): wrong & np.isfinite(widen(self._exact))}
 
-        got, wanted = widen(self._actual), widen(self._expected)
-        found = {NOT_FINITE: wrong & ~(np.isfinite(got) & np.isfinite(wanted))}
+    def _sort(self) -> Sorted:
+        allowance = self._allowance
+        if not is_float(self._actual.dtype):
+            wrong = ~allowance.within()
+            ties = wrong & self._near_a_step()
+            return {(kinds.WRONG_VALUE, False): wrong & ~ties, (kinds.TIE, None): ties}
+        if not (wrong := allowance.wrong()).any():
+            return {}
+        got, wanted, found = widen(self._actual), widen(self._expected), Sorted()
+
+        def take(kind: str, elements: Array, cause: Hashable = None) -> None:
+            found[kind, cause] = wrong & elements
+            wrong[...] &= ~found[kind, cause]
+
+        if allowance.forgives:
+            take(kinds.NO_NUMBER, np.isnan(wanted), "nan")
+            take(kinds.NO_NUMBER, np.isinf(wanted) & np.isfinite(self._exact), "extremes")
+            is_plain = self._scenario.values == ORDINARY  # else the reference may have overflowed
+            take(kinds.NO_NUMBER, np.isinf(wanted) & (not is_plain), "infinity")
+        take(kinds.NOT_FINITE, ~(np.isfinite(got) & np.isfinite(wanted)))
         # A result that only rounds to zero may be on either side of it.
-        found[ZERO_SIGN] = wrong & (got == wanted) & (self._exact == 0)
-        wrong &= ~found[NOT_FINITE] & (got != wanted)
-        if found[ZERO_SIGN].any() and reference.orders_zeros:
-            for x in inputs:
-                found[ZERO_SIGN] = found[ZERO_SIGN] & (widen(x) != 0)
-        found[UNDERFLOW] = wrong & self._underflows()
-        wrong &= ~found[UNDERFLOW]
-        if wrong.any() and uses_default and not is_exact:
-            bound = cancellation_bound(reference, inputs, self._position, self._exact)
-            found[CANCELLATION] = wrong & ~self._past_tolerance(bound)
-            wrong &= ~found[CANCELLATION]
-        return {WRONG_VALUE: wrong, **found}
+        is_zero = (got == wanted) & (self._exact == 0)
+        if (wrong & is_zero).any() and self._reference.orders_zeros:
+            for x in self._scenario.inputs:
+                is_zero = is_zero & (widen(x) != 0)
+        take(kinds.ZERO_SIGN, is_zero)
+        wrong &= got != wanted
+        take(kinds.UNDERFLOW, allowance.underflows())
+        if self._options.has_default_tolerance and not allowance.is_exact:
+            excuses = self._excuses()
+            while wrong.any() and (excuse := next(excuses, None)):
+                take(*excuse)
+        slight = wrong & self._is_slight() if wrong.any() else wrong
+        gross = {(kinds.WRONG_VALUE, False): wrong & ~slight}
+        return gross | {(kinds.WRONG_VALUE, True): slight} | found
 
-    def _past_accumulation_bound(self) -> Array:
-        scenario = self._scenario
-        tolerance = replace(self._expectation.tolerance, reason=_SUMS)
-        for bound, is_open in accumulation_bounds(
-            self._reference, scenario.inputs, self._position, self._exact, scenario.values.is_biased
-        ):
-            self._expectation = self._expectation._replace(tolerance=tolerance, bound=bound)
-            if not (past := np.asarray(self._past_tolerance() & ~is_open)).any():
-                break
-        return past
+    def _excuses(self) -> Iterator[tuple[str, Array, Hashable]]:
+        """Each kind of warning, with the elements that it would explain. The mildest is first."""
+        allowance, inputs, dtype = self._allowance, self._scenario.inputs, self._actual.dtype
+        if not allowance.forgives:
+            bound = cancellation_bound(self._reference, inputs, self._position, self._exact)
+            near_a_zero = allowance.expectation._replace(bound=bound)
+            yield kinds.CANCELLATION, ~past_tolerance(self._actual, near_a_zero), None
+            return
+        share = _FEW_ROUNDINGS * float(float_info(compute_dtype(dtype)).eps)
+        yield kinds.CANCELLATION, allowance.within(allowance.roundings.bound(share)), None
+        floats = [dtype, *(x.dtype for x in inputs if is_float(x.dtype))]
+        narrowest = min(floats, key=lambda own: float_info(own).nmant)
+        for own in dict.fromkeys([compute_dtype(narrowest), narrowest]):
+            yield kinds.PRECISION, allowance.within(allowance.roundings.in_precision(own)), own.name
+        yield kinds.TIE, self._near_a_step(), None
 
-    def _is_right_in_long_double(self) -> Array:
-        """A float64 kernel may be better than a float64 reference, as a fused multiply-add is."""
-        better = self._reference.attempt(self._scenario.inputs, np.longdouble)
-        if better is None or better[self._position].shape != self._actual.shape:
+    def _near_a_step(self) -> Array:
+        """Where the inputs' roundings decide which side of a step the result is on."""
+        options, allowance, inputs = self._options, self._allowance, self._scenario.inputs
+        may_round = allowance.forgives and options.has_default_tolerance and options.float_tensors
+        if not (may_round and self._reference.operations(inputs).rounds):
             return np.zeros(self._actual.shape, bool)
-        wanted = convert(better[self._position], self._actual.dtype).reshape(-1)
-        error, limit, _ = self._expectation.tolerance.measure(self._actual.reshape(-1), wanted)
-        return np.asarray(error <= limit).reshape(self._actual.shape)
+        dtypes = [compute_dtype(x.dtype) for x in inputs if is_float(x.dtype)]
+        eps = max(float(float_info(own).eps) for own in (*dtypes, options.precision or dtypes[0]))
+        return allowance.roundings.reach(self._actual, eps * max(4, math.sqrt(allowance.sums[0])))
 
-    def _past_tolerance(self, bound: Array | None = None) -> Array:
-        expectation = self._expectation
-        return past_tolerance(
-            self._actual, expectation if bound is None else expectation._replace(bound=bound)
-        )
+    def _is_slight(self) -> Array:
+        """Where the leading digits are right: its own, its output's, or those of its terms."""
+        eps, wanted = float(float_info(self._actual.dtype).eps), widen(self._expected)
+        error, sizes = np.abs(widen(self._actual) - wanted), np.abs(wanted)
+        if not self._reference.is_elementwise:
+            sizes = np.maximum(sizes, np.median(sizes[np.isfinite(sizes)]))
+        of_terms = min(256 * eps, 0.004) * self._allowance.roundings.terms
+        return np.asarray(error < np.maximum(min(max(0.01, 64 * eps), 0.06) * sizes, of_terms))
 
-    def _waived(self) -> Array:
-        """A waived class is not asked of the results either."""
-        waived, wanted = self._options.waived, widen(self._expected)
-        found = np.isnan(wanted) & ("nan" in waived)
-        has_overflowed = np.isfinite(self._exact) & ("extremes" in waived)
-        found |= np.isinf(wanted) & (has_overflowed | ("infinity" in waived))
-        if self._options.flushes(dtype := self._actual.dtype):
-            tiny = np.maximum(np.abs(wanted), np.abs(widen(self._actual)))
-            found |= self._underflows() | (tiny < float(float_info(dtype).smallest_normal))
-        return np.asarray(found)
-
-    def _underflows(self) -> Array:
-        """Where a result near the subnormals is lost, though no input is near them."""
-        actual, expected = self._actual, self._expected
-        edge = _NEAR_UNDERFLOW * float(float_info(compute_dtype(actual.dtype)).smallest_normal)
-        found = np.maximum(np.abs(widen(actual)), np.abs(widen(expected))) < edge
-        floats = [widen(x) for x in self._scenario.inputs if is_float(x.dtype)]
-        if self._reference.is_elementwise and len(floats) > 1:  # another input may scale it up
-            scale = reduce(np.maximum, map(np.abs, floats))
-            found |= (actual == 0) & (np.abs(widen(expected)) < edge * np.minimum(scale, 1e9))
-        if not self._options.flushes(actual.dtype):
-            for x in floats:
-                is_tiny = (x != 0) & (np.abs(x) < edge)
-                found = found & ~(is_tiny if self._reference.is_elementwise else is_tiny.any())
-        return np.asarray(found)
-
-    def _symptom(self, kind: str, elements: Array) -> Symptom:
-        expectation = self._expectation._replace(is_open=~np.asarray(elements))
+    def _symptom(self, kind: str, cause: Hashable, elements: Array) -> Symptom:
+        expectation = self._allowance.expectation._replace(is_open=~np.asarray(elements))
+        if kind == kinds.LOST_DIGITS:
+            tolerance = replace(expectation.tolerance, reason="the reference keeps these digits")
+            expectation = expectation._replace(tolerance=tolerance)
         comparison = compare(self._actual, expectation, self._poison)
         inputs = dict(zip(self._options.names, self._scenario.inputs, strict=True))
-        details = comparison.explain(self.name, inputs)
-        return Symptom(kind, details, self._is_slight(elements) if kind == WRONG_VALUE else None)
+        sources = inputs if self._reference.is_elementwise else {}
+        # A signature's result has no one element for a source, and the smallest case follows.
+        details = comparison.explain(self.name, sources if self._options.sized else inputs)
+        return Symptom(kind, details, cause, example=self._example(comparison, sources))
 
-    def _is_slight(self, elements: Array) -> bool:
-        """Whether most of the wrong elements have their leading digits right."""
-        if not is_float(self._actual.dtype):
-            return False
-        got, wanted = (widen(values)[elements] for values in (self._actual, self._expected))
-        share = max(0.01, 64 * float(float_info(self._actual.dtype).eps))
-        with np.errstate(all="ignore"):
-            return bool(np.mean(np.abs(got - wanted) < share * np.abs(wanted)) > 0.5)
+    def _example(self, comparison: Comparison, inputs: dict[str, Array]) -> str:
+        assert comparison.worst
+        index = tuple(map(int, np.unravel_index(comparison.worst.position, self._actual.shape)))
+        got, wanted = (show_digits(np.asarray(y[index])) for y in (self._actual, self._expected))
+        given = [
+            f"{name} = {show_digits(np.asarray(inputs[name][at]))}"
+            for name, at in comparison.sources(index, inputs, None).items()
+        ]
+        place = f"{', '.join(given)} gives" if given else f"{self.name}{show_index(index)} is"
+        return f"{place} {got}, not {wanted}"

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuops.core.spec import Shape
+from gpuops.harness.shapes import INDEX_EDGES, Point
+from gpuops.signatures.space import describe
 
 
 class LeftOut(NamedTuple):
@@ -14,11 +16,13 @@ class LeftOut(NamedTuple):
     reason: str
     detail: str = ""  # which may differ from case to case
     is_a_limit: bool = False  # of the launcher or its kernel, and not of this machine
+    is_refusal: bool = False  # by the launcher
+    point: Point | None = None
 
     @classmethod
     def by(cls, error: Exception) -> "LeftOut":
         if isinstance(error, OverflowError):
-            return cls("the launcher raised OverflowError", str(error), is_a_limit=True)
+            return cls("the launcher raised OverflowError", str(error), True, True)
         return cls("there is no room", str(error))
 
 
@@ -29,13 +33,27 @@ class Ledger:
         self.cases, self.launches, self._most_elements = 0, 0, 0
         self.compared: set[str] = set()  # the outputs in which some number was asked for
         self.left_out: list[tuple[Shape, LeftOut]] = []
+        self.unreached = ""  # the dimensions that were too costly to make long
 
     def note_run(self, shape: Shape) -> None:
         self.cases += 1
         self._most_elements = max(self._most_elements, math.prod(shape))
 
+    def forget_past(self, size: int) -> None:
+        """The kernel is known to fail there."""
+        edge = max(edge for edge in INDEX_EDGES if edge <= size)
+        self.left_out = [gap for gap in self.left_out if math.prod(gap[0]) < edge]
+
     def describe_gaps(self) -> str:
-        return "\n".join(self._gaps()) if self.left_out else ""
+        """For a signature, in one line."""
+        if self.unreached or any(why.point for _, why in self.left_out):
+            smallest_last = sorted(self.left_out, key=lambda gap: -math.prod(gap[0]))
+            gaps = [
+                f"{describe(why.point or {})} did not run: {why.reason}."
+                for why in {why.reason: why for _, why in smallest_last}.values()
+            ]
+            return " ".join([self.unreached, *gaps]).strip()
+        return "\n".join(self._gaps())
 
     def _gaps(self) -> Iterator[str]:
         by_reason = defaultdict(list)

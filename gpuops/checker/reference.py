@@ -2,62 +2,115 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuops.checker.operations import Operations, watch
 from gpuops.checker.options import MAX_CASE_ELEMENTS, CheckOptions
+from gpuops.checker.scenario import Scenario, draw
+from gpuops.checker.values import MASKS, ORDINARY, ValueKind
 from gpuops.core.spec import Shape
 from gpuops.errors import DTypeError, UsageError, brief
-from gpuops.harness.shapes import Shapes
+from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, DType, as_dtype, is_float, widen
 from gpuops.numerics.reference import call_wide, round_once
+from gpuops.signatures.space import describe
+
+_SELECTION_SAMPLES = 6
+
+
+class Answer(NamedTuple):
+    """For each output."""
+
+    exact: list[Array]
+    expected: list[Array]  # rounded once
+    unspecified: list[Array | None]  # the mask of a masked array
 
 
 class Reference:
     def __init__(self, function: Callable[..., Any], options: CheckOptions) -> None:
         self._function, self._options, self._shapes = function, options, options.modest_shapes
+        self.elements_seen = 0
         for shapes in options.space.sweep():
             self._refuse_a_vast_result(shapes)
-        results = self.exact(self.samples(self._shapes))
-        self.dtypes = self._output_dtypes(results)
+        self.dtypes = self._output_dtypes(self.exact(self.sample().inputs))
+
+    def under(self, options: CheckOptions) -> "Reference":
+        return Reference(self._function, options)
 
     def _refuse_a_vast_result(self, shapes: Shapes) -> None:
         """Small inputs may broadcast to a vast result. A miniature of them shows if they do."""
         if math.prod(whole := _broadcast(shapes) or ()) > MAX_CASE_ELEMENTS:
             small = _miniature(shapes)
-            results = self.attempt(self.samples(small)) or ()
-            if any(result.shape == _broadcast(small) for result in results):
+            ones = map(np.ones, small, self._options.dtypes)
+            if any(result.shape == _broadcast(small) for result in self.attempt([*ones]) or ()):
                 raise UsageError(
                     f"a case holds at most {MAX_CASE_ELEMENTS:,} elements, but the shapes "
                     f"{', '.join(map(str, shapes))} broadcast to a result of {whole}"
                 )
 
-    def samples(self, shapes: Sequence[Shape], key: int = 0) -> list[Array]:
-        options = self._options
-        return [
-            options.ordinary(i).sample(shape, options.dtypes[i], generator(key, "oracle", i))
-            for i, shape in enumerate(shapes)
-        ]
+    def sample(self, key: int = 0, kind: ValueKind = ORDINARY) -> Scenario:
+        """At a modest size."""
+        streams = partial(generator, key, "oracle")
+        return draw(self._options, self._shapes, self._options.modest_point, streams, kind)
 
-    def exact(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array]:
-        """One unrounded result for each output."""
+    def samples(
+        self, shapes: Sequence[Shape], key: int = 0, point: Point | None = None
+    ) -> list[Array]:
+        streams = partial(generator, key, "oracle")
+        return list(draw(self._options, tuple(shapes), point or {}, streams).inputs)
+
+    def answer(self, scenario: Scenario) -> Answer:
+        masks: list[Array | None] = []
+        exact = self.exact(scenario.inputs, masks=masks)
+        expected = self.rounded(exact)
+        if space := self._options.sized:
+            for output, result in zip(space.signature.outputs, exact, strict=True):
+                if result.shape != (shape := output.shape(scenario.point)):
+                    raise UsageError(
+                        f"the reference gives the shape {result.shape} for {output}, which should "
+                        f"be {shape}" + f" at {describe(scenario.point)}" * bool(scenario.point)
+                    )
+        return Answer(exact, expected, masks)
+
+    def exact(
+        self, inputs: Sequence[Array], wide: Any = np.float64, masks: list[Any] | None = None
+    ) -> list[Array]:
+        """One unrounded result for each output. `masks` is given an entry for each."""
+
+        def unmasked(*arguments: Array) -> tuple[Any, ...]:
+            given = self._call(*arguments)
+            results = given if isinstance(given, tuple) else (given,)
+            for y in results if masks is not None else ():
+                masks.append(np.ma.getmaskarray(y) if np.ma.isMaskedArray(y) else None)  # type: ignore[union-attr]
+            return tuple(y.filled(0) if np.ma.isMaskedArray(y) else y for y in results)
+
+        self.elements_seen += sum(x.size for x in inputs)
         try:
-            results = call_wide(self._function, inputs, wide)
+            results = call_wide(unmasked, inputs, wide)
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{x.dtype} {x.shape}" for x in inputs)
+            remedy = "where" if self._options.sized else "domain= or shapes="
             raise UsageError(
                 f"the reference raised {type(error).__name__} for {shapes}: {error}. "
-                "If it takes only some inputs, give domain= or shapes="
+                f"If it takes only some inputs, give {remedy}"
             ) from error
         if not results or not all(r.dtype.kind in "biu" or is_float(r.dtype) for r in results):
             given = brief(results[0].tolist() if len(results) == 1 else results)
             raise UsageError(f"the reference must give real arrays, not {given}")
         return results
+
+    def _call(self, *arguments: Array) -> Any:
+        scalars = self._options.scalars
+        return self._function(*(x.item() if i in scalars else x for i, x in enumerate(arguments)))
+
+    def operations(self, inputs: Sequence[Array]) -> Operations:
+        return watch(self._call, inputs)
 
     def attempt(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array] | None:
         try:
@@ -75,6 +128,11 @@ class Reference:
 
     def _output_dtypes(self, results: Sequence[Array]) -> list[DType]:
         options = self._options
+        if options.sized and len(results) != len(options.sized.signature.outputs):
+            raise UsageError(
+                f"the signature has {len(options.sized.signature.outputs)} output(s), but the "
+                f"reference gives {len(results)}. Several are given as a tuple"
+            )
         floating = next(filter(is_float, options.dtypes), np.dtype(np.float32))
         dtypes = [floating if is_float(y.dtype) else as_dtype(y.dtype) for y in results]
         if options.outputs:
@@ -86,22 +144,26 @@ class Reference:
             dtypes = list(options.outputs) * (len(results) // len(options.outputs))
         if len(options.updates) > len(results):
             raise UsageError("the reference must give a result for each input in updates")
-        dtypes[: len(options.updates)] = [options.dtypes[i] for i in options.updates]
+        for output, position in options.updates.items():
+            dtypes[output] = options.dtypes[position]
         return dtypes
 
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether mixing two sets of inputs, element by element, mixes their results alike."""
-        shape = _broadcast(self._shapes)
-        results = self.exact(self.samples(self._shapes))
+        shape, results = _broadcast(self._shapes), self.exact(self.sample().inputs)
         if shape is None or any(result.shape != shape for result in results):
             return False
         return all(self._mixes_alike(shape, key) for key in range(1, 7, 2))
 
     def _mixes_alike(self, shape: Shape, key: int) -> bool:
-        first, second = (self.samples([shape] * len(self._shapes), seed) for seed in (key, key + 1))
+        first, second = (list(self.sample(seed).inputs) for seed in (key, key + 1))
         mask = generator(key, "mask").permutation(math.prod(shape)).reshape(shape) % 2 == 0
-        mixed = [np.where(mask, a, b) for a, b in zip(first, second, strict=True)]
+        mixed = first.copy()
+        for i in self._options.scalars:
+            second[i] = first[i]
+        for i in self._options.tensors:
+            mixed[i] = np.where(mask, first[i], second[i])
         found = [self.attempt(inputs) or [] for inputs in (first, second, mixed)]
         if not all(found) or {result.shape for results in found for result in results} != {shape}:
             return False
@@ -110,20 +172,33 @@ class Reference:
     @cached_property
     def selects(self) -> list[bool]:
         """For each output, whether it holds only values of the inputs, and perhaps zeros."""
-        inputs = self.samples(self._shapes)
-        if sum(x.size for x in inputs) < 2 * len(inputs):  # a sum of one term is that term
+        samples = [self.sample(key).inputs for key in range(_SELECTION_SAMPLES)]
+        # A sum of one term is that term, and a weighted mean of one is too, but for its roundings.
+        if sum(x.size for x in samples[0]) < 2 * len(samples[0]):
             return [False] * len(self.dtypes)
-        return [bool(y.any() and is_selected(y, inputs).all()) for y in self.exact(inputs)]
+        found = [True] * len(self.dtypes)
+        for inputs in samples:
+            results = self.attempt(inputs) or ()
+            for position, y in enumerate(results[: len(found)]):
+                found[position] &= bool(is_selected(y, inputs).all())
+                found[position] &= bool(y.any()) or inputs is not samples[0]
+            if not any(found):
+                return found
+        is_averaged = len(found) == 1 and self.operations(samples[0]).divides
+        return [selects and not is_averaged for selects in found]
 
     @cached_property
     def is_separable(self) -> bool:
         """Whether slices along the first axis can be worked out apart from one another."""
-        inputs = self.samples(self._shapes)
-        wholes = self.exact(inputs)
+        return self.separates(self.sample().inputs, range(len(self._shapes)))
+
+    def separates(self, inputs: Sequence[Array], cut_inputs: Sequence[int]) -> bool:
+        """Whether cutting the first axis of those inputs cuts that of the results alike."""
+        wholes, rows = self.exact(inputs), inputs[cut_inputs[0]].shape[:1]
         for cut in (slice(1, None), slice(None, -1)):
-            parts = self.attempt([x[cut] for x in inputs])
+            parts = self.attempt([x[cut] if i in cut_inputs else x for i, x in enumerate(inputs)])
             if parts is None or not all(
-                whole.shape[:1] == self._shapes[0][:1] and _agree(whole[cut], part)
+                whole.shape[:1] == rows and _agree(whole[cut], part)
                 for whole, part in zip(wholes, parts, strict=True)
             ):
                 return False
@@ -132,13 +207,21 @@ class Reference:
     @cached_property
     def orders_zeros(self) -> bool:
         """Whether it takes a maximum or a minimum, whose choice between zeros NumPy leaves open."""
-        _Watched.seen.clear()
-        try:
-            with np.errstate(all="ignore"):
-                self._function(*(widen(x).view(_Watched) for x in self.samples(self._shapes)))
-        except (Exception, SystemExit):  # it may insist on plain arrays, and then shows nothing
-            return False
-        return not _Watched.seen.isdisjoint({"maximum", "minimum", "fmax", "fmin", "clip"})
+        return self.operations(self.sample().inputs).orders
+
+    def takes_a_mask(self, turn: int) -> bool:
+        """Whether -inf leaves an element of that float tensor out, as it does a logit."""
+        masked = self.sample(kind=MASKS[0]._replace(turn=turn)).inputs
+        results = list(map(widen, self.attempt(masked) or ()))
+        mask = np.isinf(widen(masked[self._options.float_tensors[turn]]))
+        # It may come out again in its own place, as from log_softmax, or make a loss infinite.
+        is_defined = all(
+            (
+                np.isfinite(y) | np.isposinf(y) | np.isneginf(y) & (y.shape == mask.shape and mask)
+            ).all()
+            for y in results
+        )
+        return bool(mask.any() and is_defined and any(np.isfinite(y).any() for y in results))
 
 
 def _broadcast(shapes: Shapes) -> Shape | None:
@@ -161,26 +244,3 @@ def is_selected(exact: Array, inputs: Sequence[Array]) -> Array:
 
 def _agree(a: Array, b: Array) -> bool:
     return a.shape == b.shape and np.allclose(widen(a), widen(b), 1e-12, 0, equal_nan=True)
-
-
-class _Watched(np.ndarray):
-    """Notes the ufuncs that it, and whatever is computed from it, goes through."""
-
-    seen: ClassVar[set[str]] = set()
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        self.seen.add(ufunc.__name__)
-        if "out" in options:
-            options["out"] = tuple(map(_unwatched, options["out"]))
-        return _watched(getattr(ufunc, method)(*map(_unwatched, inputs), **options))
-
-    def __array_function__(self, *arguments: Any) -> Any:
-        return _watched(super().__array_function__(*arguments))
-
-
-def _watched(value: Any) -> Any:
-    return value.view(_Watched) if isinstance(value, np.ndarray) else value
-
-
-def _unwatched(value: Any) -> Any:
-    return value.view(np.ndarray) if isinstance(value, _Watched) else value

@@ -2,6 +2,7 @@
 
 import io
 import json
+import operator
 import os
 import zipfile
 import zlib
@@ -10,17 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.checker.huge_points import probe_at
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, CheckOptions
 from gpuops.checker.scenario import Scenario
-from gpuops.checker.values import ACCUMULATING, ORDINARY, ValueKind
+from gpuops.checker.values import BY_WORDS, ValueKind
 from gpuops.core.spec import as_shape
 from gpuops.documents import Format
 from gpuops.errors import GpuopsError, UsageError
 from gpuops.files import save_file
+from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.dtypes import BFLOAT16, as_dtype, bits
 
-FORMAT = Format("gpuops-inputs", 1)
+FORMAT = Format("gpuops-inputs", 2)
 _OF_VALUES = {"data": str, "is_biased": bool}
 _FIELDS = {"layout": str, "laid_out": int | None, "in_place": int | None, "repeats": bool}
 
@@ -38,11 +41,12 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
     """The name comes from the contents, so another finding's file is never replaced."""
     header = FORMAT.header | {"kind": kind}
     header["dtypes"] = [dtype.name for dtype in options.dtypes]
-    arrays = {}
+    header["dimensions"], arrays = dict(case.point or {}), {}
     if isinstance(case, Probe):
-        header["probe"] = case.shape
+        header |= {"probe": case.shape, "is_whole": case.is_whole}
     else:
         header |= {"data": case.values.words, "is_biased": case.values.is_biased}
+        header["turn"] = case.values.turn
         header |= {name: getattr(case, name) for name in _FIELDS}
         # NumPy's format has no bfloat16.
         arrays = {
@@ -81,15 +85,27 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     if dtypes != options.dtypes:
         saved, wanted = (", ".join(map(str, types)) for types in (dtypes, options.dtypes))
         raise UsageError(f"it holds {saved}, but the inputs are {wanted}")
+    # Version 1 has no dimensions, turn or is_whole.
+    point = {name: operator.index(extent) for name, extent in header.get("dimensions", {}).items()}
     if "probe" in header:
-        return Probe(as_shape(header["probe"]))
+        shape = as_shape(header["probe"])
+        if not options.sized:
+            return Probe(shape)
+        if set(point) != set(options.sized.names) or not options.sized.holds(point):
+            point = dict(_point_of((shape,) * len(dtypes), point, options))
+        return probe_at(options.sized, point, bool(header.get("is_whole")))
 
     stored = [file[f"input{i}"] for i in range(len(dtypes))]
     inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
-    known = {kind.words: kind for kind in (ORDINARY, *ACCUMULATING)}
-    kind = known.get(header["data"], ValueKind(header["data"]))
-    values = kind._replace(is_biased=header["is_biased"])
-    scenario = Scenario(tuple(inputs), values, **{name: header[name] for name in _FIELDS})
+    kind = BY_WORDS.get(header["data"], ValueKind(header["data"]))
+    values = kind._replace(
+        is_biased=header["is_biased"], turn=operator.index(header.get("turn", 0))
+    )
+    scalars = {options.names[i]: inputs[i] for i in options.scalars if not inputs[i].ndim}
+    hints = point | {name: int(x) for name, x in scalars.items() if x.dtype.kind in "iu"}
+    fields = {name: header[name] for name in _FIELDS}
+    fields["point"] = _point_of(tuple(x.shape for x in inputs), hints, options)
+    scenario = Scenario(tuple(inputs), values, **fields)
     if not (
         all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())
         and tuple(x.dtype for x in inputs) == dtypes
@@ -98,3 +114,12 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     ):
         raise ValueError
     return scenario
+
+
+def _point_of(shapes: Shapes, hints: Point, options: CheckOptions) -> Point:
+    if not options.sized:
+        return {}
+    if (point := options.sized.point_of(shapes, hints)) is None:
+        listed = ", ".join(map(str, shapes))
+        raise UsageError(f"its shapes, {listed}, do not meet the signature and its conditions")
+    return point

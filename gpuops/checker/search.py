@@ -1,40 +1,42 @@
 """Goes through the scenarios, and keeps one finding for each cause."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpuops.checker import judging
-from gpuops.checker.advice import NeededTolerance
-from gpuops.checker.diagnosis import (
-    OF_VALUES,
-    Diagnosis,
-    diagnose,
-    explain,
-    explain_probe,
-    trait_of,
-)
+from gpuops.checker import assumptions, contracts
+from gpuops.checker import symptoms as kinds
+from gpuops.checker.advice import NeededTolerance, precision_that_explains
+from gpuops.checker.diagnosis import Diagnosis, diagnose, explain, explain_probe, trait_of
+from gpuops.checker.dry_runs import is_past_a_grids_limit
+from gpuops.checker.huge_points import probe_groups, run_probe_at
 from gpuops.checker.huge_sizes import Probe, probes, run_probe
 from gpuops.checker.ledger import Ledger, LeftOut
 from gpuops.checker.scenario import Scenario, Symptom, admit
 from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.shrinking import Shrinker
+from gpuops.checker.signature_scenarios import SignatureScenarios
 from gpuops.checker.subject import Observation, Subject
+from gpuops.checker.values import SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
+from gpuops.harness.shapes import INDEX_EDGES
 from gpuops.numerics.dtypes import Array
 
 _ON_THE_CPU = (
     ". On the CPU it gets tensors that a Kernel takes, with shape, dtype, size, ndim and strides"
 )
-_MAX_FINDINGS = 10
+_MAX_FINDINGS, _MAX_CONTRACTS = 10, 3
 # Any other symptom shows a kernel that would end CUDA for its process.
 _SURVIVABLE = {"launch", "unwritten", "input-changed", "nondeterministic", "exception"}
-_SURVIVABLE |= {*OF_VALUES, judging.UNDERFLOW, judging.CANCELLATION}
+_SURVIVABLE |= {*kinds.OF_VALUES, *kinds.FORGIVEN}
+_NEWER_WARNINGS = (kinds.LOST_DIGITS, kinds.TIE, kinds.PRECISION, kinds.NO_NUMBER)
 _PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
 _EXPLAINED_BY = {
-    **dict.fromkeys(("extremes", "underflow", "cancellation"), _PLAINLY_WRONG),
+    **dict.fromkeys(("extremes", *kinds.OF_ROUNDING), _PLAINLY_WRONG),
+    "accuracy": ("wrong-value",),
     "unwritten": ("uninitialised",),
 }
 
@@ -46,6 +48,8 @@ class Found(NamedTuple):
     case: Scenario | Probe | None = None
     symptom: Symptom | None = None
     is_fault: bool = False  # the launch itself was illegal
+    is_assumption: bool = False
+    has_contract: bool = False  # the search went on where it does not show
 
     @property
     def is_fatal(self) -> bool:
@@ -61,20 +65,34 @@ class Search:
         self.found: list[Found] = []
         self.ledger, self._is_over = Ledger(), False
         self._muted: set[Hashable] = set()
+        self._scenarios: Scenarios | None = None  # None once a contract has outdated them
+
+    def spare(self, other: "Search") -> None:
+        """Leaves out what that search saw an assumption forbid, since it would end CUDA."""
+        self._muted |= {
+            found.kind for found in other.found if found.is_fault and found.is_assumption
+        }
 
     def run(self, with_huge_sizes: bool) -> "Search":
         try:
             self._try_out()
             if isinstance(self._replayed, Probe):
-                self._probe([self._replayed])
+                self._probe([[self._replayed]])
             elif self._replayed:
-                self._go_through([self._replayed], shrink=False)
+                self._go_through([self._replayed])
             else:
-                scenarios = Scenarios(self._subject.options, self._subject.reference, self._seed)
-                self._go_through(scenarios, shrink=True)
+                while (scenarios := self._scenarios) is None:
+                    kind = SignatureScenarios if self._subject.options.sized else Scenarios
+                    self._scenarios = kind(self._as_asked, self._seed)
+                    self._go_through(self._scenarios)
                 self._add_advice(scenarios)
-                if with_huge_sizes:
-                    self._probe(probes(self._as_asked))
+                if isinstance(scenarios, SignatureScenarios):
+                    self.ledger.unreached = scenarios.sweep.describe_unreached()
+                    self._probe(
+                        probe_groups(self._as_asked, scenarios.sweep) if with_huge_sizes else ()
+                    )
+                elif with_huge_sizes:
+                    self._probe([probe] for probe in probes(self._as_asked))
         except TimeLimit as limit:
             self.found.append(Found("timeout", str(limit), is_warning=False, is_fault=True))
         return self
@@ -82,7 +100,7 @@ class Search:
     def _try_out(self) -> None:
         """Raises if the launcher cannot run at all, which says nothing of its kernel."""
         subject = self._subject
-        scenario = Scenario(tuple(subject.reference.samples(subject.options.modest_shapes)))
+        scenario = subject.reference.sample()
         with recording() as kernels:
             symptoms, _, error, *_ = subject.observe(scenario)
         if isinstance(error, MemoryError):
@@ -96,6 +114,8 @@ class Search:
             raise UsageError(
                 f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}"
                 + _ON_THE_CPU * wants_cupy
+                + ". If it takes only some sizes, give where"
+                * bool(subject.options.sized and not wants_cupy)
             ) from error
         if subject.options.ftz is None:
             flags = [kernel.module.program.source.options for kernel in kernels]
@@ -103,65 +123,121 @@ class Search:
             self._subject = self._as_asked = subject.with_options(ftz=ftz)
         if self._notice_the_end(symptoms):  # this launch was the last
             self.ledger.note_run(scenario.shape)
-            self._follow(scenario, symptoms[0], shrink=False)
+            self._follow(scenario, symptoms[0])
 
-    def _go_through(self, scenarios: Iterable[Scenario], shrink: bool) -> None:
+    def _go_through(self, scenarios: Iterable[Scenario]) -> None:
         for scenario in scenarios:
-            if self._is_over:
-                return
-            is_counted = False
-            while trait_of(scenario) not in self._muted and not self._is_over:
+            is_counted, options = False, self._subject.options
+            while trait_of(options, scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._subject.options, scenario)
                 symptoms, is_counted = self._observe(admitted, counts=not is_counted), True
                 new = [seen for seen in symptoms if not self._is_muted(seen)]
-                if trait_of(admitted) and any(seen.kind in OF_VALUES for seen in new):
+                is_laid_out = admitted.layout != "contiguous" or admitted.in_place is not None
+                if is_laid_out and any(seen.kind in kinds.OF_VALUES for seen in new):
                     # In place nothing is ever unwritten, so that old bug shows as a wrong value.
                     plain = self._observe(replace(admitted, layout="contiguous", in_place=None))
                     if any(seen.kind == "unwritten" for seen in plain):
-                        new = [seen for seen in new if seen.kind not in OF_VALUES]
+                        new = [seen for seen in new if seen.kind not in kinds.OF_VALUES]
                 if not new:
                     break
-                self._follow(admitted, new[0], shrink)
+                self._follow(admitted, min(new, key=lambda seen: seen.kind in kinds.FORGIVEN))
+                if self._scenarios is None and not self._replayed:
+                    return
+            if self._is_over:
+                return
 
-    def _probe(self, probes: Iterable[Probe]) -> None:
+    def _probe(self, groups: Iterable[list[Probe]]) -> None:
         """Only a kernel that is sound at small sizes can show that size is what breaks it."""
-        for probe in probes:
-            if self._is_over or any(found.is_fatal for found in self.found):
+        for group in groups:
+            if (
+                self._is_over
+                or "index-overflow" in self._muted
+                or any(f.is_fatal for f in self.found)
+            ):
                 return
-            symptom = run_probe(self._subject, probe)
-            if isinstance(symptom, LeftOut):
-                self.ledger.left_out.append((probe.shape, symptom))
-                continue
-            self.ledger.note_run(probe.shape)
-            if symptom and not self._is_muted(symptom):
-                kind = symptom.kind if symptom.kind in ("launch", "exception") else "index-overflow"
-                message = explain_probe(probe.shape, symptom)
-                self.found.append(Found(kind, message, probe.is_warning, probe, is_fault=True))
-                return
+            gaps = []
+            for probe in group:
+                run = run_probe if probe.point is None else run_probe_at
+                if isinstance(seen := run(self._subject, probe), LeftOut):
+                    if not (seen.is_refusal and self._assumes_small_indices(probe)):
+                        gaps.append((probe.shape, seen._replace(point=probe.point)))
+                        continue
+                    seen = Symptom("exception", seen.detail)
+                else:
+                    self.ledger.note_run(probe.shape)
+                if (
+                    seen
+                    and probe.point
+                    and not self._subject.options.strict
+                    and is_past_a_grids_limit(seen.fault)
+                ):
+                    self._note_grid_limit(probe, seen)
+                    continue
+                if seen and not self._is_muted(seen):
+                    self._note_probe(probe, seen)
+                    return
+                break
+            else:
+                self.ledger.left_out += gaps[:1]
+
+    def _assumes_small_indices(self, probe: Probe) -> bool:
+        return not self._subject.options.strict and math.prod(probe.shape) > INDEX_EDGES[0]
+
+    def _note_probe(self, probe: Probe, symptom: Symptom) -> None:
+        if self._assumes_small_indices(probe):
+            message = assumptions.describe_index_limit(self._subject, math.prod(probe.shape))
+            self.found.append(Found("index-overflow", message, True, probe, None, True, True))
+            self.ledger.forget_past(math.prod(probe.shape))
+            return
+        is_long = probe.point is not None and math.prod(probe.shape) < INDEX_EDGES[0]
+        kind = (
+            symptom.kind if is_long or symptom.kind in ("launch", "exception") else "index-overflow"
+        )
+        kind = "overflow" if kind == kinds.NOT_FINITE else kind
+        message = explain_probe(probe, symptom, kind)
+        self.found.append(Found(kind, message, probe.is_warning, probe, is_fault=True))
+
+    def _note_grid_limit(self, case: Scenario | Probe, symptom: Symptom) -> None:
+        if symptom.key not in self._muted:
+            message = assumptions.describe_grid_limit(self._subject, case.point or {}, symptom)
+            self.found.append(Found(assumptions.GRID_LIMIT, message, case=case, is_assumption=True))
+            self._muted.add(symptom.key)
 
     def _add_advice(self, scenarios: Iterable[Scenario]) -> None:
         """A wrong value that a modest tolerance would pass is a matter of accuracy too."""
         subject = self._as_asked
 
         def pairs(smallest: Scenario) -> Iterator[tuple[Array, Array]]:
-            for scenario in (smallest, *scenarios):
-                if not scenario.values.is_extreme and trait_of(scenario) not in self._muted:
-                    observation = subject.run(admit(subject.options, scenario))
+            yield from (judge.measurable() for judge in subject.run(smallest).judges)
+            for scenario in scenarios:
+                is_everyday = not (scenario.values.is_extreme or scenario.values.looks_for)
+                if is_everyday and trait_of(subject.options, scenario) not in self._muted:
+                    options = subject.options if subject.options.strict else self._subject.options
+                    observation = subject.run(admit(options, scenario))
                     yield from (judge.measurable() for judge in observation.judges)
 
         for position, found in enumerate(self.found):
-            is_numerical = found.kind in ("accuracy", "wrong-value") and not self._is_over
-            if is_numerical and found.symptom and isinstance(found.case, Scenario):
-                needed = NeededTolerance.of(pairs(found.case), found.kind != "accuracy")
-                if needed:
-                    message = f"{explain(subject, found.case, found.symptom, 'accuracy')}\n{needed}"
-                    self.found[position] = found._replace(kind="accuracy", message=message)
+            case, symptom = found.case, found.symptom
+            is_numerical = found in self.distinct and found.kind in ("accuracy", "wrong-value")
+            if not (is_numerical and symptom and isinstance(case, Scenario)) or self._is_over:
+                continue
+            advice = [precision_that_explains(subject, case)] * (found.kind == "accuracy")
+            if found.has_contract or case.values == SPARSE:
+                self.found[position] = found._replace(
+                    message="\n".join([found.message, *filter(None, advice)])
+                )
+            elif needed := NeededTolerance.of(pairs(case), found.kind != "accuracy"):
+                advice.append(needed.advice(subject.options, subject.reference))
+                message = "\n".join(
+                    [explain(subject, case, symptom, "accuracy"), *filter(None, advice)]
+                )
+                self.found[position] = found._replace(kind="accuracy", message=message)
 
     @property
     def distinct(self) -> list[Found]:
         """Less those that another finding most likely explains."""
-        kinds = {found.kind for found in self.found}
-        return [f for f in self.found if kinds.isdisjoint(_EXPLAINED_BY.get(f.kind, ()))]
+        seen = {found.kind for found in self.found if not found.has_contract}
+        return [f for f in self.found if seen.isdisjoint(_EXPLAINED_BY.get(f.kind, ()))]
 
     def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:
         """A try while shrinking or diagnosing counts as no case."""
@@ -173,10 +249,21 @@ class Search:
         self._notice_the_end(observation.symptoms)
         return observation.symptoms
 
+    def _passes(self, scenario: Scenario) -> bool:
+        try:
+            seen = self._observe(admit(self._subject.options, scenario))
+        except UsageError:
+            return False
+        return not self._is_over and all(
+            s.kind in kinds.FORGIVEN or self._is_muted(s) for s in seen
+        )
+
     def _count(self, scenario: Scenario, observation: Observation) -> None:
         ledger = self.ledger
         if observation.left_out:
-            ledger.left_out.append((scenario.shape, observation.left_out))
+            ledger.left_out.append(
+                (scenario.shape, observation.left_out._replace(point=scenario.point))
+            )
         elif observation.symptoms or observation.judges:
             ledger.note_run(scenario.shape)
         ledger.launches += observation.launches
@@ -194,18 +281,48 @@ class Search:
     def _is_muted(self, symptom: Symptom) -> bool:
         return symptom.key in self._muted or symptom.kind in self._muted
 
-    def _follow(self, scenario: Scenario, symptom: Symptom, shrink: bool) -> None:
-        if shrink:
-            shrinker = Shrinker(self._subject.options, self._observe, scenario, symptom)
+    def _follow(self, scenario: Scenario, symptom: Symptom) -> None:
+        subject, options = self._subject, self._subject.options
+        if options.sized and not options.strict and is_past_a_grids_limit(symptom.fault):
+            self._note_grid_limit(scenario, symptom)
+            return
+        if is_open := not (self._replayed or self._is_over or scenario.values == SPARSE):
+            shrinker = Shrinker(subject, self._observe, scenario, symptom)
             shrinker.run()
             scenario, symptom = shrinker.scenario, shrinker.symptom
-        diagnosis = diagnose(self._subject, self._observe, scenario, symptom)
-        message = explain(self._subject, scenario, symptom, diagnosis.kind)
-        is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
+        diagnosis = diagnose(subject, self._observe, scenario, symptom)
         kind, is_warning, *_ = diagnosis
-        self.found.append(Found(kind, message, is_warning, scenario, symptom, is_fault))
-        self._is_over |= len(self.found) >= _MAX_FINDINGS
-        self._mute(symptom, diagnosis)
+        is_assumed = is_warning and (not options.strict or symptom.kind in _NEWER_WARNINGS)
+        describe = assumptions.describe_assumption if is_assumed else explain
+        message = describe(subject, scenario, symptom, kind)
+        is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
+        found = Found(kind, message, is_warning, scenario, symptom, is_fault, is_assumed)
+        is_plain = is_open and diagnosis == Diagnosis(kind) and not scenario.values.looks_for
+        if is_plain and (clauses := self._contract(scenario)):
+            conditions = [clause.condition for clause in clauses]
+            message += "\n" + contracts.describe(
+                clauses, options.spell_where(*options.contracts, *conditions)
+            )
+            found = found._replace(message=message, has_contract=True)
+            self._go_on_under(conditions)
+        else:
+            self._mute(symptom, diagnosis)
+        self.found.append(found)
+        self._is_over |= sum(not found.is_assumption for found in self.found) >= _MAX_FINDINGS
+
+    def _contract(self, smallest: Scenario) -> list[contracts.Clause]:
+        scenarios, count = self._scenarios, sum(found.has_contract for found in self.found)
+        if not isinstance(scenarios, SignatureScenarios) or count >= _MAX_CONTRACTS:
+            return []
+        if smallest.is_empty(self._subject.options) or smallest.repeats:
+            return []
+        return contracts.ContractFinder(self._subject, scenarios, self._passes).find(smallest)
+
+    def _go_on_under(self, conditions: list[str]) -> None:
+        options = self._as_asked.options.narrowed(*conditions)
+        self._as_asked = self._as_asked.under(options)
+        self._subject = self._subject.under(replace(options, waived=self._subject.options.waived))
+        self._scenarios = None
 
     def _mute(self, symptom: Symptom, diagnosis: Diagnosis) -> None:
         if diagnosis.value_class:
@@ -214,8 +331,9 @@ class Search:
         elif diagnosis.trait:
             self._muted.add(diagnosis.trait)
         elif diagnosis.kind == "accuracy":
-            self._muted |= {judging.WRONG_VALUE, judging.UNDERFLOW, judging.CANCELLATION}
-        elif symptom.kind in OF_VALUES:
-            self._muted |= {*OF_VALUES, judging.UNDERFLOW, judging.CANCELLATION}
+            self._muted |= {symptom.key, *kinds.OF_ROUNDING, kinds.MASKED, kinds.IGNORED}
+        elif symptom.kind in (kinds.WRONG_VALUE, kinds.NOT_FINITE):
+            self._muted |= {*kinds.OF_VALUES, *kinds.FORGIVEN}
+            self._subject = replace(self._subject, compares_values=False)
         else:
             self._muted.add(symptom.key)

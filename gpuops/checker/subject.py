@@ -1,24 +1,27 @@
 """What a check tests: the caller's launcher, against the reference, one scenario at a time."""
 
-import inspect
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from gpuops.checker.calling import call_launcher, returned_outputs, returns_its_outputs
 from gpuops.checker.judging import Judge
+from gpuops.checker.kernel_traits import KernelTraits
 from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
-from gpuops.checker.reference import Reference
+from gpuops.checker.reference import Answer, Reference
 from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.values import ORDINARY, SPARSE
+from gpuops.core.kernel import BoundKernel, recording
 from gpuops.devices.protocol import Device
-from gpuops.emulator.options import OutOfBudget, PrintBudget
+from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
 from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, UsageError
 from gpuops.harness.compare import compare
 from gpuops.harness.large import Enlarged
 from gpuops.harness.layouts import as_stored
-from gpuops.harness.run import GuardedRun, RunResult, output_names
-from gpuops.harness.scratch import for_launcher
+from gpuops.harness.run import GuardedRun, RunResult
 from gpuops.numerics.derived_tolerances import BITWISE
 from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array
@@ -42,20 +45,43 @@ class Subject:
     reference: Reference
     device: Device
     assemble: bool = True  # for the CPU device's own target
+    compares_values: bool = True  # there is no need once they are known to be wrong
     printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
+    kernels: KernelTraits = field(default_factory=KernelTraits)  # that a signature's launcher ran
     _guards: Generator = field(default_factory=lambda: generator(0, "guards"))
 
     @property
     def output_names(self) -> list[str]:
-        return output_names(len(self.reference.dtypes))
+        return self.options.output_names(len(self.reference.dtypes))
+
+    @property
+    def returns_outputs(self) -> bool:
+        return returns_its_outputs(self.launcher, self.options)
+
+    @property
+    def placed_outputs(self) -> list[str]:
+        """Those that get memory of their own."""
+        outputs = enumerate(self.output_names * (not self.returns_outputs))
+        return [name for position, name in outputs if position not in self.options.updates]
+
+    @property
+    def spent(self) -> float:
+        """The work so far, in instructions. An element of the reference's costs about one."""
+        return self.kernels.instructions + self.reference.elements_seen
 
     def with_options(self, **changes: Any) -> "Subject":
         return replace(self, options=replace(self.options, **changes))
 
+    def under(self, options: CheckOptions) -> "Subject":
+        """With other conditions, which the reference's samples must meet too."""
+        return replace(self, options=options, reference=self.reference.under(options))
+
     def observe(self, scenario: Scenario) -> Observation:
         """A scenario that the launcher or the reference does not take shows nothing."""
         seen = self.run(scenario)
-        of_values = [symptom for judge in seen.judges for symptom in judge.symptoms()]
+        of_values = [
+            found for judge in seen.judges for found in judge.symptoms(self.compares_values)
+        ]
         return seen._replace(symptoms=seen.symptoms + of_values)
 
     def run(self, scenario: Scenario) -> Observation:
@@ -67,18 +93,23 @@ class Subject:
 
     def _run(self, scenario: Scenario) -> Observation:
         inputs = tuple(as_stored(x, scenario.layout_at(i)) for i, x in enumerate(scenario.inputs))
-        scenario, reference = replace(scenario, inputs=inputs), self.reference
-        is_empty = not all(x.size for x in inputs)
-        exact = reference.attempt(inputs) if is_empty else reference.exact(inputs)
-        if exact is None:
-            return Observation([])
-        expected = reference.rounded(exact)
-        run = self.place(scenario, expected)
+        scenario = replace(scenario, inputs=inputs)
         try:
-            result = self.launch(run)
+            answer = self.reference.answer(scenario)
+        except UsageError as error:
+            if scenario.is_empty(self.options):
+                return Observation([])
+            if not self.options.sized or scenario.values == ORDINARY:
+                raise
+            cause = error.__cause__ or error
+            why = LeftOut(f"the reference raised {type(cause).__name__} on some values")
+            return Observation([], left_out=why)
+        run = self.place(scenario, answer.expected)
+        try:
+            result = self.launch(run, scenario, sanitize=scenario.values != SPARSE)
             symptoms = [Symptom(found.kind, found.message, found.tensor) for found in result.damage]
             if scenario.repeats and not symptoms:
-                result, symptoms = self._repeat(run, result)
+                result, symptoms = self._repeat(run, scenario, answer, result)
         except KernelFault as fault:
             return Observation([Symptom.of_fault(fault)])
         except (CompileError, DeviceError, OutOfBudget, MemoryError):
@@ -87,54 +118,76 @@ class Subject:
             return Observation([], exception=error, left_out=LeftOut.by(error))
         except (Exception, SystemExit) as error:
             return Observation([describe_exception(error)], exception=error)
-        actual, _, poisons = zip(*result.outputs.values(), strict=True)
-        judges = self.judges(scenario, actual, exact, expected, poisons)
-        return Observation(symptoms, judges, launches=result.launches)
+        actual, _, poisons = zip(*(result.outputs[name] for name in self.output_names), strict=True)
+        judges = self.judges(
+            scenario, actual, answer.exact, answer.expected, poisons, answer.unspecified
+        )
+        return Observation(symptoms, judges, launches=result.log.launches)
 
     def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
-        """Takes the actual, the exact and the expected values, and then any poison."""
+        """Takes the actual, the exact and the expected values, and then any poison and masks."""
         outputs = enumerate(zip(*by_output, strict=True))
         return [Judge(self.options, self.reference, scenario, i, *values) for i, values in outputs]
 
     def place(
-        self, scenario: Scenario, expected: Sequence[Array], large: Sequence[Enlarged] = ()
+        self, scenario: Scenario, expected: Sequence[Array], large: Sequence[Enlarged | None] = ()
     ) -> GuardedRun:
         """`large` has an entry for each input and then each output, or none."""
-        options, run = self.options, GuardedRun(self.device, self._guards)
-        sizes, start = iter(large), options.output_init
-        for position, (name, values) in enumerate(zip(options.names, scenario.inputs, strict=True)):
-            run.add_input(name, values, scenario.layout_at(position), next(sizes, None))
-        shared = options.updates if scenario.in_place is None else (scenario.in_place,)
+        options, run, count = (
+            self.options,
+            GuardedRun(self.device, self._guards),
+            len(scenario.inputs),
+        )
+        sizes = list(large) or [None] * (count + len(expected))
+        for i in options.tensors:
+            run.add_input(options.names[i], scenario.inputs[i], scenario.layout_at(i), sizes[i])
+        shared = options.updates if scenario.in_place is None else {0: scenario.in_place}
+        placed = self.placed_outputs
         for position, (name, values) in enumerate(zip(self.output_names, expected, strict=True)):
-            size = next(sizes, None)
-            if position >= len(shared):
-                layout = scenario.layout_at(len(run.inputs) + position - len(shared))
-                run.add_output(name, values, layout, size, start)
-                continue
-            run.write_in_place(name, own := options.names[shared[position]])
-            if not size and run.inputs[own].shape != values.shape:
-                raise UsageError(
-                    f"{own} is an output too, but has the shape {run.inputs[own].shape}, "
-                    f"and the reference gives {values.shape}"
-                )
+            size = sizes[count + position]
+            if position in shared:
+                run.write_in_place(name, own := options.names[shared[position]])
+                if not size and run.inputs[own].shape != values.shape:
+                    raise UsageError(
+                        f"{own} is an output too, but has the shape {run.inputs[own].shape}, "
+                        f"and the reference gives {values.shape}"
+                    )
+            elif name in placed:
+                layout = scenario.layout_at(count + placed.index(name))
+                run.add_output(name, values, layout, size, options.output_init)
         return run
 
-    def launch(self, run: GuardedRun, **options: Any) -> RunResult:
-        """An updated input is passed once, unless the launcher has a parameter for it again."""
-        arguments = [*run.inputs.values(), *run.outputs.values()]
-        updated = len(self.options.updates)
-        if updated and _takes(self.launcher, len(arguments) - updated):
-            del arguments[len(run.inputs) : len(run.inputs) + updated]
-        options |= {"assemble": self.assemble, "printing": self.printing}
-        return run.launch(lambda: self.launcher(*map(for_launcher, arguments)), **options)
+    def launch(
+        self, run: GuardedRun, scenario: Scenario, reads: bool = True, **options: Any
+    ) -> RunResult:
+        """Outputs that the launcher returns are left out unless it `reads` them."""
+        returned, log = [], LaunchLog()
+        options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
+        with recording() if self.options.sized else nullcontext(list[BoundKernel]()) as kernels:
+            try:
+                result = run.launch(
+                    lambda: returned.append(
+                        call_launcher(self.launcher, self.options, run, scenario)
+                    ),
+                    **options,
+                )
+            finally:
+                self.kernels.note(kernels)
+                self.kernels.count(log)
+        if self.returns_outputs and reads:
+            result.outputs.update(returned_outputs(returned[0], self.options, scenario.point))
+        return result
 
-    def _repeat(self, run: GuardedRun, first: RunResult) -> tuple[RunResult, list[Symptom]]:
+    def _repeat(
+        self, run: GuardedRun, scenario: Scenario, answer: Answer, first: RunResult
+    ) -> tuple[RunResult, list[Symptom]]:
         """Gives the result to judge: the second, unless its differing is a finding already."""
         run.restore_outputs()
-        second, symptoms = self.launch(run), []
-        for name, output in first.outputs.items() if self.options.deterministic else ():
-            again = compare(second.outputs[name].values, Expectation(output.values, _SAME_BITS))
-            if not again.ok:
+        second, symptoms = self.launch(run, scenario), []
+        for name, mask in zip(self.output_names, answer.unspecified, strict=True):
+            before = Expectation(first.outputs[name].values, _SAME_BITS, is_open=mask)
+            again = compare(second.outputs[name].values, before)
+            if self.options.deterministic and not again.ok:
                 symptoms.append(Symptom("nondeterministic", again.explain(name, {})))
         return first if symptoms else second, symptoms
 
@@ -143,13 +196,3 @@ def describe_exception(error: BaseException) -> Symptom:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [*traceback.format_list(frames[-2:]), *traceback.format_exception_only(error)]
     return Symptom("exception", "".join(lines).rstrip(), (type(error).__name__, frames[-1].lineno))
-
-
-def _takes(function: Callable[..., object], count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*[None] * count)
-    except TypeError:
-        return False
-    except ValueError:  # it has no signature to read
-        pass
-    return True

@@ -1,28 +1,25 @@
 """The kinds of data that a check tries."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.checker.domains import Domain
 from gpuops.checker.options import CheckOptions
+from gpuops.checker.symptoms import IGNORED, LOST_DIGITS, MASKED
 from gpuops.core.spec import Shape
-from gpuops.harness.data import Data, all_values, from_tables
 from gpuops.numerics.distributions import (
-    Distribution,
     Generator,
+    generator,
     log_uniform,
     normal,
     random_bits,
     special_values,
-    specials,
     uniform,
-    with_neighbours,
 )
 from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, integer_range, is_float
-
-_MAX_COMBINATIONS = 1 << 16
 
 Draw = Callable[[Generator, Shape, DType], Array]
 
@@ -35,20 +32,40 @@ class ValueKind(NamedTuple):
     integers: Draw | None = None
     is_biased: bool = False  # its values are so alike that roundings add up
     is_extreme: bool = False  # it is drawn to overflow the intermediate results of a sum
-    first_only: bool = False  # a NaN in every input would leave nothing else to see
+    in_turn: bool = False  # for one input at a time: a NaN in all would leave nothing else to see
     is_wide: bool = False  # worth trying on the longest rows too
     bools: Draw | None = None
+    indices: Callable[[Generator, Shape, int, int], Array] | None = None  # takes their two ends
+    others: Draw | None = None  # for the floats whose turn it is not
+    looks_for: str | None = None  # the only kind of wrong value that it is to show
+    turn: int = 0  # among the float tensors
+    along: str | None = None  # the dimension that its pattern runs along, if not the last axis
 
     def draw(
-        self, options: CheckOptions, position: int, shape: Shape, rng: Generator
+        self, options: CheckOptions, position: int, domain: Domain, shape: Shape, rng: Generator
     ) -> Array | None:
-        dtype = options.dtypes[position]
-        draw = self.floats if is_float(dtype) else self.bools if dtype == BOOL else self.integers
-        first = next((i for i, other in enumerate(options.dtypes) if is_float(other)), 0)
-        is_own = isinstance(options.domains[position], Distribution)
-        if draw is None or is_own or (self.first_only and position != first):
+        dtype, floats = domain.dtype, options.float_tensors
+        if domain.is_own or position in options.scalars:
             return None
+        if self.indices and (ends := domain.index_range):
+            return np.asarray(self.indices(rng, shape, *ends), dtype)
+        draw = self.floats if is_float(dtype) else self.bools if dtype == BOOL else self.integers
+        if self.in_turn and position not in floats[self.turn : self.turn + 1]:
+            draw = self.others if is_float(dtype) else None
+        if draw is None:
+            return None
+        axes = options.sized.signature.inputs[position].extents if options.sized else None
+        if along := [axis for axis, extent in enumerate(axes or ()) if self.along in extent.names]:
+            rows = draw(rng, (*np.delete(shape, along[-1]).tolist(), shape[along[-1]]), dtype)
+            return convert(np.ascontiguousarray(np.moveaxis(rows, -1, along[-1])), dtype)
         return convert(draw(rng, shape, dtype), dtype)
+
+    def applies(self, options: CheckOptions, position: int, domain: Domain) -> bool:
+        return self.draw(options, position, domain, (1,), generator(0)) is not None
+
+    def turns(self, options: CheckOptions) -> list["ValueKind"]:
+        count = len(options.float_tensors) if self.in_turn else 1
+        return [self._replace(turn=turn) for turn in range(count)]
 
 
 def _ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
@@ -111,6 +128,33 @@ def _scaled(power: float) -> Draw:
     return draw
 
 
+def _zero_among_negatives(rng: Generator, shape: Shape, _: DType) -> Array:
+    return np.where(_one_in_each_row(rng, shape), -0.0, rng.uniform(-5, -1, shape))
+
+
+def _near(size: float) -> Draw:
+    return lambda rng, shape, _: np.asarray(size * rng.uniform(0.8, 1.2, shape))
+
+
+def _repeating(rng: Generator, shape: Shape, low: int, high: int) -> Array:
+    dtype = np.uint64 if high >= 1 << 63 else np.int64
+    return np.asarray(rng.choice(rng.integers(low, high, 3, dtype, endpoint=True), shape))
+
+
+def _far_offset(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Where floats are whole numbers, and so differences are exact."""
+    return np.asarray(rng.normal(-1.2 / float(float_info(dtype).eps), 1, shape))
+
+
+def _sparse(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Few enough terms that a sum of millions still shows a lost one."""
+    values = np.zeros(math.prod(shape), dtype)
+    for part in (values[:: values.size // 1021 + 1], values[-1024:]):
+        part[...] = rng.uniform(0.5, 2, part.size)
+    return values.reshape(shape)
+
+
+_NORMAL = normal().draw
 _ZEROS, _TENTHS, _SEVENS = _full(lambda _: 0), _full(lambda _: 0.1), _full(lambda _: 7)
 
 ORDINARY = ValueKind("ordinary values")
@@ -136,7 +180,7 @@ ACCUMULATING = (
     ValueKind(
         "one value throughout", _TENTHS, _SEVENS, is_biased=True, is_wide=True, bools=_SEVENS
     ),
-    ValueKind("large values that cancel", _cancelling, is_biased=True, first_only=True),
+    ValueKind("large values that cancel", _cancelling, is_biased=True, in_turn=True),
     ValueKind("the lowest integer", None, _full(lambda dtype: integer_range(dtype)[0])),
     ValueKind("the highest integer", None, _full(lambda dtype: integer_range(dtype)[1])),
     ValueKind("rising values", lambda _, shape, __: (_columns(shape) % 1024) / 8, is_biased=True),
@@ -149,7 +193,7 @@ ACCUMULATING = (
     ValueKind("integers of every size", None, random_bits().draw),
     ValueKind("the edges of an integer's range", None, special_values().draw),
     *(
-        ValueKind(words, _with(value, where), first_only=True)
+        ValueKind(words, _with(value, where), in_turn=True)
         for words, value, where in [
             ("entries masked with -inf", -np.inf, lambda rng, shape: rng.random(shape) < 0.3),
             ("a start masked with -inf", -np.inf, lambda _, s: _columns(s) < _columns(s).max()),
@@ -165,42 +209,50 @@ ACCUMULATING = (
     ValueKind(
         "the lowest finite value",
         _full(lambda dtype: float_info(dtype).min),
-        first_only=True,
+        in_turn=True,
         is_extreme=True,
     ),
 )
 
-
-def tables(options: CheckOptions) -> Iterator[Data]:
-    """For an elementwise reference: chosen values, in every combination that fits."""
-    if any(isinstance(domain, Distribution) for domain in options.domains):
-        return
-    positions = range(len(options.dtypes))
-
-    def allowed(found: Sequence[Array]) -> list[Array]:
-        kept = [found[i][options.allows(i, found[i])] for i in positions]
-        return [table if table.size else found[i] for i, table in enumerate(kept)]
-
-    halves = [_halves(dtype) for dtype in options.dtypes]
-    yield from_tables("small whole numbers and halves", allowed(halves), _MAX_COMBINATIONS)
-    if len(positions) == 1 and is_float(options.dtypes[0]):  # where thresholds tend to be
-        wider = convert(np.arange(-1024, 1025) / 2, options.dtypes[0])
-        yield from_tables("whole numbers and halves", allowed([wider]), _MAX_COMBINATIONS)
-    edges = [_edges(options.dtypes[i], options.domains[i]) for i in positions]
-    yield from_tables("special values", allowed(edges), _MAX_COMBINATIONS)
-    if all(dtype.itemsize <= 2 for dtype in options.dtypes):
-        every = allowed(list(map(all_values, options.dtypes)))
-        yield from_tables("every value", every, _MAX_COMBINATIONS)
-
-
-def _halves(dtype: DType) -> Array:
-    if is_float(dtype):
-        return convert(np.arange(-20, 21) / 2, dtype)
-    return np.unique(with_neighbours([*range(-9, 10, 2), 16, 32, 64], dtype))
-
-
-def _edges(dtype: DType, domain: object) -> Array:
-    ends = [end for end in domain if math.isfinite(end)] if isinstance(domain, tuple) else []
-    # Where float32 and the integers run out of digits, and exp out of range.
-    ends += [2.0**23, 2.0**24, 2.0**31, 2.0**32, 88.7, -88.7] if dtype.itemsize > 2 else []
-    return np.concatenate([specials(dtype), with_neighbours(ends, dtype)])
+# These come on top of the two above.
+AMONG_NEGATIVES = ValueKind("-0.0 among negative values", _zero_among_negatives, in_turn=True)
+MIXED = tuple(
+    ValueKind(words, own, in_turn=True, others=others)
+    for words, own, others in [
+        ("one input negative, and the others positive", uniform(-5, -1).draw, uniform(1, 5).draw),
+        ("one input far below zero, and the others far above", _near(-300), _near(300)),
+        ("one input widely spread", normal(0, 100).draw, _NORMAL),
+        ("one input small", normal(0, 1e-3).draw, _NORMAL),
+        ("one input of zeros", _ZEROS, _NORMAL),
+    ]
+)
+INDICES = (
+    ValueKind("the lowest index throughout", indices=lambda _, s, low, high: np.full(s, low)),
+    ValueKind("the highest index throughout", indices=lambda _, s, low, high: np.full(s, high)),
+    ValueKind("indices at both ends", indices=lambda rng, s, *ends: rng.choice(ends, s)),
+    ValueKind("indices that repeat", indices=_repeating),
+)
+MASKS = tuple(
+    ValueKind(words, _with(-np.inf, where), in_turn=True, looks_for=MASKED)
+    for words, where in [
+        ("a mask of -inf", lambda rng, s: (rng.random(s) < 0.3) & ~_one_in_each_row(rng, s)),
+        ("a mask of -inf on all but the end", lambda _, s: _columns(s) < _columns(s).max()),
+        ("a mask of -inf on all but the start", lambda _, s: _columns(s) > 0),
+    ]
+)
+FAR_OFFSET = ValueKind("a far offset", _far_offset, in_turn=True, looks_for=LOST_DIGITS)
+UNUSED = ValueKind("NaN in elements that the reference ignores", looks_for=IGNORED)
+SPARSE = ValueKind("mostly zeros", _sparse)
+BY_WORDS = {
+    kind.words: kind
+    for kind in (
+        ORDINARY,
+        *ACCUMULATING,
+        AMONG_NEGATIVES,
+        *MIXED,
+        *MASKS,
+        FAR_OFFSET,
+        UNUSED,
+        SPARSE,
+    )
+}

@@ -5,29 +5,64 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from gpuops.cli.kernel_parameters import (
+    KernelParameter,
+    describe_start,
+    not_of_a_plain_form,
+    outputs_among,
+    parameters_of,
+)
+from gpuops.cli.signature_launcher import LaunchFlags, SignatureLauncher
 from gpuops.cli.status import Status
 from gpuops.core.kernel import Kernel
-from gpuops.core.parameters import Declared, declared_parameters
 from gpuops.errors import CompileError, NoSuchKernel, UsageError, suggestion
 from gpuops.jobs.selection import import_target
 from gpuops.numerics.dtypes import DType, as_dtype, is_float
-
-_SIGNATURES = "kernel(inputs..., out, n) or kernel(inputs..., out, rows, cols)"
 
 
 class PlainLauncher:
     """Gives each element a thread, or each row a block."""
 
     def __init__(self, kernel: Kernel, dtype_names: Sequence[str], threads: int) -> None:
-        self.kernel, self._threads = kernel, threads
-        self.inputs, self.outputs, self._extents = _read_signature(kernel, dtype_names)
-        self.shapes = "flat" if len(self._extents) == 1 else "rows"
+        self.kernel, self._threads, self._parameters = kernel, threads, parameters_of(kernel)
+        pointers = [parameter for parameter in self._parameters if parameter.is_pointer]
+        numbers = [parameter for parameter in self._parameters if not parameter.is_pointer]
+        self._extents = {n.name: n.dtype for n in numbers if n.dtype and n.dtype.kind in "iu"}
+        if len(pointers) < 2 or len(self._extents) != len(numbers) or len(numbers) not in (1, 2):
+            raise not_of_a_plain_form(kernel)
+        dtypes = dict(zip(pointers, _dtypes(kernel, pointers, dtype_names), strict=True))
+        outputs = outputs_among(pointers)
+        inputs = [pointer for pointer in pointers if pointer not in outputs]
+        self._tensors = [pointer.name for pointer in (*inputs, *outputs)]
+        self.inputs, self.outputs = ([dtypes[p] for p in side] for side in (inputs, outputs))
+        self.shapes = "flat" if len(numbers) == 1 else "rows"
 
     def __call__(self, *tensors: Any) -> None:
-        shape = tensors[0].shape
-        sizes = [dtype.type(extent) for dtype, extent in zip(self._extents, shape, strict=True)]
+        shape, given = tensors[0].shape, dict(zip(self._tensors, tensors, strict=True))
+        for (name, dtype), extent in zip(self._extents.items(), shape, strict=True):
+            given[name] = dtype.type(extent)
         if blocks := shape[0] if len(shape) == 2 else -(-shape[0] // self._threads):
-            self.kernel((blocks,), (self._threads,), (*tensors, *sizes))
+            self.kernel((blocks,), (self._threads,), [given[p.name] for p in self._parameters])
+
+    def __str__(self) -> str:
+        inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
+        return f"{inputs} -> {outputs}, {self.shapes}"
+
+
+def launcher_of(
+    kernel: Kernel, dtype_names: Sequence[str], flags: LaunchFlags
+) -> tuple[Callable[..., object], dict[str, Any]]:
+    """And the arguments of a check that give its form."""
+    if flags.signature is not None:
+        if len(dtype_names) > 1:
+            raise UsageError("with --signature, dtypes go in it, as in 'x: f16[N]'")
+        named = SignatureLauncher(kernel, flags, as_dtype(dtype_names[0]) if dtype_names else None)
+        return named, {"signature": named.signature, "where": flags.where}
+    if flags != LaunchFlags(threads=flags.threads):
+        needy = "--grid, --block, --shared, --arg and --where"
+        raise UsageError(f"{needy} need a --signature. {describe_start(kernel)}")
+    plain = PlainLauncher(kernel, dtype_names, flags.threads)
+    return plain, {"dtypes": plain.inputs, "shapes": plain.shapes, "output": plain.outputs}
 
 
 def report_uncompiled(error: CompileError) -> Status:
@@ -62,25 +97,10 @@ def find_reference(name: str) -> Callable[..., Any]:
     return found  # type: ignore[no-any-return]
 
 
-def _read_signature(
-    kernel: Kernel, dtype_names: Sequence[str]
-) -> tuple[list[DType], list[DType], list[DType]]:
-    """The dtypes of the inputs, of the outputs, and of the extents."""
-    declared = declared_parameters(kernel)
-    count = next((i for i, param in enumerate(declared) if not param.is_pointer), len(declared))
-    pointers, scalars = declared[:count], declared[count:]
-    by_value = [param.dtype for param in scalars if not param.is_pointer]
-    extents = [dtype for dtype in by_value if dtype and dtype.kind in "iu"]
-    if count < 2 or len(extents) != len(scalars) or len(extents) not in (1, 2):
-        raise UsageError(
-            f"{kernel.name} is not of the form {_SIGNATURES}; write a launcher for gpuops.check"
-        )
-    # Where const sets the inputs apart, every pointer after them is an output.
-    constant = [pointer.is_const for pointer in pointers]
-    split = sum(constant) if constant == sorted(constant, reverse=True) else 0
-    split = split if 0 < split < count else count - 1
-
-    given = list(map(as_dtype, dtype_names))
+def _dtypes(
+    kernel: Kernel, pointers: list[KernelParameter], dtype_names: Sequence[str]
+) -> list[DType]:
+    given, count = list(map(as_dtype, dtype_names)), len(pointers)
     if len(given) not in (0, 1, count):
         raise UsageError(f"give --dtype once, or once for each of the {count} pointers")
     dtypes = given * (count // len(given)) if given else [pointer.dtype for pointer in pointers]
@@ -91,10 +111,12 @@ def _read_signature(
         if pointer.dtype and pointer.dtype != dtype and is_float(pointer.dtype) and is_float(dtype):
             name = dtype_names[position % len(dtype_names)]
             raise UsageError(_float_mismatch(kernel, position, pointers, name))
-    return known[:split], known[split:], extents
+    return known
 
 
-def _float_mismatch(kernel: Kernel, position: int, pointers: Sequence[Declared], name: str) -> str:
+def _float_mismatch(
+    kernel: Kernel, position: int, pointers: list[KernelParameter], name: str
+) -> str:
     """Only a pointer to a vector, to an integer or to void can hold floats of another type."""
     dtype = as_dtype(name)
     meaning = "" if name == dtype.name else f", which is NumPy's name for {dtype},"

@@ -7,16 +7,19 @@ along the search path.
 import itertools
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from gpuops.compiler.text import decode
+from gpuops.errors import CompileError
 
 _NAMED = re.compile(r'include(?:_next)?[\s(\\]*["<]([^">\n]+)[">]')  # __has_include too
 _COMPUTED = re.compile(r"^[ \t]*#[ \t]*include(?:_next)?[ \t]+[\w/]", re.MULTILINE)
 _DIRECTIVE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
 _FORCING = ("-include", "--pre-include")
+_TOOLKIT_FILES = ("cuda_runtime_api.h", "cuda/std/version", "cub/version.cuh", "thrust/version.h")
 
 
 def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str] | None:
@@ -28,7 +31,7 @@ def included_headers(text: str, name: str, options: Sequence[str]) -> dict[Path,
 def named_headers(text: str, name: str, options: Sequence[str]) -> dict[Path, str]:
     """The text of each header that is reached without expanding a macro."""
     folders = _folders(options)
-    forced = "".join(f'#include "{header}"\n' for header in _values(options, *_FORCING))
+    forced = "".join(f'#include "{header}"\n' for header in option_values(options, *_FORCING))
     headers: dict[Path, str] = {}
     home, seen = Path(name).parent, set[str]()
     pending = [(Path(), _names(forced)), (home, _names(text))]
@@ -94,23 +97,62 @@ def in_memory(
     return with_whole_paths(text, Path(name).parent), copies
 
 
-def forcing_copies(name: str, options: Sequence[str], headers: Container[Path]) -> tuple[str, ...]:
-    """The options, with each pre-included header spelt as `in_memory` spells its copy."""
-    folders, spelt = (Path(), Path(name).parent, *_folders(options)), list(options)
-    for value in _values(options, *_FORCING):
-        paths = (Path(os.path.realpath(folder / value)) for folder in folders)
-        if path := next((guess for guess in paths if guess in headers), None):
-            for position, option in enumerate(options):
-                if option == value or _values([option], *_FORCING) == [value]:
-                    spelt[position] = option.removesuffix(value) + str(path)
-    return tuple(spelt)
+@dataclass(frozen=True)
+class HeaderSearch:
+    """Looks for one header as NVRTC does."""
+
+    source: str
+    options: Sequence[str]
+    supplied: Sequence[Path]  # the folders of the stand-ins, CCCL and the toolkit
+    ignored: re.Pattern[str] | None = None
+
+    def without(self, names: re.Pattern[str]) -> "HeaderSearch":
+        return replace(self, ignored=names)
+
+    def find(self, name: str, beside: Path | None) -> Path | None:
+        """The user's own header. `beside` is the including file's folder, for a name in quotes."""
+        if self.ignored and self.ignored.fullmatch(name):
+            return None
+        own = [beside, Path(self.source).parent] if beside else []
+        for folder in (*own, *_folders(self.options)):
+            if os.path.isfile(folder / name):  # noqa: PTH113, as this never raises
+                return None if _is_toolkit(folder) else Path(os.path.realpath(folder / name))
+        return None
+
+    def is_supplied(self, name: str) -> bool:
+        folders = (*self.supplied, *filter(_is_toolkit, _folders(self.options)))
+        return any(os.path.isfile(folder / name) for folder in folders)  # noqa: PTH113
+
+    def text(self, path: Path) -> str:
+        if not (found := _read(str(path))):
+            raise CompileError(f"{self.source} includes {path}, which cannot be read")
+        return found[1]
+
+    def forced(self) -> list[Path]:
+        """The user's pre-included headers."""
+        found = (self.find(name, Path()) for name in option_values(self.options, *_FORCING))
+        return [path for path in found if path]
+
+    def forcing_copies(self, options: Sequence[str]) -> tuple[str, ...]:
+        """The options, with each pre-included header spelt as its copy in memory is."""
+        spelt = list(options)
+        for value in option_values(self.options, *_FORCING):
+            if path := self.find(value, Path()):
+                for position, option in enumerate(options):
+                    if option == value or option_values([option], *_FORCING) == [value]:
+                        spelt[position] = option.removesuffix(value) + str(path)
+        return tuple(spelt)
+
+
+def _is_toolkit(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in _TOOLKIT_FILES)  # noqa: PTH110
 
 
 def _folders(options: Sequence[str]) -> list[Path]:
-    return [Path(folder) for folder in _values(options, "-I", "--include-path")]
+    return [Path(folder) for folder in option_values(options, "-I", "--include-path")]
 
 
-def _values(options: Sequence[str], *flags: str) -> list[str]:
+def option_values(options: Sequence[str], *flags: str) -> list[str]:
     """The values of a flag, written `-Ivalue`, `-I=value`, `-I value` or as two options."""
     values = []
     for option, following in zip(options, [*options[1:], ""], strict=False):

@@ -61,6 +61,11 @@ def name_expressions(name: str) -> tuple[str, ...]:
     return (name,) if re.search("<|::", name) and not name.endswith(")") else ()
 
 
+def wanted_names(name: str) -> tuple[str, ...]:
+    """What to keep of a source that must be pruned for this kernel."""
+    return (kernel_name(name).name if name.startswith("_Z") else name,) if name else ()
+
+
 def matching(wanted: str, entries: Iterable[str]) -> list[KernelName]:
     """The kernels that fit best. A namespace or template arguments may be left out."""
     kernels, wanted = list(map(kernel_name, entries)), _squeezed(wanted)

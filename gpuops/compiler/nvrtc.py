@@ -2,9 +2,10 @@
 
 import ctypes
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuops.errors import DeviceError
 
@@ -16,6 +17,18 @@ class NvrtcError(Exception):
 
     def __init__(self, log: str) -> None:
         self.log = log
+
+
+class NvrtcOutput(NamedTuple):
+    lowered: list[str]  # a symbol for each expression
+    log: bytes
+    ptx: bytes
+    cubin: bytes  # empty for a `compute_` architecture
+
+
+NvrtcCall = Callable[
+    [str, Sequence[str], dict[str, str]], NvrtcOutput
+]  # takes text, options and headers
 
 
 @cache
@@ -47,12 +60,8 @@ def run_nvrtc(
     options: Sequence[str],
     expressions: Sequence[str],
     headers: Mapping[str, str],
-) -> tuple[bytes, bytes, bytes]:
-    """Returns the expressions' lowered names and the log, the PTX, and the cubin.
-
-    The names fill the first line, with spaces between.
-    The cubin is empty for a `compute_` architecture. `headers` take the place of files.
-    """
+) -> NvrtcOutput:
+    """`headers` take the place of files."""
     nvrtc, program = _open(library), ctypes.c_void_p()
 
     def fetch(what: str) -> bytes:
@@ -67,10 +76,10 @@ def run_nvrtc(
         if status:
             raise DeviceError(f"NVRTC failed: {nvrtc.nvrtcGetErrorString(status).decode()}")
 
-    def lowered(expression: str) -> bytes:
+    def lowered(expression: str) -> str:
         result = ctypes.c_char_p()
         check(nvrtc.nvrtcGetLoweredName(program, _encode(expression), ctypes.byref(result)))
-        return result.value or b""
+        return (result.value or b"").decode(errors="replace")
 
     given = len(headers), _strings(headers.values()), _strings(headers)
     check(nvrtc.nvrtcCreateProgram(ctypes.byref(program), _encode(text), _encode(name), *given))
@@ -88,7 +97,7 @@ def run_nvrtc(
                     "install the cuda12 extra and set GPUOPS_NVRTC=12; for a new one, upgrade NVRTC"
                 )
             raise NvrtcError(reason)
-        notes = b" ".join(map(lowered, expressions)) + b"\n" + log
-        return notes, fetch("PTX").rstrip(b"\0"), fetch("CUBIN")
+        names = list(map(lowered, expressions))
+        return NvrtcOutput(names, log, fetch("PTX").rstrip(b"\0"), fetch("CUBIN"))
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))

@@ -1,21 +1,23 @@
 """Source in, compiled program out."""
 
+import json
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from gpuops.compiler.building import Build, NoSuchName, Notes
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
-from gpuops.compiler.failures import error_from_log, name_error
-from gpuops.compiler.includes import included_headers, named_headers
+from gpuops.compiler.includes import included_headers
 from gpuops.compiler.names import matching, readable, templates
-from gpuops.compiler.nvcc_compatibility import CompileAttempt
-from gpuops.compiler.nvrtc import NvrtcError, run_nvrtc
+from gpuops.compiler.nvrtc import NvrtcOutput, run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
+from gpuops.compiler.source import Source as Source
 from gpuops.compiler.toolchain import toolchain
-from gpuops.errors import CompileError, GpuopsError, NoSuchKernel
+from gpuops.errors import CompileError, NoSuchKernel
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
@@ -27,20 +29,12 @@ _PARAMETER = re.compile(r"\.param\b[^,]*?\.([busf])(\d+)\b[^,\[]*(?:\[(\d+)\])?"
 _BLOCK_BOUND = re.compile(r"\.(?:maxntid|reqntid)\s+(\d+)(?:,\s*(\d+))?(?:,\s*(\d+))?")
 
 
-@dataclass(frozen=True)
-class Source:
-    text: str
-    options: tuple[str, ...] = ()
-    name: str = "kernel.cu"
-    expressions: tuple[str, ...] = ()  # kernels to ask for by name, such as "scale<float, 4>"
-
-
 class Parameter(NamedTuple):
     kind: str  # PTX's: "u" or "s" for an integer or a pointer, "f" for a float, "b" for raw bytes
     size: int
 
 
-class Signature(NamedTuple):
+class EntrySignature(NamedTuple):
     parameters: tuple[Parameter, ...]
     max_threads: int | None  # from __launch_bounds__
 
@@ -52,9 +46,10 @@ class Program:
     cubin: bytes
     lowered: tuple[str, ...] = ()  # a symbol for each of the source's expressions
     log: str = ""
+    declared: tuple[str, ...] | None = None  # every kernel in the text, if some may be left out
 
     @cached_property
-    def _signatures(self) -> dict[str, Signature]:
+    def _signatures(self) -> dict[str, EntrySignature]:
         return {name: _signature(*rest) for name, *rest in _ENTRY.findall(self.ptx)}
 
     def entry(self, kernel: str) -> str:
@@ -72,14 +67,22 @@ class Program:
             raise self.missing(kernel)
         return found[0].entry
 
-    def signature(self, kernel: str) -> Signature:
+    def has(self, kernel: str) -> bool:
+        return bool(matching(kernel, self._signatures))
+
+    def signature(self, kernel: str) -> EntrySignature:
         return self._signatures[self.entry(kernel)]
 
     def kernels(self) -> list[str]:
         """Their names, with `name<...>` for a template that has no instance."""
         names = readable(self._signatures)
-        unused = (name for name in templates(self.source.text) if not matching(name, names))
-        return [*names, *(f"{name}<...>" for name in unused)]
+        declared = self.declared
+        if declared is None:
+            declared = tuple(f"{name}<...>" for name in templates(self.source.text))
+        left = [name for name in declared if not self.has(name.partition("<")[0])]
+        instances = (name for name in left if "<" in name and not name.endswith("<...>"))
+        redundant = {f"{name.partition('<')[0]}<...>" for name in instances}
+        return [*names, *(name for name in left if name not in redundant)]
 
     def missing(self, kernel: str, reason: str = "") -> NoSuchKernel:
         names = self.kernels()
@@ -92,14 +95,14 @@ class Program:
         )
 
 
-def _signature(parameters: str, directives: str) -> Signature:
+def _signature(parameters: str, directives: str) -> EntrySignature:
     max_threads = None
     if bound := _BLOCK_BOUND.search(directives):
         x, y, z = map(int, bound.groups("1"))
         max_threads = x * y * z
     fields = _PARAMETER.findall(parameters)
     typed = (Parameter(kind, int(bits) // 8 * int(count or 1)) for kind, bits, count in fields)
-    return Signature(tuple(typed), max_threads)
+    return EntrySignature(tuple(typed), max_threads)
 
 
 def compile_source(source: Source, architecture: str) -> Program:
@@ -111,28 +114,40 @@ def compile_source(source: Source, architecture: str) -> Program:
     options = (*_BASE_OPTIONS, *source.options, *(f"-I{folder}" for folder in folders))
     headers = included_headers(source.text, source.name, source.options)
 
-    def build() -> bytes:
-        flags = (*options, *_target_options(architecture))
-        known = headers or named_headers(source.text, source.name, source.options)
-        attempt = CompileAttempt(source.text, source.name, flags, source.expressions, known)
-        while True:
-            try:
-                return b"\0".join(run_nvrtc(tools.library, *attempt.arguments()))
-            except NvrtcError as error:
-                if not attempt.adapt_to(error.log):
-                    raise _failure(error.log, source, architecture) from None
+    def run(text: str, flags: Sequence[str], copies: dict[str, str]) -> NvrtcOutput:
+        return run_nvrtc(tools.library, text, source.name, flags, source.expressions, copies)
 
-    if headers is None:
-        entry = build()
-    else:
+    build = Build(source, (*options, *_target_options(architecture)), architecture, folders, run)
+
+    def entry(make: Callable[[], bytes], *more: str) -> bytes:
+        if headers is None:
+            return make()
         # The toolkit's headers and CCCL's are covered by their versions.
         versions = tools.version, tools.headers_version, library.version, shims_version()
         key = [*versions, source.name, source.text, repr(source.expressions), *options]
         contents = [fingerprint([str(path), data]) for path, data in headers.items()]
-        entry = _cached_entry(fingerprint([*key, *contents]), architecture, build)
-    notes, ptx, cubin = entry.split(b"\0", 2)
-    lowered, _, log = notes.decode(errors="replace").partition("\n")
-    return Program(source, ptx.decode(errors="replace"), cubin, tuple(lowered.split()), log)
+        return _cached_entry(fingerprint([*key, *contents, *more]), architecture, make)
+
+    try:
+        # All kernels of a source that compiles whole share its entry.
+        found = entry(build.whole) or entry(build.pruned, repr(source.wanted))
+    except NoSuchName as error:
+        reason, note = error.args
+        unnamed = compile_source(replace(source, expressions=(), wanted=()), architecture)
+        missing = unnamed.missing(", ".join(source.expressions), reason)
+        raise NoSuchKernel(f"{missing}\n{note}".strip()) from None
+    head, ptx, cubin = found.split(b"\0", 2)
+    encoded, _, log = head.decode(errors="replace").partition("\n")
+    notes = Notes(*json.loads(encoded))
+    for warning in notes.warnings:
+        _warn_once(warning)
+    declared = None if notes.declared is None else tuple(notes.declared)
+    return Program(source, ptx.decode(errors="replace"), cubin, tuple(notes.lowered), log, declared)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("gpuops").warning(message)
 
 
 def _target_options(architecture: str) -> tuple[str, ...]:
@@ -144,17 +159,10 @@ def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> by
 
     def build_both() -> bytes:
         entry = build()
-        if architecture.startswith("sm_"):
+        if entry and architecture.startswith("sm_"):
             notes, ptx, _ = entry.split(b"\0", 2)
             virtual = architecture.replace("sm_", "compute_")
             _cached_entry(key, virtual, lambda: b"\0".join([notes.partition(b"\n")[0], ptx, b""]))
         return entry
 
     return cached("nvrtc", fingerprint([key, *_target_options(architecture)]), build_both)
-
-
-def _failure(log: str, source: Source, architecture: str) -> GpuopsError:
-    if reason := name_error(log):
-        unnamed = compile_source(replace(source, expressions=()), architecture)
-        return unnamed.missing(", ".join(source.expressions), reason)
-    return error_from_log(log, source.name, source.text)

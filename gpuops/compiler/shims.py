@@ -11,8 +11,9 @@ from gpuops.compiler.cache import fingerprint
 
 SHIM_FOLDER = Path(__file__).parent / "include"
 
+_DEPENDENT_LAUNCH = "gpuops/dependent_launch.h"
 # What nvcc's users get without an #include.
-_IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef")
+_IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef", _DEPENDENT_LAUNCH)
 _IMPLICIT_IN_STD = (*_IMPLICIT, "algorithm", "limits", "type_traits", "utility")
 _UNDEFINED = re.compile(
     r'(?:identifier|instance of overloaded function) "(\w+)" (?:is undef|matches)'
@@ -35,6 +36,11 @@ def shims_version() -> str:
 def _defined_by(header: str) -> set[str]:
     found = _DEFINITION.findall((SHIM_FOLDER / header).read_text(encoding="utf-8"))
     return {first or second for first, second in found}
+
+
+def standard_macros() -> set[str]:
+    """Such as M_PI and FLT_MAX."""
+    return {name for header in _IMPLICIT for name in _defined_by(header) if name.isupper()}
 
 
 def shims_wanted(log: str) -> list[str]:

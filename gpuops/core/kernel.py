@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from gpuops.ambient import Ambient
-from gpuops.compiler.names import name_expressions
+from gpuops.compiler.names import name_expressions, wanted_names
 from gpuops.compiler.options import cupy_options
-from gpuops.compiler.program import Parameter, Program, Signature, Source, compile_source
+from gpuops.compiler.program import EntrySignature, Parameter, Program, Source, compile_source
 from gpuops.compiler.text import plain, read_source
 from gpuops.core.geometry import checked_geometry
 from gpuops.core.tensor import Tensor, common_device
@@ -67,8 +67,11 @@ class Kernel:
             raise UsageError(f"a kernel's name is a string, not {name!r}")
         require_text(filename=filename)
         self.name = name
-        self._source = Source(plain(source), given, filename, name_expressions(name))
-        self._modules: dict[Device, DeviceModule] = {}
+        self._source = Source(
+            plain(source), given, filename, name_expressions(name), wanted_names(name)
+        )
+        # Siblings share this. A module under None has every kernel of the source.
+        self._modules: dict[tuple[Device, tuple[str, ...] | None], DeviceModule] = {}
         _kernels.add(self)
 
     @classmethod
@@ -88,12 +91,17 @@ class Kernel:
         )
         if name is not None:
             return kernel
-        names = inspect_source(source_of(kernel)).kernels()
+        program = inspect_source(source_of(kernel))
+        names = program.kernels()
         if not names:
             raise UsageError(f"{path} has no __global__ function")
         if len(names) > 1 or names[0].endswith("<...>"):
             raise UsageError(f"name the kernel to take from {path}: {', '.join(names)}")
-        kernel.name = names[0]
+        if program.has(names[0]):
+            kernel.name = names[0]
+            return kernel
+        kernel = sibling(kernel, names[0])
+        inspect_source(source_of(kernel))  # raises the error that kept it out
         return kernel
 
     @classmethod
@@ -132,9 +140,7 @@ class Kernel:
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
         arguments = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
         device = common_device(arg for arg in arguments if isinstance(arg, Tensor))
-        if device not in self._modules:
-            self._modules[device] = device.load(compile_source(self._source, device.architecture))
-        module = self._modules[device]
+        module = self._module(device)
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
         geometry = checked_geometry(self.name, grid, block, shared_mem, signature.max_threads)
@@ -142,6 +148,15 @@ class Kernel:
         if (record := _record.get()) is not None:
             record.append(bound)
         return bound
+
+    def _module(self, device: Device) -> DeviceModule:
+        wanted = self._source.wanted
+        module = self._modules.get((device, None)) or self._modules.get((device, wanted))
+        if module is None:
+            program = compile_source(self._source, device.architecture)
+            module = device.load(program)
+            self._modules[device, None if program.declared is None else wanted] = module
+        return module
 
     def _argument(self, position: int, value: object) -> Argument:
         """Python scalars go as CuPy sends them: int as 64 bits, float as double."""
@@ -160,7 +175,7 @@ class Kernel:
             f"or a scalar of at most 64 bits, not this {type(value).__name__}"
         )
 
-    def _check_arguments(self, signature: Signature, arguments: list[Argument]) -> None:
+    def _check_arguments(self, signature: EntrySignature, arguments: list[Argument]) -> None:
         if len(arguments) != len(signature.parameters):
             raise UsageError(
                 f"kernel {self.name!r} takes {len(signature.parameters)} arguments, "
@@ -182,12 +197,12 @@ class Kernel:
 
 
 def sibling(kernel: Kernel, name: str) -> Kernel:
-    """Another kernel of the same source. The two share one compile and one loaded module."""
+    """Another kernel of the same source. If that compiles whole, the two share one module."""
     other = copy.copy(kernel)
-    other.name = name
+    other.name, other._source = name, replace(kernel._source, wanted=wanted_names(name))
     if not set(expressions := name_expressions(name)) <= set(kernel._source.expressions):
         # Except a template's instance, which exists only if the compiler is asked for it.
-        other._source, other._modules = replace(kernel._source, expressions=expressions), {}
+        other._source, other._modules = replace(other._source, expressions=expressions), {}
     return other
 
 

@@ -1,7 +1,6 @@
 """A kernel's parameter types, from the compiler, which sees through typedefs and macros."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.errors import CompileError, NoSuchKernel
 from gpuops.numerics.dtypes import BFLOAT16, DType
 
-_PROBE = Path(__file__).parent / "parameters.cuh"
+_PROBE = "gpuops/parameters.h"
 _CODES = re.compile(r"gpuops_parameter_codes\[\d+\] = \{([^}]*)\}")
 
 
@@ -23,6 +22,17 @@ class Declared(NamedTuple):
 
 
 def declared_parameters(kernel: Kernel) -> list[Declared]:
+    described = _described(kernel)
+    return described[: len(described) // 2]
+
+
+def lane_dtypes(kernel: Kernel) -> list[DType | None]:
+    """For each parameter that points to a vector such as float4, the dtype of a lane."""
+    described = _described(kernel)
+    return [lane.dtype for lane in described[len(described) // 2 :]]
+
+
+def _described(kernel: Kernel) -> list[Declared]:
     """PTX knows only sizes, so this compiles the source once more, with a question at its end."""
     source = source_of(kernel)
     found = kernel_name(inspect_source(source).entry(kernel.name))
@@ -36,7 +46,8 @@ def declared_parameters(kernel: Kernel) -> list[Declared]:
     # The header comes first, out of reach of the source's macros.
     options = (f"--pre-include={_PROBE}", *source.options)
     try:
-        ptx = inspect_source(Source(source.text + question, options, source.name)).ptx
+        wanted = (name, "gpuops_parameter_codes")
+        ptx = inspect_source(Source(source.text + question, options, source.name, (), wanted)).ptx
     except CompileError as error:
         raise NoSuchKernel(
             f"the parameters of kernel {kernel.name!r} cannot be read. If it is in a namespace, "

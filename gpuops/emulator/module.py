@@ -68,6 +68,8 @@ class LoadedProgram:
         error = error_of(name, self._program.source, execution)
         if log:
             log.launches += 1
+            log.threads += execution.block_count * math.prod(block)
+            log.loops += execution.launch.loops
             if error:
                 log.note(error)
         if error:

@@ -39,6 +39,8 @@ class LaunchLog:
     """What the device remembers, whatever the caller does with its exceptions."""
 
     launches: int = 0  # on the CPU device; CuPy code launches on a GPU unseen
+    threads: int = 0
+    loops: int = 0  # iterations, of all threads together
     # The first that stopped a running kernel. A refused launch ran nothing, and leaves none.
     error: GpuopsError | None = None
 

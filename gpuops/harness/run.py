@@ -31,7 +31,7 @@ class Output(NamedTuple):
 class RunResult(NamedTuple):
     outputs: dict[str, Output]
     damage: list[Damage]
-    launches: int  # on the CPU device
+    log: LaunchLog  # of the CPU device
 
 
 class GuardedRun:
@@ -90,7 +90,7 @@ class GuardedRun:
         self, launcher: Callable[[], object], sanitize: bool = True, **options: Any
     ) -> RunResult:
         """Raises the first fault, even one that the launcher caught. Takes `LaunchOptions`."""
-        log, self.scratch = LaunchLog(), []
+        log, self.scratch = options.pop("log", None) or LaunchLog(), []
         with (
             ONE_AT_A_TIME,
             launching(sanitize=sanitize, log=log, **options),
@@ -107,14 +107,14 @@ class GuardedRun:
             if log.error:
                 raise log.error
             self.device.synchronize()
-        return self.read_back(log.launches)
+        return self.read_back(log)
 
-    def read_back(self, launches: int = 0) -> RunResult:
+    def read_back(self, log: LaunchLog | None = None) -> RunResult:
         outputs = {
             name: Output(tensor.read_back(), tensor.start, tensor.poison)
             for name, tensor in self.outputs.items()
         }
-        return RunResult(outputs, self.damage(), launches)
+        return RunResult(outputs, self.damage(), log or LaunchLog())
 
     def damage(self) -> list[Damage]:
         tensors = dict.fromkeys([*self.inputs.values(), *self.outputs.values(), *self.scratch])

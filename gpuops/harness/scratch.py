@@ -3,11 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from gpuops.core.tensor import Tensor
+from gpuops.emulator.options import OutOfBudget, current_options
 from gpuops.engines.elementwise import bind_zeros
 from gpuops.harness.run import current_run
+from gpuops.numerics.arguments import require_numbers
+from gpuops.numerics.dtypes import as_array
 
 _MAX_GUARDED = 1 << 22  # elements; guards need a copy on the host
+_MAX_SAMPLED = 1 << 26  # elements; a sampled launch must leave most of its memory untouched
 
 
 def empty(shape: Iterable[int] | int, dtype: object) -> Any:
@@ -22,6 +28,24 @@ def zeros(shape: Iterable[int] | int, dtype: object) -> Any:
         bind_zeros(tensor)()
     else:
         tensor.set(0)
+    return for_launcher(tensor)
+
+
+def full(shape: Iterable[int] | int, fill_value: float, dtype: object) -> Any:
+    """Like `empty`, but filled with that number."""
+    require_numbers(fill_value=fill_value)
+    tensor = _allocate(shape, dtype)
+    if current_options().sample and tensor.size > _MAX_SAMPLED:
+        raise OutOfBudget(f"gpuops.full would write {tensor.size:,} elements")
+    tensor.set(fill_value)
+    return for_launcher(tensor)
+
+
+def asarray(values: ArrayLike, dtype: object = None) -> Any:
+    """A copy of host values, of the same kind as `empty` gives."""
+    host = as_array(values)
+    tensor = _allocate(host.shape, host.dtype if dtype is None else dtype)
+    tensor.set(host)
     return for_launcher(tensor)
 
 

@@ -2,18 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from gpuops.core.spec import Shape
 
 Shapes = tuple[Shape, ...]  # one for each input
+Point = Mapping[str, int]  # the extent of each named dimension
 SharedAxes = list[tuple[int, int]]  # inputs' positions and axes, whose extents must stay equal
 
 INDEX_EDGES = (1 << 31, 1 << 32)  # where `int` and `unsigned` run out
 LONG = 65_543
 # Around a vector, a warp, common blocks and their multiples, with every remainder by 4 and by 8.
-_LENGTHS = sorted(
+LENGTHS = sorted(
     [
         *range(1, 10),
         *(edge + step for edge in (16, 32, 64, 128, 256, 512, 1024) for step in (-1, 0, 1)),
@@ -38,6 +39,10 @@ class ShapeSpace(ABC):
     def like(self, base: Shape) -> list[Shapes]:
         """What it has that is most like inputs of that shape, the plainest first."""
         return self._fitting(self._spread(base))
+
+    def point_like(self, base: Shape) -> Point:
+        """Of `like(base)`, if its dimensions have names."""
+        return {}
 
     def with_rows(self, count: int, length: int) -> list[Shapes]:
         """For data whose pattern runs along a row."""
@@ -79,7 +84,7 @@ class EqualShapes(ShapeSpace):
 
 class FlatShapes(EqualShapes):
     name = "flat"
-    _bases = tuple((length,) for length in (*_LENGTHS, LONG, 0))
+    _bases = tuple((length,) for length in (*LENGTHS, LONG, 0))
 
     def _spread(self, base: Shape) -> list[Shapes]:
         return super()._spread((math.prod(base),))
@@ -94,7 +99,7 @@ class FlatShapes(EqualShapes):
 class RowShapes(EqualShapes):
     name, rarely_empty = "rows", True
     _bases = (
-        *[(1, 1), *((3, length) for length in _LENGTHS), (1, 300), (2, LONG)],
+        *[(1, 1), *((3, length) for length in LENGTHS), (1, 300), (2, LONG)],
         *[(8, 8), (31, 5), (33, 33), (64, 64), (65, 130), (257, 3), (4099, 1), (0, 4)],
     )
 

@@ -106,12 +106,16 @@ def widen(values: Array, to: type[np.floating[Any]] = np.float64) -> Array:
         return values.astype(compute_dtype(values.dtype), copy=False).astype(to)
 
 
-def convert(values: ArrayLike, dtype: DType) -> Array:
-    """Rounds once to a float dtype. Any other dtype must hold the values exactly."""
+def as_array(values: ArrayLike) -> Array:
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except (TypeError, ValueError) as error:  # ragged lists, or an array on a GPU
         raise UsageError(f"{brief(values)} cannot be read as an array: {error}") from None
+
+
+def convert(values: ArrayLike, dtype: DType) -> Array:
+    """Rounds once to a float dtype. Any other dtype must hold the values exactly."""
+    array = as_array(values)
     if array.dtype == dtype:
         return array
     if array.dtype.kind not in "biu" and not is_float(array.dtype):

@@ -78,4 +78,4 @@ class CaseRun(GuardedRun):
             raise ValidationError("\n".join(problems), worst=worst)
         filled = [expected for expected in self.expected.values() if expected.values.size]
         has_compared = bool(filled) and all(map(asks_for_a_number, filled))
-        return Evidence(worst, result.launches, has_compared)
+        return Evidence(worst, result.log.launches, has_compared)

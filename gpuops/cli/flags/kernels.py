@@ -8,7 +8,8 @@ import typer
 from gpuops.cli.flags.shared import CaseTimeout, DeviceName, Load, Seed
 
 KernelFlag = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Default: the file's only kernel.")
+    str | None,
+    typer.Option(metavar="NAME", help="Default: the file's only kernel. check takes a glob too."),
 ]
 Macros = Annotated[
     list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
@@ -26,6 +27,25 @@ DomainFlag = Annotated[
 Ulp = Annotated[float | None, typer.Option(help="A tolerance in ULPs, in place of the default.")]
 Rtol = Annotated[float | None, typer.Option(help="A relative tolerance, likewise.")]
 Atol = Annotated[float | None, typer.Option(help="An absolute tolerance, likewise.")]
+SignatureFlag = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help='In its parameters\' names: "a[M, K], b[K, N] -> c[M, N]".'),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help='Conditions, such as "K % 4 == 0, 0 <= ids < V".'),
+]
+Grid = Annotated[
+    str | None, typer.Option(metavar="X,Y,Z", help='Formulas, such as "cdiv(N, 16), cdiv(M, 16)".')
+]
+Block = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Formulas. Default: --threads.")]
+Shared = Annotated[str | None, typer.Option(metavar="BYTES", help="Of dynamic shared memory.")]
+Arguments = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=FORMULA", help="Another parameter, as in lda=K.")
+]
+PrecisionFlag = Annotated[
+    str | None, typer.Option(metavar="DTYPE", help="The kernel rounds to this on the way.")
+]
 
 
 def check(
@@ -34,6 +54,16 @@ def check(
         str, typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax.")
     ],
     kernel: KernelFlag = None,
+    signature: SignatureFlag = None,
+    where: Where = None,
+    grid: Grid = None,
+    block: Block = None,
+    shared: Shared = None,
+    arg: Arguments = None,
+    strict: Annotated[
+        bool | None, typer.Option("--strict", help="What a kernel merely assumes fails it.")
+    ] = None,
+    precision: PrecisionFlag = None,
     dtype: Annotated[
         list[str] | None,
         typer.Option(
@@ -53,7 +83,7 @@ def check(
     domain: DomainFlag = None,
     waive: Annotated[
         list[str] | None,
-        typer.Option(metavar="CLASS", help="nan, infinity, subnormals, extremes or signed_zero."),
+        typer.Option(metavar="CLASS", help="Such as nan, infinity, extremes or cancellation."),
     ] = None,
     ulp: Ulp = None,
     rtol: Rtol = None,
@@ -72,12 +102,22 @@ def check(
     device: DeviceName = None,
     seed: Seed = "0",
 ) -> None:
-    """Find the bugs in a kernel(inputs..., out, n) or a kernel(inputs..., out, rows, cols)."""
-    from gpuops.cli.check import check_file
+    """Find the bugs in a kernel. It needs a --signature, unless it has a plain form.
+
+    Those are kernel(inputs..., out, n) and kernel(inputs..., out, rows, cols).
+    """
+    from gpuops.cli.check import RunFlags, check_file
+    from gpuops.cli.signature_launcher import LaunchFlags
 
     options = [*(f"-D{macro}" for macro in define or []), *(option or [])]
+    flags = LaunchFlags(
+        signature, tuple(where or ()), grid, block, shared, tuple(arg or ()), threads
+    )
+    run = RunFlags(device, seed, tier, save, replay, timeout)
     status = check_file(
-        *(file, reference, kernel, options, dtype or [], threads, domain, device, seed, timeout),
+        *(file, reference, kernel, options, dtype or [], domain, flags, run),
+        strict=strict,
+        precision=precision,
         layouts="aligned" if aligned else "offset",
         inplace=inplace,
         output_init=output_init,
@@ -88,9 +128,6 @@ def check(
         rtol=rtol,
         atol=atol,
         mismatches=mismatches,
-        save=save,
-        replay=replay,
-        tier=tier,
     )
     raise typer.Exit(status)
 
@@ -109,7 +146,8 @@ def bench(
         typer.Option(metavar="NAME", help="Measure this dtype. For FILE.cu, as in check."),
     ] = None,
     shape: Annotated[
-        str | None, typer.Option(metavar="NxM", help="Of a full operand, in place of the usual.")
+        str | None,
+        typer.Option(metavar="NxM", help="Of a full operand; or a signature's M=64,N=32."),
     ] = None,
     lines: Annotated[
         bool, typer.Option("--lines", help="Show counts by source line, as for FILE.cu.")
@@ -130,6 +168,13 @@ def bench(
         typer.Option(metavar="MODULE:FUNCTION", help="For FILE.cu, as are the options below."),
     ] = None,
     kernel: KernelFlag = None,
+    signature: SignatureFlag = None,
+    where: Where = None,
+    grid: Grid = None,
+    block: Block = None,
+    shared: Shared = None,
+    arg: Arguments = None,
+    precision: PrecisionFlag = None,
     define: Macros = None,
     option: CompilerOptions = None,
     threads: Threads = 256,
@@ -142,9 +187,15 @@ def bench(
     """Validate, then time on a GPU. Without one, count accesses, conflicts and spills."""
     from gpuops.cli.bench import Files, bench
     from gpuops.cli.bench_subjects import KernelFlags
+    from gpuops.cli.signature_launcher import LaunchFlags
 
     options = (*(f"-D{macro}" for macro in define or []), *(option or []))
-    flags = KernelFlags(reference, kernel, options, threads, output_init, domain, ulp, rtol, atol)
+    launch = LaunchFlags(
+        signature, tuple(where or ()), grid, block, shared, tuple(arg or ()), threads
+    )
+    flags = KernelFlags(
+        reference, kernel, options, launch, output_init, domain, ulp, rtol, atol, precision
+    )
     files = Files(json, plot, baseline)
     status = bench(
         subjects or [], dtype or [], shape, flags, files, lines, device, seed, load or [], timeout

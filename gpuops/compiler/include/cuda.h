@@ -2,5 +2,4 @@
 #pragma once
 #include <cstdint>
 #include <cstdlib>
-
-#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+#include <gpuops/cuda_version.h>

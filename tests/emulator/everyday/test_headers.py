@@ -79,4 +79,4 @@ def test_without_cccl_the_error_says_what_to_install(monkeypatch):
 
 def test_a_missing_header_is_the_sources_fault():
     with pytest.raises(gpuops.CompileError, match=r"(?s)absent\.h.*the option -I"):
-        stored("1", '#include "absent.h"\n')
+        stored("FROM_ABSENT", '#include "absent.h"\n')

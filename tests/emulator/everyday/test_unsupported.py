@@ -33,7 +33,11 @@ def test_the_other_kernels_of_that_source_still_run():
 @pytest.mark.parametrize(
     ("preamble", "body", "message"),
     [
-        ("\n#include <mma.h>\n", "", r"(?s)tensor cores.*kernel.cu:2: #include <mma.h>"),
+        (
+            "\n#include <mma.h>\n",
+            "nvcuda::wmma::mma_sync(d, a, b, c);",
+            r"(?s)tensor cores.*kernel.cu:2: #include <mma.h>",
+        ),
         ("__global__ void c() {}\n", "c<<<1, 1>>>();", r"(?s)dynamic parallelism.*kernel.cu:3: c<"),
     ],
 )

@@ -6,7 +6,9 @@ struct __nv_bfloat16;
 namespace gpuops_parameters {
 
 // NumPy's letter for the kind, with 'E' for bfloat16 and 'V' for anything that has no dtype.
-template <class _Tp, bool = __is_enum(_Tp)> struct Kind { static constexpr int value = 'V', size = 0; };
+template <class _Tp, bool = __is_enum(_Tp), class = void> struct Kind { static constexpr int value = 'V', size = 0; };
+template <class _Tp> struct Kind<_Tp, false, decltype(void(sizeof(typename _Tp::gpuops_stored_as)))>
+    : Kind<typename _Tp::gpuops_stored_as> {};  // PyTorch's 16-bit types
 template <class _Tp> struct Kind<_Tp, true> : Kind<__underlying_type(_Tp)> {};
 
 #define GPUOPS_KIND(_Tp, letter, bytes) \
@@ -38,10 +40,15 @@ template <class _Tp> struct Parameter : Element<_Tp> {};
 template <class _Tp> struct Parameter<_Tp*> { static constexpr int code = Target<_Tp>::code | 1 << 24; };
 template <class _Tp> struct Parameter<_Tp* __restrict__> : Parameter<_Tp*> {};
 
+// The same for one lane of a vector that is pointed to, such as float4 or __half2.
+template <class _Tp, class = void> struct Lane { static constexpr int code = 'V'; };
+template <class _Tp> struct Lane<_Tp*, decltype(void(sizeof(_Tp::x)), void(sizeof(_Tp::y)))> : Element<decltype(_Tp::x)> {};
+template <class _Tp> struct Lane<_Tp* __restrict__> : Lane<_Tp*> {};
+
 template <int _Nm> struct Codes { int values[_Nm]; };
 
-template <class... _Tp> constexpr Codes<sizeof...(_Tp) + 1> describe(void (*)(_Tp...)) {
-    return {{Parameter<_Tp>::code..., -1}};
+template <class... _Tp> constexpr Codes<2 * sizeof...(_Tp) + 1> describe(void (*)(_Tp...)) {
+    return {{Parameter<_Tp>::code..., Lane<_Tp>::code..., -1}};
 }
 
 }  // namespace gpuops_parameters

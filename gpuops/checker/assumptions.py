@@ -1,0 +1,70 @@
+"""One line for each thing that a kernel merely assumes, with the argument that declares it."""
+
+from gpuops.checker import symptoms as kinds
+from gpuops.checker.dry_runs import grid_limit
+from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.subject import Subject
+from gpuops.harness.shapes import INDEX_EDGES, Point
+
+GRID_LIMIT, EMPTY = "grid-limit", "empty"
+_OF_VALUES = {
+    "nan": "It assumes no NaN",
+    "infinity": "It assumes no infinity",
+    "subnormals": "It assumes no subnormals",
+    "extremes": "It assumes no very large or very small values",
+    "signed-zero": "It ignores the sign of zero",
+    kinds.UNDERFLOW: "It underflows on the way to a tiny result",
+    kinds.CANCELLATION: "It loses digits, within a few roundings of its terms",
+    kinds.LOST_DIGITS: "It loses digits that the reference keeps in float32, at a far offset",
+    kinds.TIE: "It may round a near tie the other way",
+}
+
+
+def describe_assumption(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -> str:
+    options = subject.options
+    if kind == "misaligned":
+        names = [*options.names, *subject.placed_outputs]
+        who = "its pointers are" if scenario.laid_out is None else f"{names[scenario.laid_out]} is"
+        return _line(
+            f"It assumes that {who} aligned as a new tensor is", options.spell("layouts", "aligned")
+        )
+    if kind == EMPTY:
+        assert options.sized
+        may_be_zero = [name for name in scenario.point if _may_be_zero(subject, name)]
+        return _line(
+            "It assumes no empty tensor", options.spell_where(*(f"{n} > 0" for n in may_be_zero))
+        )
+    if kind == kinds.PRECISION:
+        claim = f"It rounds to {symptom.cause} on the way: {symptom.example}"
+        return _line(claim, options.spell("precision", symptom.cause))
+    return _line(
+        f"{_OF_VALUES[kind]}: {symptom.example}", options.spell("waive", kind.replace("-", "_"))
+    )
+
+
+def describe_grid_limit(subject: Subject, point: Point, symptom: Symptom) -> str:
+    assert isinstance(symptom.cause, tuple)
+    claim, condition = (
+        f"It assumes that {symptom.cause[0]} is within its limit",
+        grid_limit(subject, point),
+    )
+    return _line(claim, subject.options.spell_where(condition)) if condition else f"{claim}."
+
+
+def describe_index_limit(subject: Subject, size: int) -> str:
+    """Of a kernel that goes wrong with a tensor of that size."""
+    edge = max(edge for edge in INDEX_EDGES if edge <= size)
+    declaration = subject.options.spell("max_elements", edge - 1, quoted=False)
+    return _line(f"It assumes fewer than 2^{edge.bit_length() - 1} elements", declaration)
+
+
+def _may_be_zero(subject: Subject, name: str) -> bool:
+    space = subject.options.sized
+    point = space and space.nearest(
+        {**subject.options.modest_point, name: 0}, name, may_be_empty=True
+    )
+    return bool(space and point and not point[name] and not all(space.sizes(point)))
+
+
+def _line(claim: str, declaration: str) -> str:
+    return f"{claim}. Declare {declaration}."

@@ -1,0 +1,70 @@
+"""How long a dimension can be before one case costs too much.
+
+A signature does not tell that attention is quadratic, so the cost is counted at a few lengths and
+extrapolated. Counts, unlike times, give every machine the same cases.
+"""
+
+import math
+import tracemalloc
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from gpuops.checker.scenario import Scenario
+from gpuops.checker.subject import Subject
+from gpuops.errors import UsageError
+from gpuops.harness.shapes import LONG
+
+MAX_INSTRUCTIONS = 200e6  # of a case on the CPU device, which then takes a second or two
+_MAX_BYTES = 300e6  # of the reference
+
+
+class Cost(NamedTuple):
+    """As shares of the limits."""
+
+    length: int
+    kernel: float
+    reference: float
+
+
+def reach(subject: Subject, name: str, scenarios: Iterable[Scenario]) -> float:
+    """Takes scenarios in which that dimension grows. They count as no cases."""
+    costs, most = list[Cost](), math.inf
+    for scenario in scenarios:
+        if scenario.point[name] > most / 4 or (len(costs) > 1 and most > 64 * LONG):
+            break
+        costs.append(_cost(subject, scenario, scenario.point[name]))
+        if len(costs) > 1:
+            before, last = costs[-2:]
+            pairs = zip(before[1:], last[1:], strict=True)
+            most = min(_where_it_is_one(before.length, last.length, *pair) for pair in pairs)
+    return most
+
+
+def _where_it_is_one(shorter: int, longer: int, before: float, last: float) -> float:
+    """Costs grow as a power of the length. Within one tile they may not have begun to."""
+    if not (last and before):
+        return math.inf
+    power = math.log(last / before) / math.log(longer / shorter)
+    power = max(power, 1 if longer <= 1024 else 0.25)
+    return float(longer * last ** (-1 / power))
+
+
+def _cost(subject: Subject, scenario: Scenario, length: int) -> Cost:
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    tracemalloc.reset_peak()
+    try:
+        before, _ = tracemalloc.get_traced_memory()
+        subject.reference.attempt(scenario.inputs)
+        peak = tracemalloc.get_traced_memory()[1] - before
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
+    start = subject.kernels.instructions
+    if subject.device.name == "cpu":  # on a GPU, the kernel's time is nothing beside the host's
+        with suppress(UsageError):  # the case itself will say so
+            subject.run(scenario)
+    instructions = subject.kernels.instructions - start
+    # Python's own few objects vary from run to run.
+    return Cost(length, instructions / MAX_INSTRUCTIONS, round(peak, -3) / _MAX_BYTES)

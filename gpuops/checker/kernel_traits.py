@@ -1,0 +1,79 @@
+"""What the launched kernels' own code says about the sizes to try, and about their cost."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from gpuops.core.kernel import BoundKernel
+from gpuops.emulator.options import LaunchLog
+from gpuops.emulator.ptx.parser import parse_module
+from gpuops.emulator.ptx.syntax import Function, Instruction, Label, UnsupportedPtx
+
+_COMPARES = ("setp", "min", "max", "rem", "div")
+_STEPS = ("add", "mad", "mul")  # a loop's stride, or a tile's size
+_THREAD_INSTRUCTIONS = 60  # outside its loops
+
+
+class KernelTraits:
+    def __init__(self) -> None:
+        self._seen: set[tuple[int, str]] = set()
+        self._programs: list[object] = []  # whose ids must stay their own
+        self._blocks: Counter[int] = Counter()
+        self._constants: dict[int, None] = {}
+        self.loop_cost = 1.0  # instructions in an iteration, in the kernel that has most
+        self.instructions = 0.0  # about so many have run on the CPU device
+
+    @property
+    def thresholds(self) -> list[int]:
+        """Sizes at which a kernel may change its ways, the likeliest first."""
+        blocks = [size for size, _ in self._blocks.most_common(4)]
+        return [size for size in dict.fromkeys([*blocks, *self._constants]) if 9 < size < 1 << 22]
+
+    def count(self, log: LaunchLog) -> None:
+        self.instructions += log.threads * _THREAD_INSTRUCTIONS + log.loops * self.loop_cost
+
+    def note(self, kernels: Iterable[BoundKernel]) -> None:
+        for kernel in kernels:
+            self._blocks.update({*kernel.block, math.prod(kernel.block)})
+            program = kernel.module.program
+            if (key := (id(program), kernel.name)) not in self._seen:
+                self._seen.add(key)
+                self._programs.append(program)
+                with suppress(UnsupportedPtx):  # a GPU runs more than the parser reads
+                    self._read(parse_module(program.ptx).functions[program.entry(kernel.name)])
+
+    def _read(self, function: Function) -> None:
+        instructions = function.instructions
+        self.loop_cost = max(self.loop_cost, _mean_loop(function))
+        sizes = [*_immediates(instructions, _COMPARES), *_shared_lengths(instructions)]
+        self._constants |= dict.fromkeys([*sizes, *_immediates(instructions, _STEPS)])
+
+
+def _immediates(instructions: list[Instruction], opcodes: tuple[str, ...]) -> Iterator[int]:
+    for instruction in instructions:
+        if instruction.opcode in opcodes and not instruction.float_type:
+            numbers = (operand.removeprefix("-") for operand in instruction.operands)
+            yield from map(int, filter(str.isdecimal, numbers))
+
+
+def _shared_lengths(instructions: list[Instruction]) -> Iterator[int]:
+    """PTX gives only their bytes."""
+    for instruction in instructions:
+        for operand in instruction.operands if instruction.opcode in ("mov", "cvta") else ():
+            variable = instruction.scope.find_variable(operand)
+            if variable and variable.space == "shared":
+                yield from (variable.size // width for width in (4, 2))
+
+
+def _mean_loop(function: Function) -> float:
+    """The instructions between a label and a branch back to it."""
+    starts, spans, count = dict[str, int](), [], 0
+    for statement in function.body:
+        if isinstance(statement, Label):
+            starts[statement.name] = count
+            continue
+        count += 1
+        if statement.opcode == "bra" and statement.operands[0] in starts:
+            spans.append(count - starts[statement.operands[0]])
+    return sum(spans) / len(spans) if spans else 1

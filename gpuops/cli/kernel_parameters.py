@@ -1,0 +1,72 @@
+"""A kernel's parameters by name, and the signature that they suggest."""
+
+import re
+from typing import NamedTuple
+
+from gpuops.compiler.parameter_names import parameter_names
+from gpuops.core.kernel import Kernel, source_of
+from gpuops.core.parameters import declared_parameters, lane_dtypes
+from gpuops.errors import UsageError
+from gpuops.numerics.dtypes import DType
+
+_OUTPUT_NAME = re.compile(r"([dg]_?)?(out|odata|dst|dest|result)", re.IGNORECASE)
+
+
+class KernelParameter(NamedTuple):
+    name: str
+    dtype: DType | None
+    is_pointer: bool
+    is_const: bool
+    lane: DType | None  # of a vector such as float4
+
+
+def parameters_of(kernel: Kernel) -> list[KernelParameter]:
+    """One whose name cannot be found is called after its position, as p0 is."""
+    declared = declared_parameters(kernel)
+    names = parameter_names(source_of(kernel), kernel.name, len(declared)) or [""] * len(declared)
+    names = [name if name and names.count(name) == 1 else f"p{i}" for i, name in enumerate(names)]
+    rows = zip(names, declared, lane_dtypes(kernel), strict=True)
+    return [KernelParameter(name, *types, lane) for name, types, lane in rows]
+
+
+def outputs_among(pointers: list[KernelParameter]) -> list[KernelParameter]:
+    """Where `const` or a name sets them apart. Otherwise the last is the output."""
+    free = [pointer for pointer in pointers if not pointer.is_const]
+    if 0 < len(free) < len(pointers) and free in (pointers[-len(free) :], pointers[: len(free)]):
+        return free
+    if (
+        pointers
+        and free
+        and _OUTPUT_NAME.match(free[0].name)
+        and not _OUTPUT_NAME.match(free[-1].name)
+    ):
+        return free[:1]
+    return free[-1:] or pointers[-1:]
+
+
+def describe_start(kernel: Kernel) -> str:
+    """Every tensor gets the same dimensions, for the user to mend."""
+    parameters = parameters_of(kernel)
+    pointers = [parameter for parameter in parameters if parameter.is_pointer]
+    numbers = [parameter for parameter in parameters if not parameter.is_pointer]
+    sizes = [number for number in numbers if number.dtype and number.dtype.kind in "iu"]
+    shape = f"[{', '.join(size.name.upper() for size in sizes) or 'N'}]"
+    is_split = any(pointer.is_const for pointer in pointers)
+    outputs = [p for p in pointers if not p.is_const] * is_split or outputs_among(pointers)
+    inputs = [pointer.name + shape for pointer in pointers if pointer not in outputs]
+    inputs += [number.name for number in numbers if number not in sizes]
+    results = [output.name + shape for output in outputs]
+    if len(inputs) == len(numbers) - len(sizes):  # so it works in place
+        inputs, results = [*results, *inputs], [output.name for output in outputs]
+    signature = f"{', '.join(inputs)} -> {', '.join(results)}"
+    grid = f"cdiv({sizes[0].name.upper() if sizes else 'N'}, 256)"
+    flags = f'--signature "{signature}" --grid "{grid}" --block 256'
+    return f"Start from this line, and mend its shapes:\n  {flags}"
+
+
+def not_of_a_plain_form(kernel: Kernel) -> UsageError:
+    return UsageError(
+        f"{kernel.name} is not of the form kernel(inputs..., out, n) or kernel(inputs..., out, "
+        "rows, cols), so it needs a signature, or a launcher for gpuops.check. "
+        + describe_start(kernel)
+    )

@@ -1,0 +1,14 @@
+"""What is given to the compiler."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    options: tuple[str, ...] = ()
+    name: str = "kernel.cu"
+    expressions: tuple[str, ...] = ()  # kernels to ask for by name, such as "scale<float, 4>"
+    # The names to keep if it does not compile whole. None is every kernel. So is (), but that
+    # falls back on no kernel, so that the program can list them whatever their errors.
+    wanted: tuple[str, ...] | None = None
