@@ -2,6 +2,7 @@
 
 import ast
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import cycle
@@ -145,7 +146,8 @@ class SignatureSpace(ShapeSpace):
                 with np.errstate(all="ignore"):
                     candidates = candidates[_mask(rule, known, name, candidates)]
             picks = (int(candidates[i]) for i in _SPREAD if -len(candidates) <= i < len(candidates))
-            for extent in dict.fromkeys(picks):
+            slow = [rule for rule in due if not rule.takes_arrays]
+            for extent in dict.fromkeys([*_first_with_room(slow, known, name, candidates), *picks]):
                 if next(tries, None) is None:
                     break
                 more = known | {name: extent}
@@ -223,6 +225,18 @@ def _mask(rule: Constraint, known: Known, name: str, candidates: Array) -> Array
         return np.broadcast_to(rule.holds({**known, name: candidates}), candidates.shape)
     except ArithmeticError:  # a division by zero, or a constant past 64 bits: `_met` decides
         return np.ones(candidates.shape, bool)
+
+
+def _first_with_room(rules: list[Constraint], known: Known, name: str, pool: Array) -> list[int]:
+    """If the nearest leaves indices too few values, some longer extent leaves enough."""
+
+    def has_room(extent: int) -> bool:
+        return all(_met(rule, {**known, name: int(extent)}) for rule in rules)
+
+    if not (rules and pool.size) or has_room(pool[0]):
+        return []
+    longer = np.sort(pool[pool > pool[0]]).tolist()
+    return list(longer[bisect_left(longer, True, key=has_room) :][:1])
 
 
 def _value(formula: Formula, known: Known) -> int:

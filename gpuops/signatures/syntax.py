@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gpuops.core.spec import MAX_RANK, Shape
-from gpuops.errors import DTypeError, UsageError, brief, suggestion
+from gpuops.errors import UsageError, brief, suggestion
 from gpuops.numerics.dtypes import ALL_DTYPES, BFLOAT16, DType
 from gpuops.signatures.formulas import Formula, Known, parse, split, unmarked
 
@@ -101,7 +101,7 @@ def _operand(text: str, unnamed: str, dtype_of: DTypeOf | None) -> Operand:
     if word in _DTYPES:
         return Operand(name or unnamed, _DTYPES[word], extents)
     if name:
-        raise DTypeError(f"unsupported dtype {word!r} for {name}; {suggestion(word, _DTYPES)}")
+        raise UsageError(f"unsupported dtype {word!r} for {name}; {suggestion(word, _DTYPES)}")
     if not dtype_of:
         raise UsageError(f"{brief(text)} needs a dtype, as in {word}: f32{text[len(word) :]}")
     return Operand(word, dtype_of(word, extents is not None), extents)
