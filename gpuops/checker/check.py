@@ -12,12 +12,13 @@ from gpuops.checker.advice import describe_looseness
 from gpuops.checker.arguments import DEFAULT_DTYPES, read_options
 from gpuops.checker.assumptions import GRID_LIMIT
 from gpuops.checker.findings import Finding, Report
+from gpuops.checker.found import Found, distinct
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.ledger import Ledger, LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
-from gpuops.checker.search import Found, Search
+from gpuops.checker.search import Search
 from gpuops.checker.subject import Subject
 from gpuops.core.kernel import recording
 from gpuops.devices.discovery import get_device
@@ -200,7 +201,7 @@ def _report(
     report, unsaved = Report([], [], search.ledger.cases, device, seed), []
     gaps = search.ledger.describe_gaps()
     for found in [
-        *search.distinct,
+        *distinct(search.found),
         *notes,
         *[Found("not-run", gaps, is_assumption=not options.strict)] * bool(gaps),
     ]:

@@ -42,7 +42,6 @@ def probe_at(space: SignatureSpace, point: Point, is_whole: bool = False) -> Pro
 
 
 def probe_groups(subject: Subject, sweep: Sweep) -> Iterator[list[Probe]]:
-    """In a group, one is tried only if those before it could not run."""
     space = subject.options.sized
     assert space
     yield from ([probe_at(space, points[-1])] for points in sweep.unreached.values() if points)

@@ -1,18 +1,17 @@
 """Goes through the scenarios, and keeps one finding for each cause."""
 
-import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from gpuops.checker import assumptions, contracts
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.advice import NeededTolerance, precision_that_explains
-from gpuops.checker.diagnosis import Diagnosis, diagnose, explain, explain_probe, trait_of
-from gpuops.checker.dry_runs import is_past_a_grids_limit
-from gpuops.checker.huge_points import probe_groups, run_probe_at
-from gpuops.checker.huge_sizes import Probe, probes, run_probe
-from gpuops.checker.ledger import Ledger, LeftOut
+from gpuops.checker.diagnosis import Diagnosis, diagnose, explain, trait_of
+from gpuops.checker.found import Found, distinct
+from gpuops.checker.huge_points import probe_groups
+from gpuops.checker.huge_sizes import Probe, probes
+from gpuops.checker.ledger import Ledger
+from gpuops.checker.probing import assumes_a_grid_limit, grid_limit_findings, probe_findings
 from gpuops.checker.scenario import Scenario, Symptom, admit
 from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.shrinking import Shrinker
@@ -22,7 +21,6 @@ from gpuops.checker.values import SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
-from gpuops.harness.shapes import INDEX_EDGES
 from gpuops.numerics.dtypes import Array
 
 _ON_THE_CPU = (
@@ -33,27 +31,6 @@ _MAX_FINDINGS, _MAX_CONTRACTS = 10, 3
 _SURVIVABLE = {"launch", "unwritten", "input-changed", "nondeterministic", "exception"}
 _SURVIVABLE |= {*kinds.OF_VALUES, *kinds.FORGIVEN}
 _NEWER_WARNINGS = (kinds.LOST_DIGITS, kinds.TIE, kinds.PRECISION, kinds.NO_NUMBER)
-_PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
-_EXPLAINED_BY = {
-    **dict.fromkeys(("extremes", *kinds.OF_ROUNDING), _PLAINLY_WRONG),
-    "accuracy": ("wrong-value",),
-    "unwritten": ("uninitialised",),
-}
-
-
-class Found(NamedTuple):
-    kind: str
-    message: str
-    is_warning: bool = True
-    case: Scenario | Probe | None = None
-    symptom: Symptom | None = None
-    is_fault: bool = False  # the launch itself was illegal
-    is_assumption: bool = False
-    has_contract: bool = False  # the search went on where it does not show
-
-    @property
-    def is_fatal(self) -> bool:
-        return self.is_fault and not self.is_warning
 
 
 class Search:
@@ -148,60 +125,9 @@ class Search:
 
     def _probe(self, groups: Iterable[list[Probe]]) -> None:
         """Only a kernel that is sound at small sizes can show that size is what breaks it."""
-        for group in groups:
-            if (
-                self._is_over
-                or "index-overflow" in self._muted
-                or any(f.is_fatal for f in self.found)
-            ):
-                return
-            gaps = []
-            for probe in group:
-                run = run_probe if probe.point is None else run_probe_at
-                if isinstance(seen := run(self._subject, probe), LeftOut):
-                    if not (seen.is_refusal and self._assumes_small_indices(probe)):
-                        gaps.append((probe.shape, seen._replace(point=probe.point)))
-                        continue
-                    seen = Symptom("exception", seen.detail)
-                else:
-                    self.ledger.note_run(probe.shape)
-                if (
-                    seen
-                    and probe.point
-                    and not self._subject.options.strict
-                    and is_past_a_grids_limit(seen.fault)
-                ):
-                    self._note_grid_limit(probe, seen)
-                    continue
-                if seen and not self._is_muted(seen):
-                    self._note_probe(probe, seen)
-                    return
-                break
-            else:
-                self.ledger.left_out += gaps[:1]
-
-    def _assumes_small_indices(self, probe: Probe) -> bool:
-        return not self._subject.options.strict and math.prod(probe.shape) > INDEX_EDGES[0]
-
-    def _note_probe(self, probe: Probe, symptom: Symptom) -> None:
-        if self._assumes_small_indices(probe):
-            message = assumptions.describe_index_limit(self._subject, math.prod(probe.shape))
-            self.found.append(Found("index-overflow", message, True, probe, None, True, True))
-            self.ledger.forget_past(math.prod(probe.shape))
-            return
-        is_long = probe.point is not None and math.prod(probe.shape) < INDEX_EDGES[0]
-        kind = (
-            symptom.kind if is_long or symptom.kind in ("launch", "exception") else "index-overflow"
-        )
-        kind = "overflow" if kind == kinds.NOT_FINITE else kind
-        message = explain_probe(probe, symptom, kind)
-        self.found.append(Found(kind, message, probe.is_warning, probe, is_fault=True))
-
-    def _note_grid_limit(self, case: Scenario | Probe, symptom: Symptom) -> None:
-        if symptom.key not in self._muted:
-            message = assumptions.describe_grid_limit(self._subject, case.point or {}, symptom)
-            self.found.append(Found(assumptions.GRID_LIMIT, message, case=case, is_assumption=True))
-            self._muted.add(symptom.key)
+        is_faulty = any(found.is_fatal for found in self.found)
+        if not (self._is_over or is_faulty or "index-overflow" in self._muted):
+            self.found += probe_findings(self._subject, groups, self.ledger, self._muted)
 
     def _add_advice(self, scenarios: Iterable[Scenario]) -> None:
         """A wrong value that a modest tolerance would pass is a matter of accuracy too."""
@@ -218,7 +144,10 @@ class Search:
 
         for position, found in enumerate(self.found):
             case, symptom = found.case, found.symptom
-            is_numerical = found in self.distinct and found.kind in ("accuracy", "wrong-value")
+            is_numerical = any(found is own for own in distinct(self.found)) and found.kind in (
+                "accuracy",
+                "wrong-value",
+            )
             if not (is_numerical and symptom and isinstance(case, Scenario)) or self._is_over:
                 continue
             advice = [precision_that_explains(subject, case)] * (found.kind == "accuracy")
@@ -232,12 +161,6 @@ class Search:
                     [explain(subject, case, symptom, "accuracy"), *filter(None, advice)]
                 )
                 self.found[position] = found._replace(kind="accuracy", message=message)
-
-    @property
-    def distinct(self) -> list[Found]:
-        """Less those that another finding most likely explains."""
-        seen = {found.kind for found in self.found if not found.has_contract}
-        return [f for f in self.found if seen.isdisjoint(_EXPLAINED_BY.get(f.kind, ()))]
 
     def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:
         """A try while shrinking or diagnosing counts as no case."""
@@ -283,8 +206,8 @@ class Search:
 
     def _follow(self, scenario: Scenario, symptom: Symptom) -> None:
         subject, options = self._subject, self._subject.options
-        if options.sized and not options.strict and is_past_a_grids_limit(symptom.fault):
-            self._note_grid_limit(scenario, symptom)
+        if assumes_a_grid_limit(subject, symptom):
+            self.found += grid_limit_findings(subject, scenario, symptom, self._muted)
             return
         if is_open := not (self._replayed or self._is_over or scenario.values == SPARSE):
             shrinker = Shrinker(subject, self._observe, scenario, symptom)

@@ -20,7 +20,7 @@ from gpuops.signatures.syntax import Operand, Signature
 
 _WINDOW = 1100  # candidates on either side of a target: past any tile that a condition hides
 _MAX_TRIES = 300  # of one search
-_SPREAD = (0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024, -1)
+_SPREAD = (0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512, 1024)
 _MAX_LEAST_ELEMENTS = 1 << 26
 
 
@@ -131,7 +131,10 @@ class SignatureSpace(ShapeSpace):
         rules = [*self._rules(may_be_empty), *also]
         if all(_met(rule, targets) for rule in rules):
             return {name: targets[name] for name in self.names}
-        order, tries = sorted(self.names, key=lambda name: name != first), iter(range(_MAX_TRIES))
+        # Those with a condition of their own come early, so that the rest can follow them.
+        narrow = {rule.names[0] for rule in self.conditions.of_dimensions if len(rule.names) == 1}
+        order = sorted(self.names, key=lambda name: (name != first, name not in narrow))
+        tries = iter(range(_MAX_TRIES))
 
         def search(known: dict[str, int]) -> Point | None:
             if len(known) == len(order):
@@ -145,7 +148,7 @@ class SignatureSpace(ShapeSpace):
             for rule in (rule for rule in due if rule.takes_arrays):
                 with np.errstate(all="ignore"):
                     candidates = candidates[_mask(rule, known, name, candidates)]
-            picks = (int(candidates[i]) for i in _SPREAD if -len(candidates) <= i < len(candidates))
+            picks = self._picks(candidates)
             slow = [rule for rule in due if not rule.takes_arrays]
             for extent in dict.fromkeys([*_first_with_room(slow, known, name, candidates), *picks]):
                 if next(tries, None) is None:
@@ -168,6 +171,13 @@ class SignatureSpace(ShapeSpace):
         pool = pool[pool >= 0]
         distance = np.log((pool + 0.5) / (target + 0.5))
         return pool[np.argsort(np.where(distance < 0, -distance * 2 + 99 * from_above, distance))]
+
+    def _picks(self, candidates: Array) -> list[int]:
+        """The nearest few, the nearest multiple of each constant, and then ever further ones."""
+        multiples = [np.flatnonzero(candidates % n == 0)[:1] for n in self._constants]
+        places = np.unique(np.concatenate([_SPREAD, *multiples]))
+        places = places[places < len(candidates)]
+        return [*candidates[places].tolist(), *np.sort(candidates)[:1].tolist()]
 
     def _solutions(self, name: str, known: Known) -> Iterator[int]:
         """Where it is compared with a formula of dimensions that are settled."""

@@ -90,6 +90,11 @@ def test_every_point_that_is_found_meets_the_conditions(where, holds):
     assert len(found) > 20
 
 
+def test_a_dimension_follows_another_that_must_be_a_multiple():
+    space = space_of("x: f32[H, W] -> x", "W % 96 == 0, H == W")
+    assert (space.least, space.nearest({"H": 100, "W": 1}, "H")["W"]) == ({"H": 96, "W": 96}, 192)
+
+
 def test_distinct_indices_get_room():
     space = space_of(GATHER, "0 <= ids < V, distinct(ids)")
     assert space.nearest({"V": 2, "T": 1000}, "T") == {"V": 1000, "T": 1000}

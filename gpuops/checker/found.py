@@ -1,0 +1,35 @@
+"""A finding while the search is under way, with what the search needs to know of it."""
+
+from typing import NamedTuple
+
+from gpuops.checker import symptoms as kinds
+from gpuops.checker.huge_sizes import Probe
+from gpuops.checker.scenario import Scenario, Symptom
+
+_PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
+_EXPLAINED_BY = {
+    **dict.fromkeys(("extremes", *kinds.OF_ROUNDING), _PLAINLY_WRONG),
+    "accuracy": ("wrong-value",),
+    "unwritten": ("uninitialised",),
+}
+
+
+class Found(NamedTuple):
+    kind: str
+    message: str
+    is_warning: bool = True
+    case: Scenario | Probe | None = None
+    symptom: Symptom | None = None
+    is_fault: bool = False  # the launch itself was illegal
+    is_assumption: bool = False
+    has_contract: bool = False  # the search went on where it does not show
+
+    @property
+    def is_fatal(self) -> bool:
+        return self.is_fault and not self.is_warning
+
+
+def distinct(findings: list[Found]) -> list[Found]:
+    """Less those that another finding most likely explains."""
+    seen = {found.kind for found in findings if not found.has_contract}
+    return [found for found in findings if seen.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))]
