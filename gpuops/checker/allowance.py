@@ -8,7 +8,7 @@ import numpy as np
 from gpuops.checker.conditioning import accumulation_bounds, sum_length
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Reference, is_selected
-from gpuops.checker.rounding import Roundings
+from gpuops.checker.rounding import Perturbations
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.values import MIXED
 from gpuops.harness.compare import past_tolerance
@@ -53,9 +53,9 @@ class Allowance:
         return finite is not None and bool(is_selected(finite, self.scenario.inputs).all())
 
     @cached_property
-    def roundings(self) -> Roundings:
+    def roundings(self) -> Perturbations:
         inputs = self.scenario.inputs
-        return Roundings(self.reference, inputs, self.position, self.exact, self._doubtful)
+        return Perturbations(self.reference, inputs, self.position, self.exact, self._doubtful)
 
     @cached_property
     def sums(self) -> tuple[int, bool]:
@@ -120,7 +120,8 @@ class Allowance:
         top = float(float_info(compute_dtype(self.actual.dtype)).max)
         sizes = np.maximum(self.roundings.without_signs, np.abs(self.exact))
         # Right formulas differ on whether an infinite weight gives an infinity or a NaN.
-        is_weight = self.scenario.values.turn > 0
+        has_nan = np.isnan(widen(self.actual)) | np.isnan(self.exact)
+        is_weight = has_nan & (self.scenario.values.turn > 0)
         return np.asarray(is_lost & np.where(np.isfinite(self.exact), sizes > top, is_weight))
 
     def _is_right_in_long_double(self) -> Array:

@@ -53,9 +53,10 @@ def describe_grid_limit(subject: Subject, point: Point, symptom: Symptom) -> str
 
 def describe_index_limit(subject: Subject, size: int) -> str:
     """Of a kernel that goes wrong with a tensor of that size."""
-    edge = max(edge for edge in INDEX_EDGES if edge <= size)
-    declaration = subject.options.spell("max_elements", edge - 1, quoted=False)
-    return _line(f"It assumes fewer than 2^{edge.bit_length() - 1} elements", declaration)
+    declaration = subject.options.spell("max_elements", INDEX_EDGES[0] - 1, quoted=False)
+    if size < INDEX_EDGES[1]:
+        return _line("It assumes fewer than 2^31 elements", declaration)
+    return _line("It assumes 32-bit indices, and goes wrong by 2^32 elements", declaration)
 
 
 def _may_be_zero(subject: Subject, name: str) -> bool:

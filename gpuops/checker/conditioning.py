@@ -11,7 +11,7 @@ from gpuops.checker.reference import Reference
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
 
-Pattern = Callable[[Array, int], Array]  # takes an input and its position
+Direction = Callable[[Array, int], Array]  # takes an input and its position
 
 
 def _away_from_the_mean(x: Array, _: int) -> Array:
@@ -30,14 +30,14 @@ def _signs(draw: int, position: int, count: int) -> Array:
 
 _USUAL_SIZE = 1 << 15  # smaller inputs share one draw of signs
 # The directions in which an input moves. The first three are the worst for most sums.
-PATTERNS: list[Pattern] = [
+PATTERNS: list[Direction] = [
     lambda x, _: np.ones(x.shape),
     lambda x, _: np.nan_to_num(np.sign(x)),
     _away_from_the_mean,
     *(partial(_at_random, draw) for draw in range(6)),
 ]
 # With many dimensions, a check meets more results for which six draws all fall short.
-_MORE_PATTERNS: list[Pattern] = [partial(_at_random, draw) for draw in range(6, 24)]
+_MORE_PATTERNS: list[Direction] = [partial(_at_random, draw) for draw in range(6, 24)]
 
 
 def sum_length(inputs: Sequence[Array], exact: Array) -> int:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuops.checker.cost import MAX_INSTRUCTIONS
 from gpuops.checker.scenario import Scenario, admit
 from gpuops.checker.signature_scenarios import SignatureScenarios
@@ -14,7 +16,7 @@ from gpuops.checker.sweep import Sweep
 from gpuops.errors import UsageError
 from gpuops.harness.formatting import show_digits
 from gpuops.harness.shapes import Point
-from gpuops.numerics.dtypes import Array, is_float
+from gpuops.numerics.dtypes import Array, is_float, widen
 
 _ANCHORS = (2, 8, 32, 64, 128, 256, 1024)
 _LENGTHS = (*range(1, 10), 12, 16, 17, 24, 32, 33, 48, 64, 96, 128, 129, 192, 256)
@@ -45,7 +47,7 @@ class ContractFinder:
     def find(self, smallest: Scenario) -> list[Clause]:
         """Conditions that this case breaks, and under which every case that was tried passed."""
         try:
-            return self._of_scalars(smallest) or self._of_dimensions(smallest.point)
+            return self._of_dimensions(smallest.point) or self._of_scalars(smallest)
         except _TooCostly:
             return []
 
@@ -64,8 +66,16 @@ class ContractFinder:
                 verdicts[_number(x)] = all(map(self._passes, cases))
             verdicts[failing := _number(own)] = False
             if clause := _best(_scalar_clauses(options.names[position], failing), verdicts):
-                return [clause]
+                is_zero = clause.holds(0) and not any(map(clause.holds, (-1, 1, 0.5)))
+                zeroed = modest.with_input(position, np.zeros_like(own))
+                return [] if is_zero and self._does_nothing(zeroed) else [clause]
         return []
+
+    def _does_nothing(self, scenario: Scenario) -> bool:
+        """A factor of 0 hides any bug, and is nobody's contract."""
+        given = list(map(widen, scenario.inputs))
+        results = self._subject.reference.attempt(scenario.inputs) or ()
+        return any(not y.any() or any(np.array_equal(y, x) for x in given) for y in results)
 
     def _of_dimensions(self, failing: Point) -> list[Clause]:
         if self._is_right_at(failing):  # so its values are the cause

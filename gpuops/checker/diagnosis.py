@@ -23,6 +23,7 @@ _PAST_A_CAP = "The grid stops growing just short of this size: give the kernel a
 _WITH_A_SIGNATURE = {
     "input-changed": "If that is its result, name the input among the signature's outputs.",
     "exception": "",
+    "overflow": "Look for an overflow, inf - inf or 0 / 0. Inputs that cannot occur go in where.",
 }
 
 

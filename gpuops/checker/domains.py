@@ -19,7 +19,7 @@ _SPARES = (64, 1 << 14)  # the second try is for a condition that few values mee
 
 
 @dataclass(frozen=True)
-class Domain:
+class AllowedValues:
     name: str
     dtype: DType
     given: InputDomain

@@ -32,4 +32,11 @@ class Found(NamedTuple):
 def distinct(findings: list[Found]) -> list[Found]:
     """Less those that another finding most likely explains."""
     seen = {found.kind for found in findings if not found.has_contract}
-    return [found for found in findings if seen.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))]
+    failed = {found.kind for found in findings if not found.is_warning}
+    failed |= {"nan"} if "ignored-input" in failed else set()
+    return [
+        found
+        for found in findings
+        if seen.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))
+        and not (found.is_assumption and found.kind in failed)
+    ]

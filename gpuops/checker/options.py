@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuops.checker.domains import Domain, InputDomain
+from gpuops.checker.domains import AllowedValues, InputDomain
 from gpuops.errors import UsageError
 from gpuops.harness.run import output_names
 from gpuops.harness.shapes import Point, Shapes, ShapeSpace, element_count
@@ -91,16 +91,16 @@ class CheckOptions:
         by_flag = bool(self.ftz) and compute_dtype(dtype) == np.float32 and dtype != np.float16
         return is_float(dtype) and (by_flag or "subnormals" in self.waived)
 
-    def domain(self, position: int, known: Known) -> Domain:
+    def domain(self, position: int, known: Known) -> AllowedValues:
         """`known` has the dimensions, and the scalars before this input."""
         dtype, name, given = self.dtypes[position], self.names[position], self.domains[position]
         waived = self.waived | ({"subnormals"} if self.flushes(dtype) else set())
         if not self.sized:
-            return Domain(name, dtype, given, waived)
+            return AllowedValues(name, dtype, given, waived)
         if name in self.sized.names:
-            return Domain(name, dtype, (known[name], known[name]), frozenset())
+            return AllowedValues(name, dtype, (known[name], known[name]), frozenset())
         rule = self.sized.conditions.of_values.get(name)
-        return Domain(name, dtype, given, waived, position in self.scalars, rule, known)
+        return AllowedValues(name, dtype, given, waived, position in self.scalars, rule, known)
 
     def narrowed(self, *conditions: str) -> "CheckOptions":
         assert self.sized

@@ -1,6 +1,7 @@
 """The caller's reference, and what can be learnt about it by calling it."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -90,7 +91,10 @@ class Reference:
 
         self.elements_seen += sum(x.size for x in inputs)
         try:
-            results = call_wide(unmasked, inputs, wide)
+            with warnings.catch_warnings():  # such as NumPy's, of a mean of nothing
+                if self._options.sized:
+                    warnings.simplefilter("ignore", RuntimeWarning)
+                results = call_wide(unmasked, inputs, wide)
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:

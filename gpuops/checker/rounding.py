@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from gpuops.checker.conditioning import PATTERNS, Pattern, as_floats, row_sizes
+from gpuops.checker.conditioning import PATTERNS, Direction, as_floats, row_sizes
 from gpuops.checker.reference import Reference
 from gpuops.numerics.dtypes import Array, DType, float_info, is_float, widen
 
@@ -15,7 +15,7 @@ _MAX_SHARE = 1 / 8  # past this, no digit is left to check
 _WORTH_GATHERING = 1 << 12  # elements
 
 
-class Roundings:
+class Perturbations:
     """Of one output, for one set of inputs. Each method calls the reference several times.
 
     Results are right only where `wanted`, which spares an elementwise reference the rest.
@@ -141,7 +141,7 @@ class Roundings:
             changes.append(2 * _finite(far - near))
         return np.asarray(np.maximum(*changes))
 
-    def _nearby(self, share: float, patterns: list[Pattern]) -> Iterator[Array]:
+    def _nearby(self, share: float, patterns: list[Direction]) -> Iterator[Array]:
         for pattern in patterns:
             pairs = ((position, self._wide[position]) for position in self._movable)
             yield self._with({i: x + np.abs(x) * pattern(x, i) * share for i, x in pairs})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.checker.domains import Domain
+from gpuops.checker.domains import AllowedValues
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
@@ -88,7 +88,7 @@ def draw(
     return Scenario(tuple(inputs), kind, point=point)
 
 
-def domains_of(options: CheckOptions, point: Point, inputs: list[Array]) -> Iterator[Domain]:
+def domains_of(options: CheckOptions, point: Point, inputs: list[Array]) -> Iterator[AllowedValues]:
     """One may depend on the scalars before it, so `inputs` must hold those by then."""
     known: dict[str, object] = dict(point)
     for position, name in enumerate(options.names):

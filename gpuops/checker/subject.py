@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpuops.checker.calling import call_launcher, returned_outputs, returns_its_outputs
 from gpuops.checker.judging import Judge
-from gpuops.checker.kernel_traits import KernelTraits
+from gpuops.checker.launched_kernels import LaunchedKernels
 from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Answer, Reference
@@ -47,7 +47,9 @@ class Subject:
     assemble: bool = True  # for the CPU device's own target
     compares_values: bool = True  # there is no need once they are known to be wrong
     printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
-    kernels: KernelTraits = field(default_factory=KernelTraits)  # that a signature's launcher ran
+    kernels: LaunchedKernels = field(
+        default_factory=LaunchedKernels
+    )  # that a signature's launcher ran
     _guards: Generator = field(default_factory=lambda: generator(0, "guards"))
 
     @property

@@ -14,6 +14,7 @@ from gpuops.numerics.distributions import generator
 _SHORT = 130
 _SMALL = (2, 3, 5, 4, 7, 6)
 _PAST_THE_EDGES = (1027, 4103, LONG)  # which every dimension should reach
+_WORTH_MORE = {257: 1.5, 1027: 1.5, 4103: 2.5}  # how far past its reach a dimension goes for these
 _MAX_THRESHOLDS = 8
 _TOGETHER = (
     *((n,) for n in (2, 4, 8, 16, 32, 33, 64, 128)),
@@ -60,7 +61,7 @@ class Sweep:
             # The lengths between the edges are many, so each must be cheap.
             lengths = [n for n in usual + own if n <= most / 32 or n <= min(most / 4, 513)]
             lengths += [n for n in (*_PAST_THE_EDGES, *longest) if n <= most]
-            lengths += [n for n in (257, 1027) if n <= 1.5 * most]
+            lengths += [n for n, spare in _WORTH_MORE.items() if n <= spare * most]
             points = [
                 point for point in self.along(name, sorted(set(lengths))) if self._fits(point)
             ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpuops.checker.domains import Domain
+from gpuops.checker.domains import AllowedValues
 from gpuops.harness.data import Data, all_values, from_tables
 from gpuops.numerics.distributions import specials, with_neighbours
 from gpuops.numerics.dtypes import Array, DType, convert, is_float
@@ -14,7 +14,7 @@ _MAX_COMBINATIONS = 1 << 16
 HALVES = "small whole numbers and halves"
 
 
-def tables(domains: Sequence[Domain]) -> Iterator[Data]:
+def tables(domains: Sequence[AllowedValues]) -> Iterator[Data]:
     if any(domain.is_own for domain in domains):
         return
 
@@ -38,7 +38,7 @@ def _halves(dtype: DType) -> Array:
     return np.unique(with_neighbours([*range(-9, 10, 2), 16, 32, 64], dtype))
 
 
-def _edges(domain: Domain) -> Array:
+def _edges(domain: AllowedValues) -> Array:
     dtype, ends = domain.dtype, [end for end in domain.range or () if math.isfinite(end)]
     # Where float32 and the integers run out of digits, and exp out of range.
     ends += [2.0**23, 2.0**24, 2.0**31, 2.0**32, 88.7, -88.7] if dtype.itemsize > 2 else []

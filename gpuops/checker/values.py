@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.checker.domains import Domain
+from gpuops.checker.domains import AllowedValues
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.symptoms import IGNORED, LOST_DIGITS, MASKED
 from gpuops.core.spec import Shape
@@ -42,7 +42,12 @@ class ValueKind(NamedTuple):
     along: str | None = None  # the dimension that its pattern runs along, if not the last axis
 
     def draw(
-        self, options: CheckOptions, position: int, domain: Domain, shape: Shape, rng: Generator
+        self,
+        options: CheckOptions,
+        position: int,
+        domain: AllowedValues,
+        shape: Shape,
+        rng: Generator,
     ) -> Array | None:
         dtype, floats = domain.dtype, options.float_tensors
         if domain.is_own or position in options.scalars:
@@ -60,7 +65,7 @@ class ValueKind(NamedTuple):
             return convert(np.ascontiguousarray(np.moveaxis(rows, -1, along[-1])), dtype)
         return convert(draw(rng, shape, dtype), dtype)
 
-    def applies(self, options: CheckOptions, position: int, domain: Domain) -> bool:
+    def applies(self, options: CheckOptions, position: int, domain: AllowedValues) -> bool:
         return self.draw(options, position, domain, (1,), generator(0)) is not None
 
     def turns(self, options: CheckOptions) -> list["ValueKind"]:

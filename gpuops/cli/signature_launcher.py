@@ -15,7 +15,7 @@ from gpuops.harness.shapes import Point
 from gpuops.numerics.dtypes import DType, as_scalar, convert, is_float, widen
 from gpuops.signatures.conditions import parse_conditions
 from gpuops.signatures.formulas import Formula, expressions
-from gpuops.signatures.syntax import Operand, parse_signature
+from gpuops.signatures.syntax import SignatureEntry, parse_signature
 
 
 class LaunchFlags(NamedTuple):
@@ -101,7 +101,9 @@ class SignatureLauncher(NamedLauncher):
             formula.require_names(self._known, flag)
         return formulas
 
-    def _source(self, parameter: KernelParameter, operands: Mapping[str, Operand]) -> str | Formula:
+    def _source(
+        self, parameter: KernelParameter, operands: Mapping[str, SignatureEntry]
+    ) -> str | Formula:
         """An operand's name, or a formula."""
         name, is_number = parameter.name, not parameter.is_pointer
         if is_number and parameter.dtype is None:
@@ -122,7 +124,7 @@ class SignatureLauncher(NamedLauncher):
             f"or give {remedy}. {describe_start(self.kernel)}"
         )
 
-    def _check_operand(self, operand: Operand) -> None:
+    def _check_operand(self, operand: SignatureEntry) -> None:
         if operand.extents is None:
             return
         if (parameter := self._parameters.get(operand.name)) is None:

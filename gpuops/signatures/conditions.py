@@ -11,7 +11,7 @@ import numpy as np
 from gpuops.errors import UsageError, brief
 from gpuops.numerics.dtypes import Array, convert, float_info, integer_range, is_float, widen
 from gpuops.signatures.formulas import Condition, Formula, Known, comparisons, expressions, unmarked
-from gpuops.signatures.syntax import Operand, Signature
+from gpuops.signatures.syntax import Signature, SignatureEntry
 
 MAX_DIMENSIONS = 16
 _MIRRORED: dict[type, type] = {
@@ -23,7 +23,7 @@ _MIRRORED: dict[type, type] = {
 }
 
 
-class Bound(NamedTuple):
+class RangeEnd(NamedTuple):
     formula: Formula
     is_open: bool
 
@@ -32,10 +32,10 @@ class Bound(NamedTuple):
 class ValueRule:
     """Its formulas name dimensions, and scalars that come earlier in the signature."""
 
-    operand: Operand
+    operand: SignatureEntry
     conditions: list[Condition] = field(default_factory=list)
-    lows: list[Bound] = field(default_factory=list)
-    highs: list[Bound] = field(default_factory=list)
+    lows: list[RangeEnd] = field(default_factory=list)
+    highs: list[RangeEnd] = field(default_factory=list)
     choices: list[Formula] = field(default_factory=list)
     is_distinct: bool = False
     is_sorted: bool = False
@@ -51,7 +51,7 @@ class ValueRule:
         highs = [self._inside(bound, known, -1) for bound in self.highs]
         return max(lows, default=-math.inf), min(highs, default=math.inf)
 
-    def _inside(self, bound: Bound, known: Known, inward: int) -> float:
+    def _inside(self, bound: RangeEnd, known: Known, inward: int) -> float:
         end: float = bound.formula(known)
         if is_float(self.operand.dtype):
             return float(self._rounded(end))
@@ -98,7 +98,7 @@ class ValueRule:
             case (ast.In, ast.Tuple(options) | ast.List(options) | ast.Set(options)):
                 self.choices = list(map(Formula, options))
             case (kind, other) if kind in _MIRRORED:
-                bound = Bound(Formula(other), kind in (ast.Lt, ast.Gt))
+                bound = RangeEnd(Formula(other), kind in (ast.Lt, ast.Gt))
                 self.lows += [bound] * (kind in (ast.Gt, ast.GtE, ast.Eq))
                 self.highs += [bound] * (kind in (ast.Lt, ast.LtE, ast.Eq))
 
@@ -167,7 +167,7 @@ def _bound_up(signature: Signature, conditions: list[Condition], known: set[str]
                 yield name
 
 
-def _check_rule(condition: Condition, operands: list[Operand]) -> None:
+def _check_rule(condition: Condition, operands: list[SignatureEntry]) -> None:
     *earlier, last = operands
     for other in (other for other in earlier if other.extents is not None):
         if last.extents is None:

@@ -16,7 +16,7 @@ from gpuops.harness.shapes import Point, Shapes, ShapeSpace
 from gpuops.numerics.dtypes import Array, integer_range
 from gpuops.signatures.conditions import Conditions
 from gpuops.signatures.formulas import Formula, Known
-from gpuops.signatures.syntax import Operand, Signature
+from gpuops.signatures.syntax import Signature, SignatureEntry
 
 _WINDOW = 1100  # candidates on either side of a target: past any tile that a condition hides
 _MAX_TRIES = 300  # of one search
@@ -209,9 +209,9 @@ class SignatureSpace(ShapeSpace):
         for operand in self.signature.inputs:
             if operand.name in self.names:
                 yield Constraint(frozenset([operand.name]), partial(_fits_its_dtype, operand))
-            elif self._max_elements < math.inf:
-                fits = partial(_has_at_most, operand, self._max_elements)
-                yield Constraint(frozenset(operand.dimensions), fits)
+        for tensor in self.signature.tensors if self._max_elements < math.inf else ():
+            fits = partial(_has_at_most, tensor, self._max_elements)
+            yield Constraint(frozenset(tensor.dimensions), fits)
         for rule in self.conditions.of_values.values():
             if rule.names <= set(self.names):
                 yield Constraint(
@@ -264,9 +264,9 @@ def _reaches(axis: Formula, least: int, known: Known) -> Any:
     return axis(known) >= least
 
 
-def _fits_its_dtype(scalar: Operand, known: Known) -> Any:
+def _fits_its_dtype(scalar: SignatureEntry, known: Known) -> Any:
     return known[scalar.name] <= min(integer_range(scalar.dtype)[1], 1 << 62)
 
 
-def _has_at_most(tensor: Operand, most: float, known: Known) -> Any:
+def _has_at_most(tensor: SignatureEntry, most: float, known: Known) -> Any:
     return math.prod(1.0 * extent for extent in tensor.shape(known)) <= most

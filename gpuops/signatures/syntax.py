@@ -20,7 +20,7 @@ _EXAMPLE = "such as 'x: f32[R, C], eps: f32 -> y: f32[R, C]'"
 DTypeOf = Callable[[str, bool], DType]
 
 
-class Operand(NamedTuple):
+class SignatureEntry(NamedTuple):
     name: str
     dtype: DType
     extents: tuple[Formula, ...] | None  # None for a scalar
@@ -38,11 +38,11 @@ class Operand(NamedTuple):
 
 
 class Signature(NamedTuple):
-    inputs: tuple[Operand, ...]
-    outputs: tuple[Operand, ...]  # one that is updated in place is the input itself
+    inputs: tuple[SignatureEntry, ...]
+    outputs: tuple[SignatureEntry, ...]  # one that is updated in place is the input itself
 
     @property
-    def tensors(self) -> list[Operand]:
+    def tensors(self) -> list[SignatureEntry]:
         both = dict.fromkeys(self.inputs + self.outputs)
         return [operand for operand in both if operand.extents is not None]
 
@@ -67,7 +67,9 @@ def parse_signature(text: object, dtype_of: DTypeOf | None = None) -> Signature:
     return signature
 
 
-def _output(text: str, unnamed: str, inputs: tuple[Operand, ...], known: DTypeOf | None) -> Operand:
+def _output(
+    text: str, unnamed: str, inputs: tuple[SignatureEntry, ...], known: DTypeOf | None
+) -> SignatureEntry:
     by_name = {operand.name: operand for operand in inputs}
     if text.isidentifier() and text not in by_name:
         example = f"{text}[()]" if text in _DTYPES else f"{text}{': f32' * (not known)}[N]"
@@ -80,7 +82,7 @@ def _output(text: str, unnamed: str, inputs: tuple[Operand, ...], known: DTypeOf
     return own or output
 
 
-def _operand(text: str, unnamed: str, dtype_of: DTypeOf | None) -> Operand:
+def _operand(text: str, unnamed: str, dtype_of: DTypeOf | None) -> SignatureEntry:
     name: str | None = None
     match parse(text, "the signature"):
         case ast.AnnAssign(ast.Name(marked), kind, None):
@@ -99,12 +101,12 @@ def _operand(text: str, unnamed: str, dtype_of: DTypeOf | None) -> Operand:
         raise UsageError(f"cannot read {brief(text)} in the signature, which is {_EXAMPLE}")
     word = unmarked(kind.id)
     if word in _DTYPES:
-        return Operand(name or unnamed, _DTYPES[word], extents)
+        return SignatureEntry(name or unnamed, _DTYPES[word], extents)
     if name:
         raise UsageError(f"unsupported dtype {word!r} for {name}; {suggestion(word, _DTYPES)}")
     if not dtype_of:
         raise UsageError(f"{brief(text)} needs a dtype, as in {word}: f32{text[len(word) :]}")
-    return Operand(word, dtype_of(word, extents is not None), extents)
+    return SignatureEntry(word, dtype_of(word, extents is not None), extents)
 
 
 def _check_names(signature: Signature) -> None:

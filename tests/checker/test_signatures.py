@@ -65,8 +65,9 @@ def test_each_dimension_grows_long_while_the_other_stays_small():
     right = summing("c")
     assert check(launch, row_sum, signature=ROWS).ok
     for axis in (0, 1):
+        assert any(not shape[axis] for shape in seen)
         lengths = {shape[axis] for shape in seen if shape[1 - axis] <= 7}
-        assert {0, 1, 2, 3, 7, 31, 32, 33, 255, 256, 257, 1025, 4103, 65_543} <= lengths
+        assert {1, 2, 3, 7, 31, 32, 33, 255, 256, 257, 1025, 4103, 65_543} <= lengths
     assert max(rows * columns for rows, columns in seen) > 1 << 32
 
 
@@ -93,10 +94,33 @@ def test_a_size_that_the_kernel_itself_names_is_tried():
 
 
 def test_a_failure_names_a_scalars_condition():
-    launch = flat("y[i] = x[i];", "const float* x, float beta, float* y")
+    launch = flat("y[i] = 2 * x[i];", "const float* x, float beta, float* y")
     signature = "x: f32[N], beta: f32 -> y: f32[N]"
-    report = check(launch, lambda x, beta: x + beta, signature=signature, where=SHORT)
+    report = check(launch, lambda x, beta: 2 * x + beta, signature=signature, where=SHORT)
     assert "It fails only when beta is not 0" in report.failures[0].message
+
+
+@pytest.mark.parametrize(("body", "words"), [("if (i < n / 4 * 4) ", "N % 4 == 0"), ("x++; ", "")])
+def test_a_factor_of_zero_is_not_offered_as_a_contract(body, words):
+    launch = flat(f"{body}y[i] += a * x[i];", "const float* x, float* y, float a")
+    signature = "x: f32[N], y: f32[N], a: f32 -> y"
+    report = check(launch, lambda x, y, a: y + a * x, signature=signature, where=SHORT)
+    assert not report.ok
+    assert words in str(report)
+    assert "a == 0" not in str(report)
+
+
+def test_max_elements_bounds_a_signatures_outputs_too():
+    each = kernel(
+        "const float* a, float* c, int n", "c[blockIdx.x * n + blockIdx.y] = a[blockIdx.x];"
+    )
+
+    def launch(a, c):
+        assert c.size <= 10_000
+        each(c.shape, (1,), (a, c, np.int32(len(a))))
+
+    form = {"signature": "a: f32[N] -> c: f32[N, N]", "where": "N > 0", "max_elements": 10_000}
+    assert kinds(check(launch, lambda a: np.tile(a[:, None], len(a)), **form)) == []
 
 
 def test_scalars_vary_and_come_as_numpy_scalars_and_python_numbers():

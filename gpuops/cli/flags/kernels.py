@@ -31,16 +31,18 @@ SignatureFlag = Annotated[
     str | None,
     typer.Option(metavar="TEXT", help='In its parameters\' names: "a[M, K], b[K, N] -> c[M, N]".'),
 ]
-Where = Annotated[
+WhereFlag = Annotated[
     list[str] | None,
     typer.Option(metavar="TEXT", help='Conditions, such as "K % 4 == 0, 0 <= ids < V".'),
 ]
-Grid = Annotated[
+GridFlag = Annotated[
     str | None, typer.Option(metavar="X,Y,Z", help='Formulas, such as "cdiv(N, 16), cdiv(M, 16)".')
 ]
-Block = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Formulas. Default: --threads.")]
-Shared = Annotated[str | None, typer.Option(metavar="BYTES", help="Of dynamic shared memory.")]
-Arguments = Annotated[
+BlockFlag = Annotated[
+    str | None, typer.Option(metavar="X,Y,Z", help="Formulas. Default: --threads.")
+]
+SharedFlag = Annotated[str | None, typer.Option(metavar="BYTES", help="Of dynamic shared memory.")]
+ArgumentsFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME=FORMULA", help="Another parameter, as in lda=K.")
 ]
 PrecisionFlag = Annotated[
@@ -55,11 +57,11 @@ def check(
     ],
     kernel: KernelFlag = None,
     signature: SignatureFlag = None,
-    where: Where = None,
-    grid: Grid = None,
-    block: Block = None,
-    shared: Shared = None,
-    arg: Arguments = None,
+    where: WhereFlag = None,
+    grid: GridFlag = None,
+    block: BlockFlag = None,
+    shared: SharedFlag = None,
+    arg: ArgumentsFlag = None,
     strict: Annotated[
         bool | None, typer.Option("--strict", help="What a kernel merely assumes fails it.")
     ] = None,
@@ -169,11 +171,11 @@ def bench(
     ] = None,
     kernel: KernelFlag = None,
     signature: SignatureFlag = None,
-    where: Where = None,
-    grid: Grid = None,
-    block: Block = None,
-    shared: Shared = None,
-    arg: Arguments = None,
+    where: WhereFlag = None,
+    grid: GridFlag = None,
+    block: BlockFlag = None,
+    shared: SharedFlag = None,
+    arg: ArgumentsFlag = None,
     precision: PrecisionFlag = None,
     define: Macros = None,
     option: CompilerOptions = None,

@@ -15,7 +15,7 @@ _STEPS = ("add", "mad", "mul")  # a loop's stride, or a tile's size
 _THREAD_INSTRUCTIONS = 60  # outside its loops
 
 
-class KernelTraits:
+class LaunchedKernels:
     def __init__(self) -> None:
         self._seen: set[tuple[int, str]] = set()
         self._programs: list[object] = []  # whose ids must stay their own
