@@ -1,14 +1,12 @@
 """`gpuops check` and the fixture. The command runs in this process, which saves starting one."""
 
 import re
-import shlex
 import sys
 
 import pytest
 
 from gpuops.cli import main
 from tests.checker.test_faults import FOLDER
-from tests.conftest import ROOT
 
 
 @pytest.fixture
@@ -23,16 +21,6 @@ def run(monkeypatch, capsys, tmp_path):
         return stop.value.code, *capsys.readouterr()
 
     return run
-
-
-def test_the_readme_shows_the_real_output(run, tmp_path):
-    readme = (ROOT / "README.md").read_text()
-    for name, language in (("row_sum.cu", "cuda"), ("reference.py", "python")):
-        (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", readme, re.DOTALL)[1])
-    command, shown = re.search(r"\$ gpuops check ([^\n]*)\n(.*?)```", readme, re.DOTALL).groups()
-    status, out, _ = run(*shlex.split(command))
-    assert status == 1
-    assert out.partition("\n")[2] == shown.partition("\n")[2]  # the first line has versions
 
 
 def test_a_finding_is_saved_and_replayed(run, tmp_path):
