@@ -28,8 +28,9 @@ def describe_assumption(subject: Subject, scenario: Scenario, symptom: Symptom, 
         return _line(
             f"It assumes that {who} aligned as a new tensor is", options.spell("layouts", "aligned")
         )
+    if kind == EMPTY and not options.sized:
+        return "It assumes no empty tensor. Return before launching when there is nothing to do."
     if kind == EMPTY:
-        assert options.sized
         may_be_zero = [name for name in scenario.point if _may_be_zero(subject, name)]
         return _line(
             "It assumes no empty tensor", options.spell_where(*(f"{n} > 0" for n in may_be_zero))

@@ -1,7 +1,7 @@
 """How long a dimension can be before one case costs too much.
 
 A signature does not tell that attention is quadratic, so the cost is counted at a few lengths and
-extrapolated. Counts, unlike times, give every machine the same cases.
+extrapolated. Counts, unlike times, give a slower machine the same cases.
 """
 
 import math
@@ -42,12 +42,13 @@ def reach(subject: Subject, name: str, scenarios: Iterable[Scenario]) -> float:
 
 
 def _where_it_is_one(shorter: int, longer: int, before: float, last: float) -> float:
-    """Costs grow as a power of the length. Within one tile they may not have begun to."""
-    if not (last and before):
-        return math.inf
-    power = math.log(last / before) / math.log(longer / shorter)
-    power = max(power, 1 if longer <= 1024 else 0.25)
-    return float(longer * last ** (-1 / power))
+    """Costs grow as a power of the length, once that is past a tile or a fixed grid."""
+    if last > 1.5 * before > 0:
+        power = max(math.log(last / before) / math.log(longer / shorter), 1)
+        return float(longer * last ** (-1 / power))
+    if last and longer <= 1024:
+        return 16 * longer  # far enough for the next length to be counted
+    return longer + (longer - shorter) / (last - before) if last > before else math.inf
 
 
 def _cost(subject: Subject, scenario: Scenario, length: int) -> Cost:

@@ -38,9 +38,7 @@ def trait_of(options: CheckOptions, scenario: Scenario) -> str | None:
     if scenario.in_place is not None:
         return "in-place"
     if scenario.layout == "contiguous":
-        return (
-            EMPTY if options.sized and not options.strict and scenario.is_empty(options) else None
-        )
+        return EMPTY if not options.strict and scenario.is_empty(options) else None
     return "misaligned" if scenario.layout in OFFSETS else "strides"
 
 

@@ -45,7 +45,8 @@ def is_past_a_grids_limit(fault: KernelFault | None) -> bool:
 def grid_limit(subject: Subject, point: Point) -> str | None:
     """The condition under which the launch that was refused at that point fits its grid."""
     space = subject.options.sized
-    assert space
+    if not space:
+        return None
     for name in sorted(point, key=point.__getitem__, reverse=True):
         low, high = space.least[name], point[name]
         if dry_run(subject, {**point, name: low}) is None:

@@ -43,8 +43,7 @@ def probe_findings(
 
 
 def assumes_a_grid_limit(subject: Subject, symptom: Symptom) -> bool:
-    options = subject.options
-    return bool(options.sized) and not options.strict and is_past_a_grids_limit(symptom.fault)
+    return not subject.options.strict and is_past_a_grids_limit(symptom.fault)
 
 
 def grid_limit_findings(

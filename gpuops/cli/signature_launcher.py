@@ -14,7 +14,7 @@ from gpuops.errors import UsageError, brief, suggestion
 from gpuops.harness.shapes import Point
 from gpuops.numerics.dtypes import DType, as_scalar, convert, is_float, widen
 from gpuops.signatures.conditions import parse_conditions
-from gpuops.signatures.formulas import Formula, expressions
+from gpuops.signatures.formulas import Expression, expressions
 from gpuops.signatures.syntax import SignatureEntry, parse_signature
 
 
@@ -80,7 +80,7 @@ class SignatureLauncher(NamedLauncher):
         choices = suggestion(name, self._parameters)
         return UsageError(f"{self.kernel.name} has no parameter {name!r}; {choices}")
 
-    def _read_argument(self, text: str) -> tuple[str, Formula]:
+    def _read_argument(self, text: str) -> tuple[str, Expression]:
         name, equals, formula = (part.strip() for part in text.partition("="))
         if not (equals and formula):
             raise UsageError(f"--arg is NAME=FORMULA, such as lda=K, not {brief(text)}")
@@ -92,8 +92,8 @@ class SignatureLauncher(NamedLauncher):
             raise UsageError(f"{name} is a pointer: put it in the signature, or give {name}=null")
         return name, found
 
-    def _read(self, flag: str, text: str, most: int, whole: bool = True) -> list[Formula]:
-        formulas = [Formula(node, whole) for node in expressions(text, flag)]
+    def _read(self, flag: str, text: str, most: int, whole: bool = True) -> list[Expression]:
+        formulas = [Expression(node, whole) for node in expressions(text, flag)]
         if not 1 <= len(formulas) <= most:
             count = "one formula" if most == 1 else f"1 to {most} formulas"
             raise UsageError(f"{flag} takes {count}, not {brief(text)}")
@@ -103,7 +103,7 @@ class SignatureLauncher(NamedLauncher):
 
     def _source(
         self, parameter: KernelParameter, operands: Mapping[str, SignatureEntry]
-    ) -> str | Formula:
+    ) -> str | Expression:
         """An operand's name, or a formula."""
         name, is_number = parameter.name, not parameter.is_pointer
         if is_number and parameter.dtype is None:
@@ -117,7 +117,7 @@ class SignatureLauncher(NamedLauncher):
             return name
         alike = [known for known in self._known if known.lower() == name.lower()]
         if is_number and (name in alike or len(alike) == 1):
-            return Formula(ast.Name(name if name in alike else alike[0]))
+            return Expression(ast.Name(name if name in alike else alike[0]))
         remedy = f"--arg {name}=" + ("FORMULA" if is_number else "null")
         raise UsageError(
             f"nothing gives {self.kernel.name} its parameter {name}: put it in the signature, "

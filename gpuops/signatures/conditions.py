@@ -10,7 +10,14 @@ import numpy as np
 
 from gpuops.errors import UsageError, brief
 from gpuops.numerics.dtypes import Array, convert, float_info, integer_range, is_float, widen
-from gpuops.signatures.formulas import Condition, Formula, Known, comparisons, expressions, unmarked
+from gpuops.signatures.formulas import (
+    Condition,
+    Expression,
+    Known,
+    comparisons,
+    expressions,
+    unmarked,
+)
 from gpuops.signatures.syntax import Signature, SignatureEntry
 
 MAX_DIMENSIONS = 16
@@ -24,7 +31,7 @@ _MIRRORED: dict[type, type] = {
 
 
 class RangeEnd(NamedTuple):
-    formula: Formula
+    formula: Expression
     is_open: bool
 
 
@@ -36,7 +43,7 @@ class ValueRule:
     conditions: list[Condition] = field(default_factory=list)
     lows: list[RangeEnd] = field(default_factory=list)
     highs: list[RangeEnd] = field(default_factory=list)
-    choices: list[Formula] = field(default_factory=list)
+    choices: list[Expression] = field(default_factory=list)
     is_distinct: bool = False
     is_sorted: bool = False
 
@@ -96,9 +103,9 @@ class ValueRule:
         self.conditions.append(condition)
         match _about(condition, self.operand.name):
             case (ast.In, ast.Tuple(options) | ast.List(options) | ast.Set(options)):
-                self.choices = list(map(Formula, options))
+                self.choices = list(map(Expression, options))
             case (kind, other) if kind in _MIRRORED:
-                bound = RangeEnd(Formula(other), kind in (ast.Lt, ast.Gt))
+                bound = RangeEnd(Expression(other), kind in (ast.Lt, ast.Gt))
                 self.lows += [bound] * (kind in (ast.Gt, ast.GtE, ast.Eq))
                 self.highs += [bound] * (kind in (ast.Lt, ast.LtE, ast.Eq))
 

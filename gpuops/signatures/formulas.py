@@ -41,7 +41,7 @@ _COMPARISONS = {
 }
 
 
-class Formula:
+class Expression:
     """Call it with the value of each of its `names`. One that is `whole` takes no fractions."""
 
     def __init__(self, node: ast.expr, whole: bool = False) -> None:
@@ -100,15 +100,15 @@ class Formula:
         return lambda known: function(*(part(known) for part in parts))
 
 
-class Condition(Formula):
+class Condition(Expression):
     """Comparisons of formulas, joined by `and` and `or`."""
 
     @cached_property
-    def sides(self) -> list[Formula]:
+    def sides(self) -> list[Expression]:
         """Of a plain comparison."""
         if not isinstance(node := self.node, ast.Compare) or type(node.ops[0]) not in _COMPARISONS:
             return []
-        return list(map(Formula, [node.left, *node.comparators]))
+        return list(map(Expression, [node.left, *node.comparators]))
 
     def _compile(self, node: ast.expr) -> _Evaluate:
         return self._test(node) if node is self.node else super()._compile(node)

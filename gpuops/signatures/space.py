@@ -15,7 +15,7 @@ from gpuops.errors import UsageError
 from gpuops.harness.shapes import Point, Shapes, ShapeSpace
 from gpuops.numerics.dtypes import Array, integer_range
 from gpuops.signatures.conditions import Conditions
-from gpuops.signatures.formulas import Formula, Known
+from gpuops.signatures.formulas import Expression, Known
 from gpuops.signatures.syntax import Signature, SignatureEntry
 
 _WINDOW = 1100  # candidates on either side of a target: past any tile that a condition hides
@@ -196,11 +196,11 @@ class SignatureSpace(ShapeSpace):
         return self._at_least(1)
 
     def _at_least(self, least: int) -> list[Constraint]:
-        bare = [Formula(ast.Name(name)) for name in self.names]
+        bare = [Expression(ast.Name(name)) for name in self.names]
         axes = {axis.text: axis for axis in [*self._axes(), *bare]}.values()
         return [Constraint(frozenset(a.names), partial(_reaches, a, least)) for a in axes]
 
-    def _axes(self) -> list[Formula]:
+    def _axes(self) -> list[Expression]:
         return [axis for tensor in self.signature.tensors for axis in tensor.extents or ()]
 
     def _all_constraints(self) -> Iterator[Constraint]:
@@ -249,18 +249,18 @@ def _first_with_room(rules: list[Constraint], known: Known, name: str, pool: Arr
     return list(longer[bisect_left(longer, True, key=has_room) :][:1])
 
 
-def _value(formula: Formula, known: Known) -> int:
+def _value(formula: Expression, known: Known) -> int:
     try:
         return int(formula(known))
     except ArithmeticError:
         return -1
 
 
-def _equals(axis: Formula, extent: int, known: Known) -> Any:
+def _equals(axis: Expression, extent: int, known: Known) -> Any:
     return axis(known) == extent
 
 
-def _reaches(axis: Formula, least: int, known: Known) -> Any:
+def _reaches(axis: Expression, least: int, known: Known) -> Any:
     return axis(known) >= least
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpuops.core.spec import MAX_RANK, Shape
 from gpuops.errors import UsageError, brief, suggestion
 from gpuops.numerics.dtypes import ALL_DTYPES, BFLOAT16, DType
-from gpuops.signatures.formulas import Formula, Known, parse, split, unmarked
+from gpuops.signatures.formulas import Expression, Known, parse, split, unmarked
 
 MAX_OPERANDS = 32
 SHORT_NAMES = {dtype: f"{dtype.kind}{8 * dtype.itemsize}" for dtype in ALL_DTYPES}
@@ -23,7 +23,7 @@ DTypeOf = Callable[[str, bool], DType]
 class SignatureEntry(NamedTuple):
     name: str
     dtype: DType
-    extents: tuple[Formula, ...] | None  # None for a scalar
+    extents: tuple[Expression, ...] | None  # None for a scalar
 
     @property
     def dimensions(self) -> list[str]:
@@ -94,7 +94,7 @@ def _operand(text: str, unnamed: str, dtype_of: DTypeOf | None) -> SignatureEntr
     extents = None
     if isinstance(kind, ast.Subscript):
         axes = kind.slice.elts if isinstance(kind.slice, ast.Tuple) else [kind.slice]
-        extents, kind = tuple(Formula(axis, whole=True) for axis in axes), kind.value
+        extents, kind = tuple(Expression(axis, whole=True) for axis in axes), kind.value
         if len(extents) > MAX_RANK:
             raise UsageError(f"{brief(text)} has more than {MAX_RANK} axes")
     if not isinstance(kind, ast.Name):

@@ -365,3 +365,22 @@ def test_a_distribution_is_asked_only_for_its_inputs_shape():
     own = gpuops.Distribution("own", lambda rng, shape, _: asked.add(shape) or rng.random(shape))
     assert check(summing("c"), row_sum, ["float32"], [[(5, 2)]], domain=[own]).ok
     assert asked == {(5, 2)}
+
+
+def test_without_a_signature_assumptions_only_warn_if_strict_is_false():
+    each = kernel("const float* x, float* y", "y[blockIdx.y] = fmaxf(x[blockIdx.y], 1);")
+    form = lambda x, y: each((1, len(x)), (1,), (x, y)), lambda x: np.maximum(x, 1)
+    assert sorted(kinds(check(*form, strict=False))) == ["empty?", "grid-limit?", "nan?"]
+    assert sorted(set(kinds(check(*form)))) == ["launch", "nan"]
+
+
+def test_a_large_fixed_grid_does_not_keep_a_dimension_short():
+    body = """const long long i = blockIdx.x * 1024ll + threadIdx.x;
+    if (i < n && i < 60000 + blockDim.x) y[i] = x[i];"""
+    each = kernel("const float* x, float* y, long long n", body)
+
+    def launch(x, y):
+        each((200,), (1024,), (x, y, np.int64(x.size)))
+
+    report = check(launch, np.positive, signature=FLAT, where="0 < N < 70000", layouts="aligned")
+    assert kinds(report) == ["unwritten"]
