@@ -13,7 +13,7 @@ from gpuops.checker.subject import Subject
 from gpuops.checker.symptoms import OF_VALUES
 from gpuops.harness.formatting import show_digits
 from gpuops.harness.vacuity import passes_zeros
-from gpuops.numerics.dtypes import BFLOAT16, Array, float_info, is_float, widen
+from gpuops.numerics.dtypes import BFLOAT16, Array, DType, float_info, is_float, widen
 from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.numerics.ulp import ulp_distance
@@ -77,8 +77,8 @@ class NeededTolerance(NamedTuple):
         return f"{worst} If that is accurate enough, {arguments} would pass."
 
 
-def precision_that_explains(subject: Subject, smallest: Scenario) -> str:
-    """Empty unless declaring one would pass that case."""
+def precision_that_explains(subject: Subject, smallest: Scenario) -> DType | None:
+    """The finest whose declaration would pass that case."""
     options = subject.options
     for dtype in (
         (np.dtype("f4"), np.dtype("f2"), BFLOAT16) if options.has_default_tolerance else ()
@@ -90,9 +90,13 @@ def precision_that_explains(subject: Subject, smallest: Scenario) -> str:
             subject.with_options(precision=dtype).observe(smallest).symptoms if is_coarser else None
         )
         if seen is not None and not any(symptom.kind in OF_VALUES for symptom in seen):
-            declaration = options.spell("precision", dtype.name)
-            return f"Rounding to {dtype} on the way would explain it: if so, give {declaration}."
-    return ""
+            return dtype
+    return None
+
+
+def describe_precision(options: CheckOptions, dtype: DType) -> str:
+    declaration = options.spell("precision", dtype.name)
+    return f"Rounding to {dtype} on the way would explain it: if so, give {declaration}."
 
 
 def describe_looseness(tolerance: Tolerance, options: CheckOptions, reference: Reference) -> str:

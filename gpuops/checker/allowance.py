@@ -17,7 +17,7 @@ from gpuops.numerics.reference import Expectation
 
 _NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larger result with it
 _SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
-_OFTEN, _MAX_LENGTH = 16, 1 << 20
+_OFTEN, _FEW, _MAX_LENGTH = 16, 512, 1 << 20
 
 
 @dataclass
@@ -76,18 +76,27 @@ class Allowance:
         if self.is_exact:
             self.expectation = self.tightest
         if self.is_exact or self.reference.is_elementwise or not options.has_default_tolerance:
-            wrong = wrong & ~self.within()
+            wrong = self._doubtful = np.array(wrong & ~self.within())
+            if wrong.any() and options.precision and not self.is_exact:
+                self._allow(self._of_precision, "the default")
+                wrong = wrong & ~self.within()
         else:
             wrong = wrong & self._past_accumulation_bound()
-        self._doubtful = np.array(wrong)
-        if wrong.any() and options.precision and not self.is_exact:
-            reason = f"the default, and what rounding to {options.precision} on the way can do"
-            widened = self._widened(self.roundings.in_precision(options.precision, *self.sums))
-            self.expectation = widened._replace(tolerance=replace(widened.tolerance, reason=reason))
-            wrong &= ~self.within()
         if wrong.any() and self.actual.dtype == np.float64:
             wrong &= ~self._is_right_in_long_double()
         return np.array(wrong)
+
+    @cached_property
+    def _of_precision(self) -> Array:
+        precision = self.options.precision
+        return self.roundings.in_precision(precision, *self.sums) if precision else np.zeros(())
+
+    def _allow(self, bound: Array, reason: str) -> None:
+        if precision := self.options.precision:
+            reason = f"the default, and what rounding to {precision} on the way can do"
+        tolerance = replace(self.expectation.tolerance, reason=reason)
+        bound = np.broadcast_to(bound, self.actual.shape)
+        self.expectation = self.expectation._replace(tolerance=tolerance, bound=bound)
 
     def within(self, further: Array | None = None) -> Array:
         expectation = self.expectation if further is None else self._widened(further)
@@ -100,16 +109,18 @@ class Allowance:
 
     def _past_accumulation_bound(self) -> Array:
         got, top = widen(self.actual), float(float_info(self.actual.dtype).max)
-        tolerance, excused = replace(self.expectation.tolerance, reason=_SUMS), self._out_of_range()
+        excused = self._out_of_range()
         error = np.abs(got.clip(-top, top) - self.exact.clip(-top, top))
         inputs = self.scenario.inputs
-        for bound, is_open in accumulation_bounds(
-            self.reference, inputs, self.position, self.exact, *self.sums, self.forgives
-        ):
-            self.expectation = self.expectation._replace(tolerance=tolerance, bound=bound)
+        bounds = accumulation_bounds(self.reference, inputs, self.position, self.exact, *self.sums)
+        for stage, (bound, is_open) in enumerate(bounds):
+            self._allow(bound := bound + self._of_precision, _SUMS)
             # Where the bound reaches both sides of overflow, either will do.
             straddles = (error <= bound) & (np.abs(np.abs(self.exact) - top) <= bound)
             if not (past := np.asarray(~(self.within() | is_open | straddles | excused))).any():
+                break
+            # The last stage is costly, and makes up for unlucky draws, which spoil few results.
+            if stage == 2 and not (self.forgives and past.sum() <= _FEW):
                 break
         return past
 
@@ -117,7 +128,8 @@ class Allowance:
         """Where no kernel of this precision could do better than an infinity or a NaN."""
         if not (is_lost := ~np.isfinite(widen(self.actual))).any():
             return np.asarray(is_lost)
-        top = float(float_info(compute_dtype(self.actual.dtype)).max)
+        held = [compute_dtype(self.actual.dtype), *filter(None, [self.options.precision])]
+        top = min(float(float_info(dtype).max) for dtype in held)
         sizes = np.maximum(self.roundings.without_signs, np.abs(self.exact))
         # Right formulas differ on whether an infinite weight gives an infinity or a NaN.
         has_nan = np.isnan(widen(self.actual)) | np.isnan(self.exact)

@@ -52,7 +52,6 @@ def accumulation_bounds(
     exact: Array,
     length: int,
     is_biased: bool,
-    is_thorough: bool,
 ) -> Iterator[tuple[Array, Array]]:
     """The error allowed to each element, and where the inputs determine no result at all.
 
@@ -82,7 +81,7 @@ def accumulation_bounds(
     yield np.asarray(share * sizes), is_open
 
     steps = [np.nan_to_num(np.abs(x) + _median_size(x), posinf=0) * share for x in wide]
-    for patterns in (PATTERNS[:2], PATTERNS[2:], *[_MORE_PATTERNS] * is_thorough):
+    for patterns in (PATTERNS[:2], PATTERNS[2:], _MORE_PATTERNS):
         for pattern in patterns:
             nearby = [
                 np.asarray(x + pattern(x, position) * step) if moves else x

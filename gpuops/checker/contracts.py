@@ -21,7 +21,7 @@ from gpuops.numerics.dtypes import Array, is_float, widen
 _ANCHORS = (2, 8, 32, 64, 128, 256, 1024)
 _LENGTHS = (*range(1, 10), 12, 16, 17, 24, 32, 33, 48, 64, 96, 128, 129, 192, 256)
 _EDGES = (512, 1024, 2048, 4096, 8192, 32767, 65535)
-_MAX_WORK, _CONFIRMATIONS = 1 << 21, 12
+_MAX_WORK, _MAX_SIZE, _CONFIRMATIONS = 1 << 21, 1 << 14, 12
 
 
 class Clause(NamedTuple):
@@ -83,7 +83,11 @@ class ContractFinder:
         sweep, seen = self._scenarios.sweep, []
         for length in _ANCHORS:
             anchor = sweep.within(dict.fromkeys(failing, length), _MAX_WORK)
-            if anchor in seen or not self._is_right_at(anchor):
+            if (
+                anchor in seen
+                or not self._is_cheap(anchor, failing)
+                or not self._is_right_at(anchor)
+            ):
                 continue
             seen.append(anchor)
             found = {name: self._of_one(name, anchor, failing) for name in failing}
@@ -92,7 +96,16 @@ class ContractFinder:
             clauses = list(filter(None, found.values()))
             if clauses and self._is_confirmed(clauses, failing):
                 return clauses
-        return []
+        return next((c for c in self._of_products() if seen and self._is_confirmed(c, failing)), [])
+
+    def _of_products(self) -> Iterator[list[Clause]]:
+        """A kernel with no bounds check needs whole blocks or vectors of all its elements."""
+        tensors = self._space.signature.tensors
+        for product in dict.fromkeys(" * ".join(x.dimensions) for x in tensors if x.dimensions[1:]):
+            for step in (1 << power for power in range(1, 11)):
+                yield [
+                    Clause(f"{product} % {step} == 0", f"{product} is no multiple of {step}", bool)
+                ]
 
     def _of_one(self, name: str, anchor: Point, failing: Point) -> Clause | None:
         """Varies that dimension alone."""
@@ -101,8 +114,7 @@ class ContractFinder:
         near = [own - 1, own, 2 * own] if own < 2048 else [own]
         for length in sorted({*_LENGTHS, base, 2 * base, 3 * base, *below, *near} - {0}):
             point = {**anchor, name: length}
-            is_cheap = self._space.work(point) <= 3 * max(_MAX_WORK, self._space.work(failing))
-            if is_cheap and self._space.holds(point):
+            if self._is_cheap(point, failing) and self._space.holds(point):
                 verdicts[length] = self._is_right_at(point)
         if all(verdicts.values()):
             return None
@@ -113,7 +125,11 @@ class ContractFinder:
         relations: list[Clause] = []
         for other in (other for other in anchor if other != name):
             both = {**anchor, name: int(wrong), other: int(wrong)}
-            if self._space.holds(both) and self._is_right_at(both):
+            if (
+                self._is_cheap(both, failing)
+                and self._space.holds(both)
+                and self._is_right_at(both)
+            ):
                 relations += _relations(name, other, anchor[other])
         return _best([*relations, *_size_clauses(name, verdicts)], verdicts)
 
@@ -126,6 +142,11 @@ class ContractFinder:
             tried = islice(reversed(points.values()), _CONFIRMATIONS)
             return not options.sized.holds(failing) and all(map(self._is_right_at, tried))
         return False
+
+    def _is_cheap(self, point: Point, failing: Point) -> bool:
+        space = self._space
+        is_small = max(space.sizes(point)) <= 3 * max(_MAX_SIZE, *space.sizes(failing))
+        return is_small and space.work(point) <= 3 * max(_MAX_WORK, space.work(failing))
 
     def _is_right_at(self, point: Point) -> bool:
         if (key := tuple(point.items())) not in self._verdicts:

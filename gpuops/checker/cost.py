@@ -62,10 +62,10 @@ def _cost(subject: Subject, scenario: Scenario, length: int) -> Cost:
     finally:
         if not was_tracing:
             tracemalloc.stop()
-    start = subject.kernels.instructions
+    start = subject.spent
     if subject.device.name == "cpu":  # on a GPU, the kernel's time is nothing beside the host's
         with suppress(UsageError):  # the case itself will say so
-            subject.run(scenario)
-    instructions = subject.kernels.instructions - start
+            subject.observe(scenario)
+    instructions = subject.spent - start
     # Python's own few objects vary from run to run.
     return Cost(length, instructions / MAX_INSTRUCTIONS, round(peak, -3) / _MAX_BYTES)

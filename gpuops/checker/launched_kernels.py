@@ -12,7 +12,7 @@ from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Unsupported
 
 _COMPARES = ("setp", "min", "max", "rem", "div")
 _STEPS = ("add", "mad", "mul")  # a loop's stride, or a tile's size
-_THREAD_INSTRUCTIONS = 60  # outside its loops
+_THREAD_INSTRUCTIONS = 40  # outside its loops
 
 
 class LaunchedKernels:
@@ -31,7 +31,10 @@ class LaunchedKernels:
         return [size for size in dict.fromkeys([*blocks, *self._constants]) if 9 < size < 1 << 22]
 
     def count(self, log: LaunchLog) -> None:
-        self.instructions += log.threads * _THREAD_INSTRUCTIONS + log.loops * self.loop_cost
+        first_trips = log.threads / 2  # which no loop counts, and not every thread takes
+        self.instructions += (
+            log.threads * _THREAD_INSTRUCTIONS + (log.loops + first_trips) * self.loop_cost
+        )
 
     def note(self, kernels: Iterable[BoundKernel]) -> None:
         for kernel in kernels:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpuops.checker import assumptions, contracts
 from gpuops.checker import symptoms as kinds
-from gpuops.checker.advice import NeededTolerance, precision_that_explains
+from gpuops.checker.advice import NeededTolerance, describe_precision, precision_that_explains
 from gpuops.checker.diagnosis import Diagnosis, diagnose, explain, trait_of
 from gpuops.checker.found import Found, distinct
 from gpuops.checker.huge_points import probe_groups
@@ -150,16 +150,16 @@ class Search:
             )
             if not (is_numerical and symptom and isinstance(case, Scenario)) or self._is_over:
                 continue
-            advice = [precision_that_explains(subject, case)] * (found.kind == "accuracy")
-            if found.has_contract or case.values == SPARSE:
-                self.found[position] = found._replace(
-                    message="\n".join([found.message, *filter(None, advice)])
-                )
+            options = subject.options
+            dtype = precision_that_explains(subject, case) if found.kind == "accuracy" else None
+            advice = [describe_precision(options, dtype)] if dtype else []
+            # A tolerance takes every case again, and is no help beside those causes.
+            is_own_dtype = options.sized and dtype is not None and dtype in options.dtypes
+            if found.has_contract or case.values == SPARSE or is_own_dtype:
+                self.found[position] = found._replace(message="\n".join([found.message, *advice]))
             elif needed := NeededTolerance.of(pairs(case), found.kind != "accuracy"):
-                advice.append(needed.advice(subject.options, subject.reference))
-                message = "\n".join(
-                    [explain(subject, case, symptom, "accuracy"), *filter(None, advice)]
-                )
+                advice.append(needed.advice(options, subject.reference))
+                message = "\n".join([explain(subject, case, symptom, "accuracy"), *advice])
                 self.found[position] = found._replace(kind="accuracy", message=message)
 
     def _observe(self, scenario: Scenario, counts: bool = False) -> list[Symptom]:

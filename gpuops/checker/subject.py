@@ -68,8 +68,8 @@ class Subject:
 
     @property
     def spent(self) -> float:
-        """The work so far, in instructions. An element of the reference's costs about one."""
-        return self.kernels.instructions + self.reference.elements_seen
+        """The work so far, in instructions. An element of the reference's costs about three."""
+        return self.kernels.instructions + 3 * self.reference.elements_seen
 
     def with_options(self, **changes: Any) -> "Subject":
         return replace(self, options=replace(self.options, **changes))

@@ -384,3 +384,19 @@ def test_a_large_fixed_grid_does_not_keep_a_dimension_short():
 
     report = check(launch, np.positive, signature=FLAT, where="0 < N < 70000", layouts="aligned")
     assert kinds(report) == ["unwritten"]
+
+
+def test_a_missing_bounds_check_names_the_product_that_must_fill_whole_blocks():
+    each = kernel("float* x", "x[blockIdx.x * 32 + threadIdx.x] *= 2;")
+    form = lambda x: each((-(-x.size // 32),), (32,), (x,)), lambda x: 2 * x
+    report = check(*form, signature="x: f32[R, C] -> x", where="R <= 99, C <= 99")
+    assert "It fails only when R * C is no multiple of 32" in report.failures[0].message
+
+
+def test_partial_sums_in_a_declared_precision_may_leave_its_range():
+    body = "half s = 0; for (int j = 0; j < c; ++j) s += row[j] * half(900); y[r] = s;"
+    launch = rows(body, "const half* x, half* y")
+    form = launch, lambda x: (900 * x).sum(-1)
+    options = {"signature": "x: f16[R, C] -> f16[R]", "where": "1 <= R <= 4, 1 <= C <= 16"}
+    assert "overflow" in kinds(check(*form, **options))
+    assert check(*form, **options, precision="float16").ok
