@@ -62,10 +62,8 @@ def describe_index_limit(subject: Subject, size: int) -> str:
 
 def _may_be_zero(subject: Subject, name: str) -> bool:
     space = subject.options.sized
-    point = space and space.nearest(
-        {**subject.options.modest_point, name: 0}, name, may_be_empty=True
-    )
-    return bool(space and point and not point[name] and not all(space.sizes(point)))
+    point = space and space.with_zero(name, subject.options.modest_point)
+    return bool(space and point and not all(space.sizes(point)))
 
 
 def _line(claim: str, declaration: str) -> str:

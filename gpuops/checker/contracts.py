@@ -80,6 +80,9 @@ class ContractFinder:
     def _of_dimensions(self, failing: Point) -> list[Clause]:
         if self._is_right_at(failing):  # so its values are the cause
             return []
+        for name in (name for name, extent in failing.items() if not extent):
+            positive = [Clause(f"{name} > 0", f"{name} is 0", bool)]
+            return positive * self._is_confirmed(positive, failing)
         sweep, seen = self._scenarios.sweep, []
         for length in _ANCHORS:
             anchor = sweep.within(dict.fromkeys(failing, length), _MAX_WORK)
@@ -90,6 +93,7 @@ class ContractFinder:
             ):
                 continue
             seen.append(anchor)
+            anchor = self._lessened(anchor)
             found = {name: self._of_one(name, anchor, failing) for name in failing}
             for name, clause in found.items():  # one equation says it all for its two dimensions
                 found |= dict.fromkeys(clause.equates - {name}) if clause else {}
@@ -97,6 +101,15 @@ class ContractFinder:
             if clauses and self._is_confirmed(clauses, failing):
                 return clauses
         return next((c for c in self._of_products() if seen and self._is_confirmed(c, failing)), [])
+
+    def _lessened(self, anchor: Point) -> Point:
+        """It is about to be run many times."""
+        for name in anchor:
+            for length in (length for length in (8, 16, 32, 64) if length < anchor[name]):
+                if self._space.holds(less := {**anchor, name: length}) and self._is_right_at(less):
+                    anchor = less
+                    break
+        return anchor
 
     def _of_products(self) -> Iterator[list[Clause]]:
         """A kernel with no bounds check needs whole blocks or vectors of all its elements."""
@@ -140,7 +153,9 @@ class ContractFinder:
             narrowed = self._subject.with_options(space=options.sized)
             points = {tuple(p.items()): p for p in Sweep(narrowed, self._scenarios.at).together()}
             tried = islice(reversed(points.values()), _CONFIRMATIONS)
-            return not options.sized.holds(failing) and all(map(self._is_right_at, tried))
+            return not options.sized.holds(failing, may_be_empty=True) and all(
+                map(self._is_right_at, tried)
+            )
         return False
 
     def _is_cheap(self, point: Point, failing: Point) -> bool:

@@ -96,6 +96,9 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
         remedy = "Return before launching when there is nothing to do."
     if options.sized:
         remedy = _PAST_A_CAP if scenario.values == SPARSE else _WITH_A_SIGNATURE.get(kind, remedy)
+    if options.sized and kind == "wrong-value" and _has_ties_to_break(subject, scenario):
+        declaration = options.spell_where(f"distinct({options.names[options.float_tensors[0]]})")
+        remedy = f"If it may break a tie otherwise than the reference does, give {declaration}."
     if symptom.kind == kinds.MASKED:
         problem = "A row that is partly masked with -inf is handled wrongly."
     inputs = [
@@ -119,6 +122,15 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
         notes.append(f"first seen with {scenario.values.words}")
     heading = ", ".join(["The smallest case", *notes]) + ":"
     return "\n".join(filter(None, [problem, symptom.details, heading, *inputs, remedy]))
+
+
+def _has_ties_to_break(subject: Subject, scenario: Scenario) -> bool:
+    """As an argmax or a sort has."""
+    gives_indices = any(dtype.kind in "iu" for dtype in subject.reference.dtypes)
+    if not (gives_indices and subject.options.float_tensors) or subject.reference.is_elementwise:
+        return False
+    x = widen(scenario.inputs[subject.options.float_tensors[0]])
+    return scenario.values != ORDINARY and np.unique(x).size < x.size
 
 
 def explain_probe(probe: Probe, symptom: Symptom, kind: str) -> str:

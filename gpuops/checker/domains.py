@@ -105,12 +105,15 @@ class AllowedValues:
 
     def _distinct(self, values: Array, rng: Generator) -> Array:
         """The first of each value stays."""
-        used, firsts = np.unique(values, return_index=True)
+        used, firsts = np.unique(widen(values), return_index=True)
         if used.size == values.size:
             return values
         assert self.rule
         if self.rule.choices:
             pool = rng.permutation(self.rule.options(self.known))
+        elif is_float(self.dtype):
+            drawn = self.ordinary.sample((4 * values.size + (1 << 14),), self.dtype, rng)
+            pool = drawn[rng.permutation(np.unique(widen(drawn), return_index=True)[1])]
         else:
             (low, high), count = self.range or (0, math.inf), 4 * values.size + 64
             lowest, highest = integer_range(self.dtype)
@@ -119,7 +122,7 @@ class AllowedValues:
                 int(min(high if high < math.inf else low + count, highest, low + 2**62)) - low + 1
             )
             pool = (low + rng.choice(span, min(span, count), replace=False)).astype(self.dtype)
-        pool = pool[self.allows(pool) & ~np.isin(pool, used)]
+        pool = pool[self.allows(pool) & ~np.isin(widen(pool), used)]
         repeats = np.setdiff1d(np.arange(values.size), firsts)
         if pool.size < repeats.size:
             raise UsageError(

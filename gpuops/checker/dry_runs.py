@@ -39,7 +39,8 @@ def with_only_scalars(subject: Subject, point: Point) -> Scenario:
 
 
 def is_past_a_grids_limit(fault: KernelFault | None) -> bool:
-    return fault is not None and fault.cause in [(f"grid.{axis}", "too large") for axis in "xyz"]
+    """That of x is 2^31 blocks, and so a matter of 32-bit indices."""
+    return fault is not None and fault.cause in [(f"grid.{axis}", "too large") for axis in "yz"]
 
 
 def grid_limit(subject: Subject, point: Point) -> str | None:

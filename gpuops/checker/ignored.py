@@ -31,8 +31,9 @@ def with_nan_where_ignored(subject: Subject, plain: Scenario) -> Iterator[Scenar
 
     def ignores(position: int, region: Any) -> bool:
         changed = wide[position].copy()
+        ramp = np.linspace(1, 2, changed.size).reshape(changed.shape)  # equal ones would tie
         for stand_in in _STAND_INS:
-            changed[region] = stand_in
+            changed[region] = (stand_in * ramp)[region]
             results = reference.attempt([*wide[:position], changed, *wide[position + 1 :]])
             if results is None or not all(map(np.array_equal, results, answer)):
                 return False

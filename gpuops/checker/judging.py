@@ -147,7 +147,8 @@ class Judge:
         narrowest = min(floats, key=lambda own: float_info(own).nmant)
         for own in dict.fromkeys([compute_dtype(narrowest), narrowest]):
             yield kinds.PRECISION, allowance.within(allowance.roundings.in_precision(own)), own.name
-        yield kinds.TIE, self._near_a_step(), None
+        if self._reference.is_elementwise:  # the bound of any other takes in its steps
+            yield kinds.TIE, self._near_a_step(), None
 
     def _near_a_step(self) -> Array:
         """Where the inputs' roundings decide which side of a step the result is on."""
@@ -156,8 +157,10 @@ class Judge:
         if not (may_round and self._reference.operations(inputs).rounds):
             return np.zeros(self._actual.shape, bool)
         dtypes = [compute_dtype(x.dtype) for x in inputs if is_float(x.dtype)]
-        eps = max(float(float_info(own).eps) for own in (*dtypes, options.precision or dtypes[0]))
-        return allowance.roundings.reach(self._actual, eps * max(4, math.sqrt(allowance.sums[0])))
+        eps = max(float(float_info(own).eps) for own in dtypes)
+        declared = float(float_info(options.precision).eps) if options.precision else 0
+        share = max(eps * max(4, math.sqrt(allowance.sums[0])), 2 * declared)
+        return allowance.roundings.reach(self._actual, share)
 
     def _is_slight(self) -> Array:
         """Where the leading digits are right: its own, its output's, or those of its terms."""

@@ -104,7 +104,7 @@ class Perturbations:
         if self._exact.ndim < 2 or self._reference.is_elementwise:
             return moved
         index = reduce(np.maximum, np.indices((*self._exact.shape[:-1], 1), sparse=True))
-        sizes = _finite(self._exact) + row_sizes(self._exact, self._inputs)
+        sizes = _finite(self._exact).max(-1, keepdims=True)  # a rotation mixes a row's elements
         return np.asarray(moved + share / 4 * index * sizes)
 
     def reach(self, actual: Array, share: float) -> Array:

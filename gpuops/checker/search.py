@@ -177,9 +177,9 @@ class Search:
             seen = self._observe(admit(self._subject.options, scenario))
         except UsageError:
             return False
-        return not self._is_over and all(
-            s.kind in kinds.FORGIVEN or self._is_muted(s) for s in seen
-        )
+        # A known fault is no pass: it ends the launch before anything else can show.
+        is_old = (s.kind in kinds.FORGIVEN or (self._is_muted(s) and not s.fault) for s in seen)
+        return not self._is_over and all(is_old)
 
     def _count(self, scenario: Scenario, observation: Observation) -> None:
         ledger = self.ledger

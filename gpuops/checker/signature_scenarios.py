@@ -102,7 +102,7 @@ class SignatureScenarios(Scenarios):
                     not turn and not is_brief
                 )
                 lengths += [sweep.affordable(name, LONG, share=1 / 64)] * kind.is_wide
-                for point in sweep.along(name, lengths):
+                for point in sweep.cheaply_along(name, lengths):
                     yield self.at(point, kind._replace(along=name), number)
 
     def _with_least_scalars(self, scenario: Scenario) -> Scenario:

@@ -28,6 +28,7 @@ from gpuops.numerics.dtypes import Array
 from gpuops.numerics.reference import Expectation
 
 _SAME_BITS = replace(BITWISE, reason="the first run's result")
+_NO_FIT = "gives what the output cannot hold"
 
 
 class Observation(NamedTuple):
@@ -103,9 +104,8 @@ class Subject:
                 return Observation([])
             if not self.options.sized or scenario.values == ORDINARY:
                 raise
-            cause = error.__cause__ or error
-            why = LeftOut(f"the reference raised {type(cause).__name__} on some values")
-            return Observation([], left_out=why)
+            deed = f"raised {type(error.__cause__).__name__}" if error.__cause__ else _NO_FIT
+            return Observation([], left_out=LeftOut(f"for some values, the reference {deed}"))
         run = self.place(scenario, answer.expected)
         try:
             result = self.launch(run, scenario, sanitize=scenario.values != SPARSE)

@@ -22,7 +22,7 @@ _TOGETHER = (
 )
 # Of the products in a case, as `SignatureSpace.work` counts them.
 _LITTLE_WORK, _SOME_WORK, _MOST_WORK = 1 << 17, 1 << 19, 1 << 24
-_MAX_ELEMENTS = 9 << 20
+_FEW_ELEMENTS, _MAX_ELEMENTS = 1 << 19, 9 << 20
 
 
 class Sweep:
@@ -60,6 +60,7 @@ class Sweep:
             most = self.reach(name)
             # The lengths between the edges are many, so each must be cheap.
             lengths = [n for n in usual + own if n <= most / 32 or n <= min(most / 4, 513)]
+            lengths = [point[name] for point in self.cheaply_along(name, lengths)]
             lengths += [n for n in (*_PAST_THE_EDGES, *longest) if n <= most]
             lengths += [n for n, spare in _WORTH_MORE.items() if n <= spare * most]
             points = [
@@ -75,9 +76,8 @@ class Sweep:
         return f"No value was compared past {' or '.join(ends)}: it takes too long." * bool(ends)
 
     def empty(self) -> Iterator[Point]:
-        space, modest = self._space, self._subject.options.modest_point
-        points = ((n, space.nearest({**modest, n: 0}, n, may_be_empty=True)) for n in space.names)
-        return _once(point for name, point in points if point and not point[name])
+        modest = self._subject.options.modest_point
+        return _once(filter(None, (self._space.with_zero(name, modest) for name in modest)))
 
     def together(self) -> Iterator[Point]:
         names, least = self._space.names, self._space.least
@@ -116,6 +116,10 @@ class Sweep:
             targets[name] = targets[name] // 2 | (targets[name] > 3) & targets[name]
         return space.least
 
+    def cheaply_along(self, name: str, lengths: Iterable[int]) -> Iterator[Point]:
+        """Conditions may keep the other dimensions large."""
+        return (point for point in self.along(name, lengths) if self._fits(point, _FEW_ELEMENTS))
+
     def along(self, name: str, lengths: Iterable[int]) -> Iterator[Point]:
         """The longer it is, the smaller the others are."""
         return _once(filter(None, (self._beside(name, length) for length in lengths)))
@@ -148,9 +152,9 @@ class Sweep:
         targets = dict(zip(names, _rotated(others, 0, len(names)), strict=True))
         return self._space.nearest(targets | {name: length}, name)
 
-    def _fits(self, point: Point) -> bool:
+    def _fits(self, point: Point, most: int = _MAX_ELEMENTS) -> bool:
         least = sum(self._space.sizes(self._space.least))
-        return sum(self._space.sizes(point)) <= max(_MAX_ELEMENTS, 4 * least)
+        return sum(self._space.sizes(point)) <= max(most, 16 * least)
 
     def _reach(self, name: str) -> float:
         """The length at which one case takes all that it may."""

@@ -21,6 +21,7 @@ from gpuops.signatures.formulas import (
 from gpuops.signatures.syntax import Signature, SignatureEntry
 
 MAX_DIMENSIONS = 16
+_DISTINCT_FLOATS = {False: 1 << 8, True: 1 << 20}  # that ordinary draws give: in 16 bits, or more
 _MIRRORED: dict[type, type] = {
     ast.Lt: ast.Gt,
     ast.LtE: ast.GtE,
@@ -78,7 +79,10 @@ class ValueRule:
         """Whether a tensor of its size can meet the rule."""
         (low, high), count = self.range(known), math.prod(self.operand.shape(known))
         if is_float(self.operand.dtype):
-            return not count or low <= high
+            has_enough = (
+                not self.is_distinct or count <= _DISTINCT_FLOATS[self.operand.dtype.itemsize > 2]
+            )
+            return not count or (low <= high and has_enough)
         lowest, highest = integer_range(self.operand.dtype)
         values = len(self.choices) or min(high, highest) - max(low, lowest) + 1
         return not count or values >= (count if self.is_distinct else 1)
@@ -130,8 +134,6 @@ def parse_conditions(where: object, signature: Signature) -> Conditions:
                     raise UsageError(
                         f"{word} takes the name of one input tensor, as in {word}(ids)"
                     )
-                if word == "distinct" and is_float(inputs[name].dtype):
-                    raise UsageError(f"distinct takes integers, and {inputs[name]} has none")
                 setattr(rules[name], f"is_{word}", True)
             case _:
                 conditions.append(Condition(node))

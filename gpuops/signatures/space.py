@@ -115,6 +115,13 @@ class SignatureSpace(ShapeSpace):
         targets = {name: hints.get(name, targets.get(name, 1)) for name in self.names}
         return self.nearest(targets, may_be_empty=True, also=equal)
 
+    def with_zero(self, name: str, near: Point) -> Point | None:
+        """With no empty tensor if that can be, as when the dimension is a padding."""
+        zero = Constraint(frozenset([name]), lambda known: known[name] == 0)
+        whole = [Constraint(frozenset(a.names), partial(_reaches, a, 1)) for a in self._axes()]
+        solve = partial(self.nearest, {**near, name: 0}, name, may_be_empty=True)
+        return solve(also=[zero, *whole]) or solve(also=[zero])
+
     def holds(self, point: Point, may_be_empty: bool = False) -> bool:
         return all(_met(rule, point) for rule in self._rules(may_be_empty))
 

@@ -400,3 +400,42 @@ def test_partial_sums_in_a_declared_precision_may_leave_its_range():
     options = {"signature": "x: f16[R, C] -> f16[R]", "where": "1 <= R <= 4, 1 <= C <= 16"}
     assert "overflow" in kinds(check(*form, **options))
     assert check(*form, **options, precision="float16").ok
+
+
+def test_each_dimension_of_an_unguarded_tile_gets_its_multiple():
+    body = """const int r = blockIdx.y * 128 + threadIdx.x, j = blockIdx.x * 2;
+    float s = 0, t = 0;
+    for (int k = 0; k < K / 8 * 8; ++k)
+        s += a[r * K + k] * b[k * N + j], t += a[r * K + k] * b[k * N + j + 1];
+    c[r * N + j] = s, c[r * N + j + 1] = t;"""
+    tile = kernel("const float* a, const float* b, float* c, int K, int N", body)
+
+    def launch(a, b, c):
+        tile((-(-b.shape[1] // 2), -(-len(a) // 128)), (128,), (a, b, c, *map(np.int32, b.shape)))
+
+    signature = "a: f32[M, K], b: f32[K, N] -> f32[M, N]"
+    report = check(launch, np.matmul, signature=signature, where="M < 400, K < 200, N < 200")
+    (failure,) = report.failures
+    assert 'M % 128 == 0, K % 8 == 0, N % 2 == 0"' in failure.message
+
+
+def test_a_padding_of_zero_is_an_ordinary_case():
+    body = "if (threadIdx.x < n + p) y[threadIdx.x] = threadIdx.x < n && p ? x[threadIdx.x] : 0;"
+    pad = kernel("const float* x, int p, float* y, int n", body)
+    form = (
+        lambda x, p, y: pad((1,), (99,), (x, p, y, np.int32(len(x)))),
+        lambda x, p: np.pad(x, (0, p)),
+    )
+    report = check(*form, signature="x: f32[N], P: i32 -> f32[N + P]", where="N + P < 99")
+    assert kinds(report) == ["wrong-value"]
+
+
+def test_an_argmax_that_breaks_ties_its_own_way_passes_on_distinct_values():
+    body = """int best = -1;
+    for (int j = 0; j < c; ++j) if (row[j] >= (best < 0 ? -INFINITY : row[best])) best = j;
+    y[r] = best;"""
+    form = rows(body, "const float* x, int* y"), lambda x: x.argmax(-1)
+    signature = "x: f32[R, C] -> i32[R]"
+    (failure,) = check(*form, signature=signature, where=SMALL).failures
+    where = re.search(r'tie otherwise .* where="(.*)"', failure.message)[1]
+    assert all(check(*form, signature=signature, where=where, seed=seed).ok for seed in (0, 1))

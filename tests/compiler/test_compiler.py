@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import gpuops
@@ -220,3 +221,18 @@ def test_the_major_version_follows_the_driver(installed, driver, chosen):
 def test_a_missing_compiler_says_what_to_install():
     with pytest.raises(gpuops.DeviceError, match="pip install 'nvidia-cuda-nvrtc"):
         choose_toolchain([], None)
+
+
+def test_cubs_older_operators_still_reduce():
+    source = """#include <cub/cub.cuh>
+    __global__ void k(float* x) {
+        using Reduce = cub::WarpReduce<float>;
+        __shared__ Reduce::TempStorage storage;
+        const float own = x[threadIdx.x];
+        const float results[] = {Reduce(storage).Reduce(own, cub::Sum{}),
+            Reduce(storage).Reduce(own, cub::Max{}), Reduce(storage).Reduce(own, cub::Min{})};
+        if (threadIdx.x == 0) x[0] = results[0], x[1] = results[1], x[2] = results[2];
+    }"""
+    x = gpuops.asarray(np.arange(1, 33), "float32")
+    gpuops.Kernel(source, "k")((1,), (32,), (x,))
+    assert x.get()[:3].tolist() == [528, 32, 1]

@@ -56,7 +56,7 @@ def test_a_signature_is_read(text, tidy):
         (GEMM, "K % 0 == 0", "no sizes"),
         (GEMM, "M > 10 ** 9", "no sizes|at most"),
         (GEMM, "a <= b", "compared only with numbers"),
-        (GEMM, "distinct(a)", "takes integers"),
+        (GEMM, "a & 1 == 0", "takes integers"),
         (GATHER, "sorted(s)", "one input tensor"),
         (GATHER, "5 <= ids < 5", "no sizes"),
         (GATHER, "x <= s", "put s before x"),

@@ -25,3 +25,13 @@
 #include <cub/warp/warp_store.cuh>
 #include <cub/util_ptx.cuh>
 #include <cub/util_type.cuh>
+
+// CUB 3 dropped these, and most kernels were written before it.
+#if CUB_VERSION >= 300000
+#include <cuda/functional>
+CUB_NAMESPACE_BEGIN
+using Sum = ::cuda::std::plus<>;
+using Max = ::cuda::maximum<>;
+using Min = ::cuda::minimum<>;
+CUB_NAMESPACE_END
+#endif
