@@ -52,10 +52,10 @@ def describe_grid_limit(subject: Subject, point: Point, symptom: Symptom) -> str
     return _line(claim, subject.options.spell_where(condition)) if condition else f"{claim}."
 
 
-def describe_index_limit(subject: Subject, size: int) -> str:
-    """Of a kernel that goes wrong with a tensor of that size."""
+def describe_index_limit(subject: Subject, is_wrapped: bool) -> str:
+    """`is_wrapped` if nothing went wrong until `unsigned` ran out."""
     declaration = subject.options.spell("max_elements", INDEX_EDGES[0] - 1, quoted=False)
-    if size < INDEX_EDGES[1]:
+    if not is_wrapped:
         return _line("It assumes fewer than 2^31 elements", declaration)
     return _line("It assumes 32-bit indices, and goes wrong by 2^32 elements", declaration)
 

@@ -227,4 +227,5 @@ def _scalar_clauses(name: str, failing: float) -> Iterator[Clause]:
         yield Clause(f"{name} == {value:g}", f"{name} is not {value:g}", value.__eq__)
     yield Clause(f"{name} >= 0", f"{name} < 0", (0.0).__le__)
     yield Clause(f"{name} > 0", f"{name} <= 0", (0.0).__lt__)
-    yield Clause(f"{name} != {failing:g}", f"{name} is {failing:g}", failing.__ne__)
+    if failing in (0, 1):  # any other value is one of many
+        yield Clause(f"{name} != {failing:g}", f"{name} is {failing:g}", failing.__ne__)

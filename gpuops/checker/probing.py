@@ -64,7 +64,8 @@ def _finding(subject: Subject, probe: Probe, symptom: Symptom, ledger: Ledger) -
     size = math.prod(probe.shape)
     if _is_past_an_assumption(subject, probe):
         ledger.forget_past(size)
-        message = describe_index_limit(subject, size)
+        is_refused = symptom.kind in ("launch", "exception")  # and so no index is to blame
+        message = describe_index_limit(subject, is_wrapped=size > INDEX_EDGES[1] and not is_refused)
         return Found("index-overflow", message, case=probe, is_fault=True, is_assumption=True)
     kind = "overflow" if symptom.kind == NOT_FINITE else symptom.kind
     is_only_long = probe.point is not None and size < INDEX_EDGES[0]

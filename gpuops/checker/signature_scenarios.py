@@ -13,7 +13,7 @@ from gpuops.checker.scenario import Scenario, domains_of
 from gpuops.checker.scenarios import FOR_LAYOUTS, FOR_VALUES, Scenarios
 from gpuops.checker.subject import Subject
 from gpuops.checker.sweep import Sweep
-from gpuops.checker.values import MASKS, ORDINARY, SPARSE, ValueKind
+from gpuops.checker.values import MASKS, ORDINARY, SMALL, SPARSE, ValueKind
 from gpuops.errors import DTypeError
 from gpuops.harness.shapes import LONG, Point
 from gpuops.numerics.dtypes import Array, convert
@@ -91,7 +91,7 @@ class SignatureScenarios(Scenarios):
         masks = [turn for kind in MASKS for turn in kind.turns(options)]
         masks = [kind for kind in masks if self._reference.takes_a_mask(kind.turn)]
         rows = self._row_dimensions()
-        for number, kind in enumerate([*masks, *kinds], start=1):
+        for number, kind in enumerate([*masks, *kinds, *self._applying(SMALL)], start=1):
             yield self._with_least_scalars(self.at(sweep.tiny(number), kind, number))
             yield self.at(options.modest_point, kind, number)
             is_brief = bool(kind.turn or kind.others)

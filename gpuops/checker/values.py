@@ -141,6 +141,10 @@ def _near(size: float) -> Draw:
     return lambda rng, shape, _: np.asarray(size * rng.uniform(0.8, 1.2, shape))
 
 
+def _around(size: float) -> Draw:
+    return lambda rng, s, _: np.asarray(size * rng.uniform(0.5, 2, s) * rng.choice([-1, 1], s))
+
+
 def _repeating(rng: Generator, shape: Shape, low: int, high: int) -> Array:
     dtype = np.uint64 if high >= 1 << 63 else np.int64
     return np.asarray(rng.choice(rng.integers(low, high, 3, dtype, endpoint=True), shape))
@@ -231,6 +235,8 @@ MIXED = tuple(
         ("one input of zeros", _ZEROS, _NORMAL),
     ]
 )
+# Where an epsilon begins to count, whether it is added to a length or to its square.
+SMALL = (ValueKind("values near 1e-3", _around(1e-3)), ValueKind("values near 1e-8", _around(1e-8)))
 INDICES = (
     ValueKind("the lowest index throughout", indices=lambda _, s, low, high: np.full(s, low)),
     ValueKind("the highest index throughout", indices=lambda _, s, low, high: np.full(s, high)),

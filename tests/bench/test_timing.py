@@ -92,7 +92,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(import_module("gpuops.cli.bench"), "open_gpu", lambda device: gpu)
     monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: gpu.now / 1e6))
     monkeypatch.setattr(timing, "_HOST_CALLS", 2)
-    monkeypatch.setattr(workloads, "_TIMED_BYTES", 80 << 12)
+    monkeypatch.setattr(workloads, "TIMED_BYTES", 80 << 12)
     monkeypatch.setattr(staging, "_SAMPLE_ELEMENTS", 3 << 10)
     return gpu
 
@@ -233,6 +233,21 @@ def test_every_element_is_checked_at_full_size(bad, status, gpu, bench, tmp_path
     ran = bench("k.cu", "--reference", "numpy:negative", f"-DBAD={bad}")
     assert (ran.status, ran.saved["cases"][0]["times"] is None) == (status, bool(status))
     assert (f"The worst is out[{bad}]" in ran.text) == bool(status)
+
+
+@pytest.mark.parametrize(("bad", "status"), [(-1, 0), (5000, 1)])
+def test_a_kernel_with_a_signature_is_checked_and_timed_in_place(bad, status, gpu, bench, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        """__global__ void k(float* x, float s, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n && i != BAD) x[i] *= s;
+        }"""
+    )
+    flags = "--signature", "x[N], s -> x", "--shape", "8000", f"-DBAD={bad}"
+    ran = bench("k.cu", "--reference", "numpy:multiply", *flags)
+    (case,) = ran.saved["cases"]
+    assert (ran.status, case["times"] is None) == (status, bool(status))
+    assert case["bytes"] == 2 * 4 * 8000 * (not status)
 
 
 def test_an_output_that_does_not_repeat_gets_the_whole_reference(gpu, bench, tmp_path):

@@ -439,3 +439,16 @@ def test_an_argmax_that_breaks_ties_its_own_way_passes_on_distinct_values():
     (failure,) = check(*form, signature=signature, where=SMALL).failures
     where = re.search(r'tie otherwise .* where="(.*)"', failure.message)[1]
     assert all(check(*form, signature=signature, where=where, seed=seed).ok for seed in (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("scale", "is_ok"), [("1 / fmaxf(sqrtf(s), 1e-12f)", True), ("rsqrtf(fmaxf(s, 1e-12f))", False)]
+)
+def test_an_epsilon_in_the_wrong_place_shows_on_small_rows(scale, is_ok):
+    body = "float s = 0; for (int j = 0; j < c; ++j) s += row[j] * row[j];\n"
+    launch = rows(body + f"y[r] = row[0] * ({scale});")
+
+    def reference(x):
+        return x[:, 0] / np.maximum(np.linalg.norm(x, axis=-1), 1e-12)
+
+    assert check(launch, reference, signature=ROWS, where=SMALL).ok == is_ok
