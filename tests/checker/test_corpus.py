@@ -11,7 +11,7 @@ from tests.checker.harness import kinds
 CORPUS = Path(__file__).parent / "corpus"
 FAULTS = {
     "attn_causal_offset": ("wrong-value", ""),
-    "attn_sentinel": ("wrong-value", "one input far below zero"),
+    "attn_sentinel": ("wrong-value", "actual     0.0"),
     "cp_async_commit": ("race", ""),
     "embedding_bwd_reuse": ("race", "T = 1,025"),
     "fp8_zero_scale": ("wrong-value", ""),
