@@ -74,6 +74,7 @@ class Execution:
         launch.variables = ctypes.addressof(self.variables)
         launch.variable_count = len(self.variables)
         launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
+        launch.capability = 90
         launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 

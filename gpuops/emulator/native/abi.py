@@ -93,7 +93,7 @@ class Launch(ctypes.Structure):
         *words("parameters dynamic_shared descriptors"),  # a descriptor for each site
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
-        *words("stop is_sanitized"),
+        *words("stop is_sanitized capability"),  # the last is 90 for sm_90
         # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
         ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
         ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),
