@@ -21,7 +21,7 @@ from gpuops.documents import Format
 from gpuops.errors import GpuopsError, UsageError
 from gpuops.files import save_file
 from gpuops.harness.shapes import Point, Shapes
-from gpuops.numerics.dtypes import BFLOAT16, as_dtype, bits
+from gpuops.numerics.dtypes import ML_TYPES, as_dtype, bits
 
 FORMAT = Format("gpuops-inputs", 2)
 _OF_VALUES = {"data": str, "is_biased": bool}
@@ -48,9 +48,10 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
         header |= {"data": case.values.words, "is_biased": case.values.is_biased}
         header["turn"] = case.values.turn
         header |= {name: getattr(case, name) for name in _FIELDS}
-        # NumPy's format has no bfloat16.
+        # NumPy's format has no bfloat16 or float8.
         arrays = {
-            f"input{i}": bits(x) if x.dtype == BFLOAT16 else x for i, x in enumerate(case.inputs)
+            f"input{i}": bits(x) if x.dtype.type in ML_TYPES else x
+            for i, x in enumerate(case.inputs)
         }
     text = json.dumps(header)
     checksum = zlib.crc32(repr([text, *(x.shape for x in arrays.values())]).encode())
@@ -96,7 +97,7 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
         return probe_at(options.sized, point, bool(header.get("is_whole")))
 
     stored = [file[f"input{i}"] for i in range(len(dtypes))]
-    inputs = [x.view(d) if d == BFLOAT16 else x for x, d in zip(stored, dtypes, strict=True)]
+    inputs = [x.view(d) if d.type in ML_TYPES else x for x, d in zip(stored, dtypes, strict=True)]
     kind = BY_WORDS.get(header["data"], ValueKind(header["data"]))
     values = kind._replace(
         is_biased=header["is_biased"], turn=operator.index(header.get("turn", 0))

@@ -11,7 +11,7 @@ from gpuops.core.spec import Shape
 from gpuops.core.strides import broadcast_index
 from gpuops.errors import ValidationError
 from gpuops.harness.formatting import show_error, show_index, show_value
-from gpuops.numerics.dtypes import CHUNK, Array, bits, is_float, widen
+from gpuops.numerics.dtypes import CHUNK, Array, bits, is_float, is_float8, widen
 from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Errors
 from gpuops.numerics.ulp import small_ulp_distance
@@ -172,8 +172,9 @@ def _judge(
     error, limit, unit = _errors(got, wanted, positions, expectation)
     is_wrong, untouched = ~(error <= limit), np.zeros(positions.size, bool)
     if poison is not None:
-        # No arithmetic gives a float's poison, so it is wrong even where a NaN is expected.
-        untouched = (bits(got) == _take(poison, positions)) & (is_wrong | is_float(got.dtype))
+        # No arithmetic gives a wider float's poison, so it is wrong even where a NaN is expected.
+        is_reserved = is_float(got.dtype) and not is_float8(got.dtype)
+        untouched = (bits(got) == _take(poison, positions)) & (is_wrong | is_reserved)
         is_wrong |= untouched
     with np.errstate(all="ignore"):
         share = np.where(error == 0, 0, error / limit)

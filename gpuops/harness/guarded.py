@@ -14,18 +14,22 @@ from gpuops.errors import StateError
 from gpuops.harness.formatting import show_index, show_value
 from gpuops.harness.layouts import as_stored, place
 from gpuops.numerics.dtypes import (
+    E4M3,
     Array,
     DType,
     bits,
     float_info,
     is_float,
+    is_float8,
     poison_bits,
     unsigned_dtype,
+    widen,
 )
 
 GUARD_BYTES = 512
 _EDGE_WORDS = GUARD_BYTES // 8 + 1  # with room for a shifted start, or a ragged end
 _RUN_BYTES = 1 << 20
+_FINITE_FLOAT8_POISON = 0x83
 
 
 class Damage(NamedTuple):
@@ -166,6 +170,8 @@ def poison(
     if expected is None and not unlike:  # it takes no memory, whatever the shape
         one = np.array(poison_bits(dtype), unsigned_dtype(dtype))
         return np.broadcast_to(one.view(dtype), shape)
+    if is_float8(dtype):
+        return _float8_poison(shape, dtype, [*unlike, *([] if expected is None else [expected])])
     pattern = np.empty(shape, unsigned_dtype(dtype))
     if expected is None or dtype.kind == "b":
         pattern[...] = poison_bits(dtype)
@@ -176,6 +182,15 @@ def poison(
     for values in unlike:
         if (values.shape, values.dtype) == (shape, dtype):
             pattern[bits(values) << 1 == pattern << 1] ^= 2
+    return pattern.view(dtype)
+
+
+def _float8_poison(shape: Shape, dtype: DType, unlike: Iterable[Array]) -> Array:
+    """float8 has too few NaNs to spare one, so where one may be written, it is a subnormal."""
+    pattern = np.full(shape, poison_bits(dtype), np.uint8)
+    for values in unlike:
+        if (values.shape, values.dtype) == (shape, dtype):
+            pattern[np.isnan(widen(values))] = _FINITE_FLOAT8_POISON
     return pattern.view(dtype)
 
 
@@ -193,7 +208,9 @@ def _noise(rng: np.random.Generator, words: int, dtype: DType) -> Array:
     """Random, so that copying one guard onto another shows. For floats, signalling NaNs, which
     spoil whatever a stray read feeds them to."""
     noise: Array = rng.bit_generator.random_raw(words)
-    if is_float(dtype):
+    if dtype == E4M3:  # whose NaNs differ only in sign
+        noise.view(np.uint8)[...] |= 0x7F
+    elif is_float(dtype):
         info, lanes = float_info(dtype), noise.view(unsigned_dtype(dtype))
         lanes &= (1 << info.bits) - 1 ^ 1 << info.nmant - 1
         lanes |= ((1 << info.nexp) - 1) << info.nmant | 1

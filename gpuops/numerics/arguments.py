@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, TypeVar
 
-import ml_dtypes
 import numpy as np
 
 from gpuops.errors import UsageError, brief
+from gpuops.numerics.dtypes import ML_TYPES
 
 Item = TypeVar("Item")
 
@@ -32,7 +32,7 @@ def require_numbers(**arguments: object) -> None:
         name: value[()] if isinstance(value, np.ndarray) else value
         for name, value in arguments.items()
     }
-    require_type((Real, np.bool_, ml_dtypes.bfloat16), "a real number", **scalars)
+    require_type((Real, np.bool_, *ML_TYPES), "a real number", **scalars)
 
 
 def require_functions(**arguments: object) -> None:

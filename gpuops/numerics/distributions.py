@@ -30,6 +30,7 @@ from gpuops.numerics.dtypes import (
     float_info,
     integer_range,
     is_float,
+    is_float8,
     poison_bits,
     unsigned_dtype,
     widen,
@@ -192,6 +193,8 @@ def random_bits() -> Distribution:
         if not is_float(dtype):
             return integers().draw(rng, shape, dtype)
         patterns = integers().draw(rng, shape, unsigned_dtype(dtype))
+        if is_float8(dtype):  # whose poison is no NaN where a NaN is expected
+            return np.asarray(patterns).view(dtype)
         magnitude = patterns & (1 << 8 * dtype.itemsize - 1) - 1
         return np.asarray(patterns ^ (magnitude == poison_bits(dtype))).view(dtype)
 

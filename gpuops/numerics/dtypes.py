@@ -1,4 +1,4 @@
-"""The thirteen dtypes, and exact conversions between them."""
+"""The fifteen dtypes, and exact conversions between them."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -15,22 +15,28 @@ DType = np.dtype[Any]
 Array = NDArray[Any]
 
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+E4M3: DType = np.dtype(ml_dtypes.float8_e4m3fn)  # it has no infinity, and overflows to NaN
+E5M2: DType = np.dtype(ml_dtypes.float8_e5m2)
 BOOL: DType = np.dtype(np.bool_)
 FLOATS: tuple[DType, ...] = (np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8"))
 INTEGERS: tuple[DType, ...] = tuple(np.dtype(f"{k}{size}") for k in "iu" for size in (1, 2, 4, 8))
-ALL_DTYPES = (*FLOATS, *INTEGERS, BOOL)
+ALL_DTYPES = (*FLOATS, *INTEGERS, BOOL)  # that operators compute on
+FLOAT8S = (E4M3, E5M2)
+TENSOR_DTYPES = (*ALL_DTYPES, *FLOAT8S)
 CHUNK = 1 << 16  # elements
 
 # Once glibc has freed one large block it keeps smaller ones mapped. Until then every chunk's
 # temporaries would fault their pages in again, which takes longer than the work on them.
 np.empty(24 << 20, np.uint8)
 
-NAMES = {dtype: dtype.name for dtype in ALL_DTYPES}  # NumPy works one out anew each time
-_KNOWN = {dtype: dtype for dtype in ALL_DTYPES}
-_BELOW_ANY_TIE = 0xFFF  # the bits of a float32 that are clear halfway between two 16-bit floats
+NAMES = {dtype: dtype.name for dtype in TENSOR_DTYPES}  # NumPy works one out anew each time
+_KNOWN = {dtype: dtype for dtype in TENSOR_DTYPES}
+ML_TYPES = tuple(dtype.type for dtype in (BFLOAT16, *FLOAT8S))  # not NumPy's own
+_BELOW_ANY_TIE = 0xFFF  # the bits of a float32 that are clear halfway between two narrow floats
 _UNSIGNED = {dtype.itemsize: dtype for dtype in INTEGERS if dtype.kind == "u"}
 # Signalling NaNs, which no arithmetic produces.
 _FLOAT_POISON = dict(zip(FLOATS, (0x7DA5, 0x7FA5, 0x7FA5A5A5, 0x7FF5A5A5A5A5A5A5), strict=True))
+_FLOAT_POISON |= {E5M2: 0x7D, E4M3: 0xFF}  # e4m3 has no such NaN, but CUDA's own is 0x7F
 
 
 def as_dtype(value: object) -> DType:
@@ -40,7 +46,7 @@ def as_dtype(value: object) -> DType:
     except (KeyError, TypeError, ValueError, SyntaxError, DeprecationWarning):
         pass
     name = str(value) if isinstance(value, np.dtype) else value
-    raise DTypeError(f"unsupported dtype {name!r}; {suggestion(name, map(str, ALL_DTYPES))}")
+    raise DTypeError(f"unsupported dtype {name!r}; {suggestion(name, map(str, TENSOR_DTYPES))}")
 
 
 def group_names(dtypes: Iterable[DType | str]) -> str:
@@ -55,7 +61,11 @@ def group_names(dtypes: Iterable[DType | str]) -> str:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype.type is ml_dtypes.bfloat16
+    return dtype.kind == "f" or dtype.type in ML_TYPES
+
+
+def is_float8(dtype: DType) -> bool:
+    return dtype.itemsize == 1 and is_float(dtype)
 
 
 @cache
@@ -69,8 +79,8 @@ def integer_range(dtype: DType) -> tuple[int, int]:
 
 
 def compute_dtype(dtype: DType) -> DType:
-    """What kernels compute in: float32 for the 16-bit floats."""
-    return np.dtype(np.float32) if is_float(dtype) and dtype.itemsize == 2 else dtype
+    """What kernels compute in: float32 for the narrower floats."""
+    return np.dtype(np.float32) if is_float(dtype) and dtype.itemsize <= 2 else dtype
 
 
 def unsigned_dtype(dtype: DType) -> DType:
@@ -136,12 +146,18 @@ def convert(values: ArrayLike, dtype: DType) -> Array:
     return converted
 
 
+def saturate(values: Array, dtype: DType) -> Array:
+    """Rounds as `convert` does, but gives the largest float for anything larger."""
+    top = float(float_info(dtype).max)
+    return convert(np.clip(widen(np.asarray(values)).astype(np.float64), -top, top), dtype)
+
+
 def _round(values: Array, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         if dtype.itemsize > 2:
             return values.astype(dtype)
         single = values.astype(np.float32, order="C")
-        # Casts to 16 bits may pass through float32 and round twice, which goes wrong only where
+        # Narrower casts may pass through float32 and round twice, which goes wrong only where
         # the first lands on a tie. Rounding those to odd makes it harmless.
         patterns = bits(single).reshape(-1)
         if (near := np.flatnonzero((patterns & _BELOW_ANY_TIE) == 0)).size:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuops.numerics.dtypes import Array, bits, float_info, widen
+from gpuops.numerics.dtypes import E4M3, Array, bits, float_info, widen
 
 _FLOAT64_EXPONENT = 0x7FF << 52
 
@@ -18,12 +18,12 @@ def ulp_distance(a: Array, b: Array) -> Array:
 def small_ulp_distance(a: Array, b: Array, most: int) -> Array:
     """As `ulp_distance` for finite values of one sign that are at most that far apart, and 0 for
     all others. It stays in the values' own width, which makes it many times as fast."""
-    sign, fraction_bits = 1 << 8 * a.itemsize - 1, float_info(a.dtype).nmant
+    sign, largest = 1 << 8 * a.itemsize - 1, np.array(float_info(a.dtype).max, a.dtype)
     low, high = np.minimum(bits(a), bits(b)), np.maximum(bits(a), bits(b))
     apart = high - low
     is_small = apart <= min(most, sign)
     is_small &= (low ^ high) < sign
-    is_small &= (high & sign - 1) < sign - (1 << fraction_bits)
+    is_small &= (high & sign - 1) <= bits(largest)
     return np.asarray(apart * is_small)
 
 
@@ -44,7 +44,10 @@ def straddles_overflow(actual: Array, exact: Array) -> Array:
     found = (bits(actual) & (1 << 8 * actual.itemsize - 1) - 1) >= bits(largest)
     if found.any():
         with np.errstate(invalid="ignore"):
-            excess = widen(exact[found], np.longdouble) * np.sign(widen(actual[found]))
+            signs = np.sign(widen(actual[found]))
+            if actual.dtype == E4M3:  # its NaN stands for either infinity
+                signs = np.where(np.isnan(signs), np.sign(widen(exact[found])), signs)
+            excess = widen(exact[found], np.longdouble) * signs
             excess = excess - widen(largest)
             found[found] = (excess > 0) & (excess < ulp_size(largest))
     return np.asarray(found)

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gpuops.numerics.dtypes import ALL_DTYPES
+from gpuops.numerics.dtypes import TENSOR_DTYPES
 from gpuops.reporting.phrases import (
     case_name,
     circumstances,
@@ -21,7 +21,7 @@ from gpuops.reporting.results import CaseResult, Run
 
 _FAILURES_SHOWN = 8  # in full at the top; the list of cases holds them all
 _STEPS = 4  # shades between no error and the whole tolerance
-_DTYPE_ORDER = {dtype.name: position for position, dtype in enumerate(ALL_DTYPES)}
+_DTYPE_ORDER = {dtype.name: position for position, dtype in enumerate(TENSOR_DTYPES)}
 # In the order that cases are listed. The mark says what the colour says.
 _VERDICTS = {
     "failed": ("failed", "✕"),

@@ -21,7 +21,12 @@ from gpuops.signatures.formulas import (
 from gpuops.signatures.syntax import Signature, SignatureEntry
 
 MAX_DIMENSIONS = 16
-_DISTINCT_FLOATS = {False: 1 << 8, True: 1 << 20}  # that ordinary draws give: in 16 bits, or more
+_DISTINCT_FLOATS = {
+    1: 1 << 4,
+    2: 1 << 8,
+    4: 1 << 20,
+    8: 1 << 20,
+}  # that ordinary draws give, by size
 _MIRRORED: dict[type, type] = {
     ast.Lt: ast.Gt,
     ast.LtE: ast.GtE,
@@ -80,7 +85,7 @@ class ValueRule:
         (low, high), count = self.range(known), math.prod(self.operand.shape(known))
         if is_float(self.operand.dtype):
             has_enough = (
-                not self.is_distinct or count <= _DISTINCT_FLOATS[self.operand.dtype.itemsize > 2]
+                not self.is_distinct or count <= _DISTINCT_FLOATS[self.operand.dtype.itemsize]
             )
             return not count or (low <= high and has_enough)
         lowest, highest = integer_range(self.operand.dtype)

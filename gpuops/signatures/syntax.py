@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from gpuops.core.spec import MAX_RANK, Shape
 from gpuops.errors import UsageError, brief, suggestion
-from gpuops.numerics.dtypes import ALL_DTYPES, BFLOAT16, DType
+from gpuops.numerics.dtypes import BFLOAT16, BOOL, E4M3, E5M2, TENSOR_DTYPES, DType
 from gpuops.signatures.formulas import Expression, Known, parse, split, unmarked
 
 MAX_OPERANDS = 32
-SHORT_NAMES = {dtype: f"{dtype.kind}{8 * dtype.itemsize}" for dtype in ALL_DTYPES}
-SHORT_NAMES |= {BFLOAT16: "bf16", ALL_DTYPES[-1]: "bool"}
+SHORT_NAMES = {dtype: f"{dtype.kind}{8 * dtype.itemsize}" for dtype in TENSOR_DTYPES}
+SHORT_NAMES |= {BFLOAT16: "bf16", BOOL: "bool", E4M3: "f8e4m3", E5M2: "f8e5m2"}
 _DTYPES = {name: dtype for dtype, short in SHORT_NAMES.items() for name in (short, dtype.name)}
 _EXAMPLE = "such as 'x: f32[R, C], eps: f32 -> y: f32[R, C]'"
 
