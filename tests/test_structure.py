@@ -12,10 +12,10 @@ from tests.conftest import ROOT
 # Each imports only from those after it.
 PARTS = {
     "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker signatures validation "
-    "harness ops catalog opdef engines core devices emulator compiler numerics documents files "
-    "ambient errors",
+    "frontends harness ops catalog opdef engines core devices emulator compiler numerics "
+    "documents files ambient errors",
     "gpuops.emulator": "module counting faults launch instructions codegen runtime sanitizer "
-    "native options ptx",
+    "native options monitor ptx",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
@@ -69,8 +69,9 @@ def test_no_modules_import_one_another_in_a_circle():
     assert set(TopologicalSorter(graph).static_order()) >= set(TREES)
 
 
-def test_only_the_cuda_device_and_the_benchmarks_peers_import_cupy_or_pytorch():
-    importers = importers_of("cupy", "torch")
+def test_only_the_cuda_device_the_peers_and_the_front_ends_import_cupy_pytorch_or_triton():
+    importers = importers_of("cupy", "torch", "triton")
+    importers -= {name for name in importers if name.startswith("frontends.")}
     assert importers == {"devices.cuda", "bench.peers.gpu", "bench.peers.pytorch"}
 
 
@@ -96,5 +97,5 @@ def test_every_public_name_resolves():
 
 def test_importing_the_package_the_plugin_or_the_command_loads_nothing_heavy(python):
     script = """import sys, gpuops, gpuops.pytest_plugin, gpuops.cli
-print(sorted({"numpy", "cupy", "llvmlite"} & set(sys.modules)))"""
+print(sorted({"numpy", "cupy", "llvmlite", "torch", "triton"} & set(sys.modules)))"""
     assert python("-c", script).stdout == "[]\n"

@@ -21,6 +21,7 @@ from gpuops.core.geometry import checked_geometry
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
+from gpuops.emulator.options import monitored
 from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
@@ -127,7 +128,8 @@ class Kernel:
         *,
         shared_mem: int = 0,
     ) -> None:
-        self.bind(grid, block, args, shared_mem=shared_mem)()
+        with monitored(self.name):
+            self.bind(grid, block, args, shared_mem=shared_mem)()
 
     def bind(
         self,

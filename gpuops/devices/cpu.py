@@ -10,7 +10,7 @@ from gpuops.devices.protocol import Bytes, Extents, Launcher
 from gpuops.emulator import module
 from gpuops.emulator.launch import MAX_SHARED_BYTES
 from gpuops.emulator.native import buffers
-from gpuops.emulator.options import current_options
+from gpuops.emulator.options import current_options, monitored
 from gpuops.errors import KernelFault
 
 TARGET = "sm_90"  # it gives the emulator's own PTX, and a cubin besides
@@ -32,10 +32,11 @@ class CpuModule:
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         def launch(arguments: tuple[np.generic, ...]) -> None:
-            if (options := current_options()).assemble:
-                self._require_registers(name, math.prod(block))
-            packed = [argument.tobytes() for argument in arguments]
-            self._module.launch(name, grid, block, packed, shared, options)
+            with monitored(name):
+                if (options := current_options()).assemble:
+                    self._require_registers(name, math.prod(block))
+                packed = [argument.tobytes() for argument in arguments]
+                self._module.launch(name, grid, block, packed, shared, options)
 
         return launch
 

@@ -3,7 +3,7 @@
 import math
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -61,11 +61,13 @@ class LoadedProgram:
 
                 execution = run_traced(prepare, self._program.source, name, listener)
             elif checks or sample:
-                execution = run_sanitized(prepare, checks, sample is not None)
+                execution = self._run_sanitized(name, prepare, options)
             else:
                 execution = prepare(Launch())
                 execution.run()
         error = error_of(name, self._program.source, execution)
+        if options.monitor:
+            options.monitor.count_launch()
         if log:
             log.launches += 1
             log.threads += execution.block_count * math.prod(block)
@@ -74,6 +76,21 @@ class LoadedProgram:
                 log.note(error)
         if error:
             raise error
+
+    def _run_sanitized(
+        self, name: str, prepare: Callable[[Launch], Execution], options: LaunchOptions
+    ) -> Execution:
+        judge = options.judge
+
+        def is_waived(execution: Execution) -> bool:
+            error = judge and error_of(name, self._program.source, execution)
+            return bool(judge and error and judge.waives(name, error))
+
+        checks, is_sampled = options.is_sanitized, options.sample is not None
+        while True:  # once more for each kind that is newly waived
+            unchecked = judge.unchecked(name) if judge else ()
+            if execution := run_sanitized(prepare, checks, is_sampled, unchecked, is_waived):
+                return execution
 
     def _load(self, name: str, passes: tuple[Pass, ...]) -> NativeKernel:
         try:

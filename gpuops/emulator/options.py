@@ -2,15 +2,16 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gpuops.ambient import Ambient
 from gpuops.compiler.program import Source
+from gpuops.emulator.monitor import LaunchMonitor
 from gpuops.emulator.ptx.syntax import Module
-from gpuops.errors import GpuopsError, UsageError
+from gpuops.errors import CompileError, GpuopsError, UsageError
 
 _DEFAULT_LOOP_LIMIT = 1 << 26
 
@@ -71,6 +72,12 @@ class LaunchOptions:
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized
     printing: PrintBudget | None = None  # for all launches together, or else each has its own
     log: LaunchLog | None = None
+    monitor: LaunchMonitor | None = None  # the session's
+
+    @property
+    def judge(self) -> LaunchMonitor | None:
+        """A guarded run judges its own faults, so a session only counts its launches."""
+        return None if self.log else self.monitor
 
     @property
     def is_sanitized(self) -> bool:
@@ -91,6 +98,17 @@ current_options = _options.get
 def launching(**changes: Any) -> AbstractContextManager[None]:
     """Takes fields of `LaunchOptions`. The others stay as they are outside."""
     return _options.set(replace(_options.get(), **changes))
+
+
+@contextmanager
+def monitored(kernel: str) -> Iterator[None]:
+    """Tells the session of an error that stops or refuses a launch of this kernel."""
+    try:
+        yield
+    except GpuopsError as error:
+        if (judge := current_options().judge) and not isinstance(error, CompileError):
+            judge.note_error(kernel, error)
+        raise
 
 
 def sanitizing(enabled: bool = True) -> AbstractContextManager[None]:

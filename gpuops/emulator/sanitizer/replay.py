@@ -6,7 +6,7 @@ the launch does to global memory, or how it ends. Most launches meet none, and r
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -40,13 +40,21 @@ class SanitizedRun(NamedTuple):
 
 
 def run_sanitized(
-    prepare: Callable[[SanitizerState], Launched], checks: bool, is_sampled: bool
-) -> Launched:
-    """The run to report on. Global memory is left as the first run made it."""
+    prepare: Callable[[SanitizerState], Launched],
+    checks: bool,
+    is_sampled: bool,
+    unchecked: Container[str],
+    is_waived: Callable[[Launched], bool],
+) -> Launched | None:
+    """The run to report on. Global memory is left as the first run made it.
+
+    If that run's finding is waived, memory is left as it was before, and this returns None.
+    """
 
     def run(**poisoning: int) -> SanitizedRun:
         state = SanitizerState(is_sanitized=True, is_sampled=is_sampled, **poisoning)
-        state.racecheck, state.initcheck = checks, checks and not is_sampled
+        state.racecheck = checks and "race" not in unchecked
+        state.initcheck = checks and not is_sampled and "uninitialised" not in unchecked
         execution = prepare(state)
         with shadow().attached_to(state, execution.block_count):
             execution.run()
@@ -56,12 +64,18 @@ def run_sanitized(
     first = run()
     try:
         if not _undefined_kinds(first.state) or first.state.stop or first.execution.is_endless:
+            if is_waived(first.execution):
+                shadow().undo(first.state)
+                return None
             return cast(Launched, first.execution)
-        replays = _Replays(run, first)
+        replays, is_undone = _Replays(run, first), False
         try:
-            return cast(Launched, (replays.culprit() or first).execution)
+            execution = cast(Launched, (replays.culprit() or first).execution)
+            is_undone = is_waived(execution)
+            return None if is_undone else execution
         finally:
-            shadow().redo(replays.results)
+            if not is_undone:
+                shadow().redo(replays.results)
     finally:
         shadow().trim(first.state)
 

@@ -96,7 +96,7 @@ def shuffled(code: Builder, launch: Value, thread_pointer: Value, source: Value)
     state, thread = Struct(SanitizerState, launch), Struct(Thread, thread_pointer)
     with code.when((thread["group"] >> source).to(BOOL)):
         code.ret(thread.neighbour(source - thread["index"] % WARP_SIZE)["published"].to(U32))
-    with code.when(state["is_sanitized"].differs(0)), code.when(state["initcheck"].differs(0)):
+    with code.when(state["is_sanitized"].differs(0)), code.when(state["is_sampled"].equals(0)):
         stamp = (thread["index"] << THREAD_SHIFT) | ((thread["site"] & SITE_MASK) << SITE_SHIFT)
         kind, hazard = Undefined.WHOLE, Hazard.INACTIVE_LANE
         with code.when(should_poison(code, launch, kind, hazard, source, stamp)):

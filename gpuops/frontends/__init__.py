@@ -1,0 +1,1 @@
+"""Runs unchanged Triton, PyTorch and CuPy code on the CPU device."""

@@ -1,0 +1,92 @@
+"""Installs each library's front end once the library is imported, and takes it away again."""
+
+import importlib
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from gpuops.devices.protocol import Device
+
+# The module whose `installed(device)` patches each library. They are installed in this order.
+FRONT_ENDS: dict[str, str] = {}
+_REPLACED = {"cupy"}  # these front ends stand in for their library, so they do not wait for it
+
+_installed: set[str] = set()  # by whichever `with` block came first
+
+
+@contextmanager
+def front_ends(device: Device, libraries: Iterable[str] = FRONT_ENDS) -> Iterator[None]:
+    """A front end that an enclosing block has installed stays as it is."""
+    with ExitStack() as stack:
+        watcher = _ImportWatcher(device, [name for name in FRONT_ENDS if name in libraries], stack)
+        sys.meta_path.insert(0, watcher)
+        stack.callback(sys.meta_path.remove, watcher)
+        watcher.install_due()
+        yield
+
+
+class _ImportWatcher(MetaPathFinder):
+    def __init__(self, device: Device, libraries: list[str], stack: ExitStack) -> None:
+        self._device, self._waiting, self._stack = device, libraries, stack
+        self._importing: list[str] = []  # one library may import another
+        self._lock = threading.RLock()
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if fullname not in self._waiting:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(fullname, path, target)
+            if spec and spec.loader:
+                spec.loader = _WatchedLoader(spec.loader, self)
+            if spec:
+                return spec
+        return None
+
+    @contextmanager
+    def importing(self, library: str) -> Iterator[None]:
+        self._importing.append(library)
+        try:
+            yield
+        finally:
+            self._importing.remove(library)
+        if not self._importing:
+            self.install_due()
+
+    def install_due(self) -> None:
+        with self._lock:
+            for library in [*self._waiting]:
+                is_due = library in _REPLACED or sys.modules.get(library)
+                if is_due and library in self._waiting:
+                    self._waiting.remove(library)
+                    self._install(library)
+
+    def _install(self, library: str) -> None:
+        front_end = importlib.import_module(FRONT_ENDS[library])
+        if library not in _installed:
+            self._stack.enter_context(front_end.installed(self._device))
+            _installed.add(library)
+            self._stack.callback(_installed.remove, library)
+
+
+class _WatchedLoader(Loader):
+    def __init__(self, loader: Loader, watcher: _ImportWatcher) -> None:
+        self._loader, self._watcher = loader, watcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        module.__loader__ = module.__spec__.loader = self._loader
+        with self._watcher.importing(module.__name__):
+            self._loader.exec_module(module)

@@ -1,0 +1,102 @@
+"""A session sanitizes and counts every launch, and remembers each fault, even a caught one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from gpuops.ambient import shared_with_other_threads
+from gpuops.devices.discovery import get_device
+from gpuops.emulator.options import current_options, launching
+from gpuops.errors import DeviceError, GpuopsError, KernelFault, UsageError
+from gpuops.frontends.patching import front_ends
+from gpuops.frontends.waivers import RECOVERABLE, Waiver
+
+
+class Incident(NamedTuple):
+    """A fault, a refused launch, or something else that is wrong with a kernel."""
+
+    kernel: str
+    kind: str
+    message: str
+    cause: str  # equal for those that one change would fix
+    waiver: str = ""  # the one that lets it pass
+
+
+class EmulationSession:
+    def __init__(self, device: str = "cpu", waivers: Iterable[Waiver] = ()) -> None:
+        if device.partition(":")[0] != "cpu":
+            raise UsageError(f"kernels are emulated on cpu or cpu:sm_NN, and not on {device!r}")
+        self.device, self.waivers = get_device(device), tuple(waivers)
+        self.launches = 0
+        self.incidents: list[Incident] = []
+        self._device_name = device
+        self._unchecked: dict[str, set[str]] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with (
+            environment(GPUOPS_DEVICE=self._device_name),
+            launching(sanitize=True, monitor=self),
+            shared_with_other_threads(),
+            front_ends(self.device),
+        ):
+            yield
+
+    def count_launch(self) -> None:
+        self.launches += 1
+
+    def record(self, incident: Incident) -> None:
+        self.incidents.append(incident)
+
+    def note_error(self, kernel: str, error: GpuopsError) -> None:
+        if incident_of(error) is None:  # it passes several layers on its way up
+            vars(error)["_incident"] = incident = self._incident(kernel, error)
+            self.record(incident)
+
+    def waives(self, kernel: str, error: GpuopsError) -> bool:
+        incident = self._incident(kernel, error)
+        is_new = incident.kind in RECOVERABLE and incident.kind not in self.unchecked(kernel)
+        if is_waived := bool(incident.waiver and is_new):
+            self._unchecked.setdefault(kernel, set()).add(incident.kind)
+            self.record(incident)
+        return is_waived
+
+    def unchecked(self, kernel: str) -> set[str]:
+        return self._unchecked.get(kernel, set())
+
+    def _incident(self, kernel: str, error: GpuopsError) -> Incident:
+        kind = "unsupported" if isinstance(error, DeviceError) else "refused"
+        cause = None
+        if isinstance(error, KernelFault):
+            kind, cause = error.kind, error.cause
+        waiver = next((str(waiver) for waiver in self.waivers if waiver.covers(kernel, kind)), "")
+        return Incident(kernel, kind, str(error), str(cause or error), waiver)
+
+
+def incident_of(error: BaseException) -> Incident | None:
+    """What a session recorded for this error."""
+    return vars(error).get("_incident")
+
+
+def report_finding(kernel: str, kind: str, message: str) -> None:
+    """Fails the session, or the `check` that is running, and lets the program go on."""
+    options, fault = current_options(), KernelFault(message, kind=kind, cause=(kind, kernel))
+    if options.log:
+        options.log.note(fault)
+    elif options.monitor:
+        options.monitor.note_error(kernel, fault)
+
+
+@contextmanager
+def environment(**values: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
