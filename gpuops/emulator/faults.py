@@ -54,7 +54,8 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
 
     block = (launch.index_z * launch.grid_y + launch.index_y) * launch.grid_x + launch.index_x
     actor = _actor(execution, thread.site, thread.index, block)
-    kind, problem, details, hint = actor.site.kind, actor.site.problem, [], ""
+    kind, details, hint = actor.site.kind, [], actor.site.hint
+    problem = actor.site.problem.format(thread.fault_address)
     if not problem:
         kind, problem, detail = _bad_access(execution, actor.site, thread.fault_address)
         details.append(detail)

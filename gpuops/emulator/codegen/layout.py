@@ -44,9 +44,9 @@ class Layout:
     @cached_property
     def sites(self) -> list[Site]:
         sites = []
-        for lines, problem, size, needs, kind, strength, updates in json.loads(self._sites):
+        for lines, problem, size, needs, kind, strength, *rest in json.loads(self._sites):
             at = tuple(SourceLine(*line) for line in lines)
-            sites.append(Site(at, problem, size, Rights(needs), kind, Strength(strength), updates))
+            sites.append(Site(at, problem, size, Rights(needs), kind, Strength(strength), *rest))
         return sites
 
     @cached_property

@@ -7,6 +7,8 @@ from typing import Any, Self
 from gpuops.emulator.native.ir import POINTER, U64, Cell, Value, ValueLike
 
 WARP_SIZE = 32
+WHOLE_WARP = (1 << WARP_SIZE) - 1
+BARRIERS = 16
 WIDEST_ACCESS = 16
 MUTED_FORMATS = 32
 PAGE_BYTES = 1 << 10  # the sanitizer allocates shadow memory a page at a time
@@ -56,7 +58,10 @@ class Stop(IntEnum):
     RACE = 4
 
 
-SYNCWARP = 0  # among the operations that lanes wait for
+# What lanes wait for. The other warp operations go by a 32-bit hash of their mnemonic.
+SYNCWARP = 0
+ARRIVAL = 1 << 32  # plus the barrier's number
+MATRIX_INSTRUCTIONS = 2 << 32  # plus the number of the first in a batch
 
 
 def words(names: str) -> list[tuple[str, type[Any]]]:
@@ -79,7 +84,7 @@ class Thread(ctypes.Structure):
     _fields_ = (
         *words("index x y z state"),
         *words("site fault_address"),  # where it waits or failed
-        *words("resume registers"),  # where to carry on, and the registers saved until then
+        *words("resume registers"),  # where to carry on, and its register file
         *words("operation members offered"),  # what it waits for, with whom, and its operand
         *words("group published votes"),  # on release: who came, its operand, their predicates
     )
@@ -94,6 +99,10 @@ class Launch(ctypes.Structure):
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
         *words("stop is_sanitized capability"),  # the last is 90 for sm_90
+        *words("matrix_instructions failed_lane"),
+        # By barrier: the warps that have arrived without waiting, and the threads that it needs.
+        ("arrived_warps", ctypes.c_uint64 * BARRIERS),
+        ("barrier_counts", ctypes.c_uint64 * BARRIERS),
         # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
         ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
         ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),

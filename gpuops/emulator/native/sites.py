@@ -25,12 +25,13 @@ class Strength(IntEnum):
 
 class Site(NamedTuple):
     location: Location
-    problem: str = ""  # what it means to stop here, unless it is a memory access
+    problem: str = ""  # unless it is a memory access; `{}` stands for the thread's fault address
     size: int = 0
     needs: Rights = Rights.GENERIC
     kind: str = "fault"  # of that problem
     strength: Strength = Strength.PLAIN
     updates: bool = False  # it reads, then writes
+    hint: str = ""  # in place of that kind's
 
     @property
     def writes(self) -> bool:

@@ -120,7 +120,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
             # A barrier with a count does not wait for warps to end, so it orders none that did.
             is_whole = expected.get().equals(0) | (arrived.get() >= launch["thread_count"])
             is_everyone = is_whole & waiters.get().equals(running.get())
-            ordering.pass_barrier(code, launch_pointer, warps.get(), is_everyone)
+            ordering.pass_barrier(code, launch_pointer, barrier, warps.get(), is_everyone)
     return complete
 
 

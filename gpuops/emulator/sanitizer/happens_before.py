@@ -6,7 +6,7 @@ block that makes an atomic or volatile read afterwards, whatever the address.
 
 import ctypes
 
-from gpuops.emulator.native.abi import WARP_SIZE, Region, Rights, Struct
+from gpuops.emulator.native.abi import BARRIERS, WARP_SIZE, Region, Rights, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Cell, Type, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import TIME_SHIFT, is_plain, is_write, thread_of
@@ -85,8 +85,25 @@ def block_of(state: Struct, stamp: Value) -> Struct:
     return Struct(BlockInfo, find_block(stamp.code, state.address, stamp))
 
 
-@routine(U64, POINTER, U64, BOOL)
-def pass_barrier(code: Builder, launch: Value, warps: Value, is_everyone: Value) -> int:
+def _arrivals(state: Struct, barrier: Value, other: Value) -> Cell:
+    return _clocks(state).item("arrivals", barrier % BARRIERS * WARPS + other)
+
+
+@routine(U64, POINTER, U64, U64, BOOL)
+def arrive(code: Builder, launch: Value, barrier: Value, warp: Value, is_first: Value) -> int:
+    """The warp's past goes to those that wait at the barrier, and it learns nothing itself."""
+    state = Struct(SanitizerState, launch)
+    with code.count(0, WARPS) as other:
+        known = _arrivals(state, barrier, other)
+        known.set(is_first.select(0, known.get()).at_least(_other_warp(state, warp, other).get()))
+    _arrivals(state, barrier, warp).set(_tick(state))
+    return 0
+
+
+@routine(U64, POINTER, U64, U64, BOOL)
+def pass_barrier(
+    code: Builder, launch: Value, barrier: Value, warps: Value, is_everyone: Value
+) -> int:
     state = Struct(SanitizerState, launch)
     time = _tick(state)
     with code.when(is_everyone):
@@ -95,6 +112,8 @@ def pass_barrier(code: Builder, launch: Value, warps: Value, is_everyone: Value)
         code.ret(0)
     with code.count(0, WARPS) as other:
         known = code.cell(U64, (warps >> other).to(BOOL).select(time, 0))
+        with code.when(state.item("arrived_warps", barrier).get().differs(0)):
+            _advance(known, _arrivals(state, barrier, other).get())
         with code.each_bit(warps) as warp:
             _advance(known, _other_warp(state, warp, other).get())
         with code.each_bit(warps) as warp:

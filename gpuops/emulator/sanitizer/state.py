@@ -3,7 +3,7 @@
 import ctypes
 from enum import IntEnum
 
-from gpuops.emulator.native.abi import PAGE_BYTES, WARP_SIZE, Launch, words
+from gpuops.emulator.native.abi import BARRIERS, PAGE_BYTES, WARP_SIZE, Launch, words
 
 WARPS = 32  # in the largest block
 
@@ -105,6 +105,7 @@ class VectorClocks(ctypes.Structure):
         ("own_warp", ctypes.c_uint64 * (2 * WARPS)),
         ("warps", ctypes.c_uint64 * (WARPS * WARPS)),
         ("lanes", ctypes.c_uint64 * (2 * WARPS * WARP_SIZE * WARP_SIZE)),
+        ("arrivals", ctypes.c_uint64 * (BARRIERS * WARPS)),  # what each barrier will pass on
         ("acquired", ctypes.c_uint64 * (WARPS * WARP_SIZE)),
         ("fences", Fences),  # of any scope
     )
