@@ -15,7 +15,7 @@ PARTS = {
     "frontends harness ops catalog opdef engines core devices emulator compiler numerics "
     "documents files ambient errors",
     "gpuops.emulator": "module counting faults launch instructions codegen runtime sanitizer "
-    "native options monitor ptx",
+    "native options monitor targets ptx",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

@@ -10,14 +10,12 @@ from typing import Any
 from gpuops.compiler.program import Source
 from gpuops.compiler.resources import Resources, resources_of
 from gpuops.core.tensor import Tensor
-from gpuops.devices.cpu import TARGET
 from gpuops.emulator.counting.probes import add_probes
 from gpuops.emulator.counting.requests import GlobalAccess, SharedAccess
 from gpuops.emulator.native.abi import BUFFER_SHIFT
 from gpuops.emulator.options import launching
 from gpuops.emulator.ptx.syntax import Location
-
-ARCHITECTURE = TARGET
+from gpuops.emulator.targets import H100
 
 
 @dataclass(frozen=True)
@@ -26,11 +24,12 @@ class LaunchCounts:
     kernel: str
     global_accesses: list[GlobalAccess]
     shared_accesses: list[SharedAccess]
+    architecture: str
 
     @property
     def resources(self) -> Resources:
         """It takes a compile for a GPU."""
-        return resources_of(self.source, self.kernel, ARCHITECTURE)
+        return resources_of(self.source, self.kernel, self.architecture)
 
 
 def place(location: Location) -> str:
@@ -111,14 +110,14 @@ def _efficiency(accesses: list[GlobalAccess]) -> float:
 
 
 @contextmanager
-def counting() -> Iterator[Counts]:
+def counting(architecture: str = H100.name) -> Iterator[Counts]:
     """Counts the launches on the CPU device inside. They run without the sanitizer."""
     counts = Counts()
 
     def note(source: Source, kernel: str, accesses: list[GlobalAccess | SharedAccess]) -> None:
         to_global = [access for access in accesses if isinstance(access, GlobalAccess)]
         to_shared = [access for access in accesses if isinstance(access, SharedAccess)]
-        counts.launches.append(LaunchCounts(source, kernel, to_global, to_shared))
+        counts.launches.append(LaunchCounts(source, kernel, to_global, to_shared, architecture))
 
     with launching(listener=note, passes=(add_probes,)):
         yield counts

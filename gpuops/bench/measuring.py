@@ -26,7 +26,7 @@ def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measureme
         hosts = problem.draw(seed)
         problem.validate(hosts, device, seed)
         staged = Staged(problem, hosts, device)
-        with counting() as counts:
+        with counting(f"sm_{device.capability}") as counts:
             staged.run()
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
         case.kernels = [launch.kernel for launch in counts.launches]

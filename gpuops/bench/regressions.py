@@ -20,6 +20,8 @@ def read_baseline(path: Path, run: Benchmark, names: Collection[str]) -> Benchma
         raise UsageError(f"{path} holds {baseline.kind}, and this run gives {run.kind}")
     if run.kind == "times" and baseline.device != run.device:
         raise UsageError(f"{path} was timed on {baseline.device}, and this is {run.device}")
+    if run.kind == "counts" and baseline.device != run.device:
+        raise UsageError(f"{path} has counts for {baseline.device}, and this is {run.device}")
     if _measured(baseline).keys().isdisjoint(names):
         raise UsageError(f"{path} has {run.kind} for none of these cases")
     return baseline

@@ -21,7 +21,7 @@ from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Search
 from gpuops.checker.subject import Subject
 from gpuops.core.kernel import recording
-from gpuops.devices.discovery import get_device
+from gpuops.devices.discovery import cpu_like, get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import sanitizer_warnings
 from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
@@ -117,7 +117,7 @@ def run_check(
         notes = _loose_tolerance(subject)
         notes += [Found("not-sanitized", f"{text}.") for text in sanitizer_warnings("cpu")]
         search = Search(subject, seed, replayed)
-        if target.name == "cpu":
+        if target.is_cpu:
             search.run(with_huge_sizes=True)
         else:
             target.synchronize()  # raises if an earlier fault has ended CUDA in this process
@@ -125,7 +125,7 @@ def run_check(
             if isinstance(screened, Search) and any(found.is_fatal for found in screened.found):
                 note = "The kernel faults on the CPU device, so it was not launched on the GPU."
                 notes.append(Found("not-launched", note))
-                return _report(screened, notes, options, "cpu", seed, folder)
+                return _report(screened, notes, options, cpu_like(target).name, seed, folder)
             if isinstance(screened, Search):
                 search.spare(screened)
             ledger = search.run(with_huge_sizes=is_full).ledger
@@ -138,7 +138,8 @@ def run_check(
 def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> Search | str:
     """Runs under the sanitizer what is meant for a GPU, or says why it cannot."""
     # Of subnormals and registers, the GPU has its own say.
-    on_cpu = replace(subject.with_options(ftz=True), device=get_device("cpu"), assemble=False)
+    cpu = cpu_like(subject.device)
+    on_cpu = replace(subject.with_options(ftz=True), device=cpu, assemble=False)
     try:
         with recording() as kernels:
             search = Search(on_cpu, seed, replayed).run(with_huge_sizes=True)
@@ -174,7 +175,7 @@ def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
     if names := [name for name in subject.output_names if name not in ledger.compared]:
         problem = f"in every case, {' and '.join(names)} should be empty, all NaN or waived."
         remedy = "Give a domain and shapes for which the reference gives numbers."
-    elif subject.device.name == "cpu" and not ledger.launches:
+    elif subject.device.is_cpu and not ledger.launches:
         problem = "no case launched a kernel."
         remedy = "Have the launcher call a gpuops.Kernel."
     else:

@@ -63,7 +63,7 @@ def _cost(subject: Subject, scenario: Scenario, length: int) -> Cost:
         if not was_tracing:
             tracemalloc.stop()
     start = subject.spent
-    if subject.device.name == "cpu":  # on a GPU, the kernel's time is nothing beside the host's
+    if subject.device.is_cpu:  # on a GPU, the kernel's time is nothing beside the host's
         with suppress(UsageError):  # the case itself will say so
             subject.observe(scenario)
     instructions = subject.spent - start

@@ -8,7 +8,7 @@ import numpy as np
 from gpuops.checker.scenario import Scenario, draw
 from gpuops.checker.subject import Subject
 from gpuops.core.kernel import BoundKernel, recording
-from gpuops.devices.discovery import get_device
+from gpuops.devices.discovery import cpu_like
 from gpuops.emulator.options import Sample
 from gpuops.errors import KernelFault
 from gpuops.harness.large import Enlarged
@@ -18,7 +18,7 @@ from gpuops.numerics.distributions import generator
 
 def dry_run(subject: Subject, point: Point) -> list[BoundKernel] | None:
     """None if the launcher or a launch refuses that size."""
-    subject, space = replace(subject, device=get_device("cpu")), subject.options.sized
+    subject, space = replace(subject, device=cpu_like(subject.device)), subject.options.sized
     assert space
     shapes = (*space.shapes(point), *space.output_shapes(point))
     try:

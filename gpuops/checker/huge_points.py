@@ -80,7 +80,7 @@ def _past(space: SignatureSpace, own: list[str], tensor: int, edge: int) -> Iter
 def run_probe_at(subject: Subject, probe: Probe) -> Symptom | LeftOut | None:
     options, space, point = subject.options, subject.options.sized, probe.point or {}
     assert space
-    size, on_cpu = math.prod(probe.shape), subject.device.name == "cpu"
+    size, on_cpu = math.prod(probe.shape), subject.device.is_cpu
     if probe.is_whole and on_cpu and size > _MAX_WHOLE:
         return LeftOut(
             "it is just past a capped grid, and too large to run whole on the CPU device"

@@ -53,7 +53,7 @@ class Window(NamedTuple):
 
 
 def probes(subject: Subject) -> list[Probe]:
-    shapes, on_cpu = subject.options.space.huge(), subject.device.name == "cpu"
+    shapes, on_cpu = subject.options.space.huge(), subject.device.is_cpu
     if shapes and len(shapes[0]) == 1 and on_cpu and (threads := _most_threads(subject, shapes[0])):
         shapes = [(threads + 1031,), *shapes]
     return list(map(Probe, shapes))
@@ -79,7 +79,7 @@ def run_probe(subject: Subject, probe: Probe) -> Symptom | LeftOut | None:
         return LeftOut("a huge input is mostly zeros, and a domain has none", is_a_limit=True)
     if not (outputs := _output_shapes(subject, probe.shape)):
         return LeftOut("the output's shape there cannot be told from small cases", is_a_limit=True)
-    on_cpu = subject.device.name == "cpu"
+    on_cpu = subject.device.is_cpu
     is_sampled = on_cpu and (len(probe.shape) > 1 or probe.shape[0] > _MAX_WHOLE)
     sample = (
         Sample(partial(blocks_near_the_edges, math.prod(probe.shape)), _MAX_STEPS)
@@ -97,7 +97,7 @@ def launch_probe(
     subject: Subject, place: Callable[[], tuple[GuardedRun, Scenario]], sample: Sample | None
 ) -> RunResult | Symptom | LeftOut | None:
     """None if it ran, but its values mean nothing."""
-    on_cpu, is_sampled = subject.device.name == "cpu", sample is not None
+    on_cpu, is_sampled = subject.device.is_cpu, sample is not None
     try:
         run, scenario = place()
         with recording() as kernels:

@@ -86,7 +86,7 @@ class Search:
             raise error
         if error:
             shapes = ", ".join(str(x.shape) for x in scenario.inputs)
-            on_cpu = subject.device.name == "cpu"
+            on_cpu = subject.device.is_cpu
             wants_cupy = on_cpu and isinstance(error, TypeError | AttributeError)
             raise UsageError(
                 f"the launcher raised {type(error).__name__} for the shapes {shapes}: {error}"
@@ -195,7 +195,7 @@ class Search:
                 ledger.compared.add(judge.name)
 
     def _notice_the_end(self, symptoms: list[Symptom]) -> bool:
-        on_gpu = self._subject.device.name != "cpu"
+        on_gpu = not self._subject.device.is_cpu
         for symptom in symptoms:
             is_fatal = on_gpu and bool(symptom.fault) and symptom.kind != "launch"
             self._is_over |= is_fatal or symptom.kind == "endless"  # each try would take as long

@@ -14,7 +14,6 @@ from rich.console import Console
 from gpuops import __version__
 from gpuops.bench import tables
 from gpuops.bench.chart import MAX_CASES, write_chart
-from gpuops.bench.counts import ARCHITECTURE
 from gpuops.bench.measuring import count_case, time_case, time_host
 from gpuops.bench.regressions import caveats, read_baseline, regressions
 from gpuops.bench.results import FORMAT, Benchmark, Measurement
@@ -26,6 +25,7 @@ from gpuops.cli.kernel_file import report_uncompiled
 from gpuops.cli.status import Status, describe_run
 from gpuops.cli.time_limit import time_limit
 from gpuops.compiler.toolchain import toolchain
+from gpuops.core.kernel import inspecting_for
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.errors import CompileError, DeviceError, GpuopsError, TimeLimit, UsageError
@@ -35,7 +35,7 @@ from gpuops.reporting.plot import check_picture
 from gpuops.reporting.terminal import ProgressBar, plain_console
 
 _HOST_CASE = f"{HOST_OPERATOR}/float32/host"
-_NOT_TIMED = f"These are counts, not times: from the {ARCHITECTURE} build and the CPU device."
+_NOT_TIMED = "These are counts, not times: from the sm_{} build and the CPU device."
 
 
 class Files(NamedTuple):
@@ -59,7 +59,8 @@ def bench(
     seed, device = parse_seed(seed_text), get_device(device_name)
     load_users_modules(modules)
     try:
-        workloads = choose_workloads(subjects, dtype_names, shape_text, flags, device)
+        with inspecting_for(device):
+            workloads = choose_workloads(subjects, dtype_names, shape_text, flags, device)
     except CompileError as error:
         return report_uncompiled(error)
     _check_files(files, len(workloads))
@@ -80,7 +81,7 @@ def bench(
     console, details = plain_console(), list[str]()
     console.print(describe_run(device), style="bold")
     if not gpu:
-        console.print(_NOT_TIMED)
+        console.print(_NOT_TIMED.format(device.capability))
     measuring = partial(_measuring, run, files.json, timeout)
     try:
         if gpu and has_host_targets([workload.name for workload in workloads if workload.family]):
@@ -111,7 +112,7 @@ def bench(
 
 
 def open_gpu(device: Device) -> Gpu | None:
-    if device.name == "cpu":
+    if device.is_cpu:
         return None
     from gpuops.bench.peers.gpu import CudaGpu
     from gpuops.devices.cuda import CudaDevice

@@ -41,7 +41,9 @@ def choose_workloads(
     flags: KernelFlags,
     device: Device,
 ) -> list[Workload]:
-    if flags != KernelFlags() or any(subject.lower().endswith(".cu") for subject in subjects):
+    if flags != KernelFlags() or any(
+        subject.lower().endswith((".cu", ".ptx")) for subject in subjects
+    ):
         return [_of_file(subjects, dtype_names, shape_text, flags, device)]
     shape = _parse_shape(shape_text)
     operators = select_operators(subjects) if subjects else list(map(REGISTRY.find, WITH_TARGETS))

@@ -14,7 +14,7 @@ from gpuops.cli.kernel_file import find_reference, launcher_of, parse_domain, re
 from gpuops.cli.signature_launcher import LaunchFlags
 from gpuops.cli.status import Status, describe_run
 from gpuops.cli.time_limit import time_limit
-from gpuops.core.kernel import Kernel, inspect_source, sibling, source_of
+from gpuops.core.kernel import Kernel, inspect_source, inspecting_for, sibling, source_of
 from gpuops.devices.discovery import get_device
 from gpuops.errors import CompileError, DeviceError, UsageError, suggestion
 from gpuops.jobs.settings import parse_seed
@@ -58,7 +58,7 @@ def check_file(
         return report
 
     try:
-        with time_limit(run.timeout):
+        with time_limit(run.timeout), inspecting_for(device):
             bounds, reference = domain and parse_domain(domain), find_reference(reference_name)
             if not _GLOB.match(kernel_name or ""):
                 report = check_one(Kernel.from_file(path, kernel_name, options))

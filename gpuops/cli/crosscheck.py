@@ -14,6 +14,7 @@ from gpuops.cli.status import Status, describe_run
 from gpuops.compiler.driver import driver_version
 from gpuops.compiler.toolchain import toolchain
 from gpuops.devices.discovery import get_device
+from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.errors import DeviceError, KernelFault, UsageError
 from gpuops.files import check_writable
 from gpuops.jobs.case_workers import Job, run_in_workers
@@ -50,7 +51,7 @@ class Workers(NamedTuple):
 def against_a_gpu(
     chosen: CaseFilter, device_name: str, seed_text: str, save: Path | None, workers: Workers
 ) -> Status:
-    if device_name in ("cpu", "auto"):
+    if device_name in (*CPU_TARGETS, "auto"):
         raise UsageError("crosscheck needs cuda or cuda:N; without a GPU, --replay a record")
     seed = parse_seed(seed_text)
     check_writable([save])

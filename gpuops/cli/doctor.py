@@ -102,5 +102,5 @@ def _kernel(device_name: str | None) -> str:
     case = next(case for case in cases if case.dtype == "float32" and case.data.label == "special")
     device = get_device(device_name)
     run_case(case, device, seed=0)
-    notes = sanitizer_warnings(device.name) or ["sanitized"] * (device.name == "cpu")
+    notes = sanitizer_warnings(device.name) or ["sanitized"] * device.is_cpu
     return ", ".join([f"{case.id} passed", *notes])

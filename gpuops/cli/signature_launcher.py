@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuops.checker.calling import NamedLauncher
 from gpuops.cli.kernel_parameters import KernelParameter, describe_start, parameters_of
-from gpuops.core.kernel import Kernel
+from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.errors import UsageError, brief, suggestion
 from gpuops.harness.shapes import Point
 from gpuops.numerics.dtypes import DType, as_scalar, convert, is_float, widen
@@ -38,13 +38,19 @@ class SignatureLauncher(NamedLauncher):
         operands = {x.name: x for side in self.signature for x in side}
         scalars = [name for name, operand in operands.items() if operand.extents is None]
         self._known = [*self._dimensions, *scalars]
+        self._parameters = {
+            name: _as_in_signature(parameter, operands.get(name) or operands.get(name.upper()))
+            for name, parameter in self._parameters.items()
+        }
         self._formulas = dict(map(self._read_argument, flags.arguments))
         self._sources = [
             self._source(parameter, operands) for parameter in self._parameters.values()
         ]
         for operand in operands.values():
             self._check_operand(operand)
-        self._block = self._read("--block", flags.block or str(flags.threads), 3)
+        required = inspect_source(source_of(kernel)).signature(kernel.name).required_block
+        usual_block = ", ".join(map(str, required or [flags.threads])).removesuffix(", 1, 1")
+        self._block = self._read("--block", flags.block or usual_block, 3)
         self._grid = self._read("--grid", flags.grid or self._usual_grid(), 3)
         (self._shared,) = self._read("--shared", flags.shared or "0", 1)
 
@@ -69,7 +75,8 @@ class SignatureLauncher(NamedLauncher):
             raise self._no_such(name)
         if parameter is None:  # a dimension that only the reference needs, or a formula
             return np.dtype(np.int64)
-        if (dtype := parameter.dtype or parameter.lane or self._dtype) is None:
+        own = None if parameter.is_from_ptx and is_tensor else parameter.dtype
+        if (dtype := own or parameter.lane or self._dtype) is None:
             raise UsageError(f"the type of {name} names no dtype: give one, as in {name}: f32[N]")
         return dtype
 
@@ -139,6 +146,17 @@ class SignatureLauncher(NamedLauncher):
         if len(axes) > 1:
             return " * ".join(f"({axis})" for axis in axes[:-1])
         return f"cdiv({axes[0] if axes else 1}, {' * '.join(f'({x})' for x in self._block)})"
+
+
+def _as_in_signature(parameter: KernelParameter, operand: SignatureEntry | None) -> KernelParameter:
+    """In PTX a pointer may look like an integer, and so may a float16."""
+    if not (parameter.is_from_ptx and parameter.dtype and operand):
+        return parameter
+    if operand.extents is not None and parameter.dtype == np.int64:
+        return parameter._replace(dtype=None, is_pointer=True)
+    if operand.extents is None and operand.dtype.itemsize == parameter.dtype.itemsize:
+        return parameter._replace(dtype=operand.dtype)
+    return parameter
 
 
 def _value(parameter: KernelParameter, number: float) -> Any:

@@ -12,7 +12,7 @@ _NO_FILE = re.compile(r'(?:cannot|could not) open source file "([^"]+)"')
 _CCCL = re.compile(r"(?:cub|cuda|thrust|nv)/")
 _NESTED_LAUNCH = re.compile(r"device-side kernel launch|kernel launch from __device__")
 _HOST_CODE = re.compile(r'__host__ function|"(?:cuda[A-Z]\w+|cout|cerr|vector|string)"|"main"')
-_NEWER_TARGET = re.compile(r"(?:Instruction|Feature) '([^']+)' not supported on \.target 'sm_90'")
+_NEWER_TARGET = re.compile(r"(?:Instruction|Feature) '([^']+)' not supported on \.target '(\w+)'")
 _MMA = re.compile(r"\s*#\s*include\s*.mma\.h")
 _HOST_ADVICE = "NVRTC compiles only device code, so a kernel cannot use what is for the host."
 _SHOWN_HEADERS = 12
@@ -35,7 +35,7 @@ def error_from_log(
                 f"dynamic parallelism (a kernel's own launch) is not supported{place}"
             )
     if newer := _NEWER_TARGET.search(log):
-        return DeviceError(f"{name} uses {newer[1]}, which needs a target past plain sm_90")
+        return DeviceError(f"{name} uses {newer[1]}, which needs a target past plain {newer[2]}")
     missing = _NO_FILE.search(log)
     if missing and missing[1].startswith("crt/mma."):
         places = [(n, line) for n, line in enumerate(text.split("\n"), 1) if _MMA.match(line)]

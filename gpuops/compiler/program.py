@@ -2,15 +2,15 @@
 
 import json
 import logging
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple
 
+from gpuops.compiler.assembling import ASSEMBLER_OPTIONS, assemble, require_target
 from gpuops.compiler.building import Build, NoSuchName, Notes
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
+from gpuops.compiler.entries import EntrySignature, PtxTarget, entry_signatures
 from gpuops.compiler.includes import included_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import NvrtcOutput, run_nvrtc
@@ -21,22 +21,6 @@ from gpuops.errors import CompileError, NoSuchKernel
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
-# For the log to give each kernel's registers. NVRTC's own cache would skip the assembler.
-_ASSEMBLER_OPTIONS = ("--ptxas-options=--verbose", "--no-cache")
-
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)\{")
-_PARAMETER = re.compile(r"\.param\b[^,]*?\.([busf])(\d+)\b[^,\[]*(?:\[(\d+)\])?")
-_BLOCK_BOUND = re.compile(r"\.(?:maxntid|reqntid)\s+(\d+)(?:,\s*(\d+))?(?:,\s*(\d+))?")
-
-
-class Parameter(NamedTuple):
-    kind: str  # PTX's: "u" or "s" for an integer or a pointer, "f" for a float, "b" for raw bytes
-    size: int
-
-
-class EntrySignature(NamedTuple):
-    parameters: tuple[Parameter, ...]
-    max_threads: int | None  # from __launch_bounds__
 
 
 @dataclass(frozen=True)
@@ -50,7 +34,7 @@ class Program:
 
     @cached_property
     def _signatures(self) -> dict[str, EntrySignature]:
-        return {name: _signature(*rest) for name, *rest in _ENTRY.findall(self.ptx)}
+        return entry_signatures(self.ptx)
 
     def entry(self, kernel: str) -> str:
         """The symbol of a kernel, from its name in C++."""
@@ -86,7 +70,7 @@ class Program:
 
     def missing(self, kernel: str, reason: str = "") -> NoSuchKernel:
         names = self.kernels()
-        choices = f"choose from {', '.join(names)}" if names else "it has no __global__ function"
+        choices = f"choose from {', '.join(names)}" if names else f"it has no {self.source.keyword}"
         if any(name.endswith("<...>") for name in names):
             choices += " (a template needs its arguments in place of the dots)"
         because = f" ({reason})" if reason else ""
@@ -95,18 +79,10 @@ class Program:
         )
 
 
-def _signature(parameters: str, directives: str) -> EntrySignature:
-    max_threads = None
-    if bound := _BLOCK_BOUND.search(directives):
-        x, y, z = map(int, bound.groups("1"))
-        max_threads = x * y * z
-    fields = _PARAMETER.findall(parameters)
-    typed = (Parameter(kind, int(bits) // 8 * int(count or 1)) for kind, bits, count in fields)
-    return EntrySignature(tuple(typed), max_threads)
-
-
 def compile_source(source: Source, architecture: str) -> Program:
     """Compiles for `compute_NN`, which gives PTX, or for `sm_NN`, which adds a cubin."""
+    if source.is_ptx:
+        return _from_ptx(source, architecture)
     if "\0" in source.text:
         raise CompileError(f"{source.name} holds a NUL character, where NVRTC would stop reading")
     tools, library = toolchain(), cccl()
@@ -145,13 +121,22 @@ def compile_source(source: Source, architecture: str) -> Program:
     return Program(source, ptx.decode(errors="replace"), cubin, tuple(notes.lowered), log, declared)
 
 
+def _from_ptx(source: Source, architecture: str) -> Program:
+    kind, _, number = architecture.partition("_")
+    suffix = require_target(source, int(number)).suffix
+    if kind == "compute":
+        return Program(source, source.text, b"")
+    cubin, log = assemble(source, str(PtxTarget(int(number), suffix)))
+    return Program(source, source.text, cubin, log=log)
+
+
 @cache
 def _warn_once(message: str) -> None:
     logging.getLogger("gpuops").warning(message)
 
 
 def _target_options(architecture: str) -> tuple[str, ...]:
-    return f"-arch={architecture}", *_ASSEMBLER_OPTIONS * architecture.startswith("sm_")
+    return f"-arch={architecture}", *ASSEMBLER_OPTIONS * architecture.startswith("sm_")
 
 
 def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> bytes:

@@ -12,3 +12,9 @@ class Source:
     # The names to keep if it does not compile whole. None is every kernel. So is (), but that
     # falls back on no kernel, so that the program can list them whatever their errors.
     wanted: tuple[str, ...] | None = None
+    is_ptx: bool = False  # and not CUDA C++
+
+    @property
+    def keyword(self) -> str:
+        """What a kernel is in this language."""
+        return ".entry" if self.is_ptx else "__global__ function"

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 
+from gpuops.compiler.entries import EntrySignature
 from gpuops.devices.protocol import Extents
 from gpuops.errors import KernelFault, UsageError
 
@@ -27,7 +28,7 @@ def grid_of(blocks: int, y: int = 1) -> Extents:
 
 
 def checked_geometry(
-    kernel: str, grid: Sequence[int], block: Sequence[int], shared: int, max_threads: int | None
+    kernel: str, grid: Sequence[int], block: Sequence[int], shared: int, entry: EntrySignature
 ) -> tuple[Extents, Extents]:
     """The device checks the top limit on shared memory, which depends on the GPU."""
 
@@ -47,6 +48,10 @@ def checked_geometry(
                 raise invalid(reason, what, "empty")
             if not 0 < extent <= limit:
                 raise invalid(reason, f"{what}.{axis}", "negative" if extent < 0 else "too large")
+    if entry.required_block not in (None, geometry["block"]):
+        reason = f"the block is {geometry['block']}, and its .reqntid is {entry.required_block}"
+        raise invalid(reason, "block", "required")
+    max_threads = entry.max_threads
     threads, limit = math.prod(geometry["block"]), min(max_threads or _MAX_THREADS, _MAX_THREADS)
     if threads > limit:
         reason = f"the block has {threads} threads, and the limit is {limit}"

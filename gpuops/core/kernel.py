@@ -4,7 +4,7 @@ import copy
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,25 +13,26 @@ from typing import Any
 import numpy as np
 
 from gpuops.ambient import Ambient
+from gpuops.compiler.assembling import require_header
+from gpuops.compiler.entries import EntrySignature, Parameter
 from gpuops.compiler.names import name_expressions, wanted_names
 from gpuops.compiler.options import cupy_options
-from gpuops.compiler.program import EntrySignature, Parameter, Program, Source, compile_source
+from gpuops.compiler.program import Program, Source, compile_source
 from gpuops.compiler.text import plain, read_source
 from gpuops.core.geometry import checked_geometry
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.emulator.options import monitored
+from gpuops.emulator.targets import CPU_TARGETS, H100
 from gpuops.errors import DTypeError, UsageError
 from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
 
-# For questions about a source that come before any device. The CPU device shares these compiles.
-_ARCHITECTURE = "compute_90"
-
 Argument = Tensor | np.generic
 
 _record = Ambient["list[BoundKernel] | None"]("record", None)
+_inspected_for = Ambient["Device | None"]("inspected for", None)
 _kernels = weakref.WeakSet["Kernel"]()
 Step = Callable[[], object]
 
@@ -79,7 +80,7 @@ class Kernel:
     def from_file(
         cls, path: str | os.PathLike[str], name: str | None = None, options: Sequence[str] = ()
     ) -> "Kernel":
-        """A kernel of a `.cu` file. The name may be left out if the file has only one."""
+        """A kernel of a `.cu` or `.ptx` file. The name may be left out if it has only one."""
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"a kernel's file is given by its path, not {type(path).__name__}")
         try:
@@ -90,18 +91,40 @@ class Kernel:
         kernel = cls(
             text, "" if name is None else name, options, filename=str(Path(path).absolute())
         )
-        if name is not None:
-            return kernel
-        program = inspect_source(source_of(kernel))
+        if Path(path).suffix.lower() == ".ptx":
+            kernel._read_as_ptx()
+        return kernel._the_only_one(os.fspath(path)) if name is None else kernel
+
+    @classmethod
+    def from_ptx(
+        cls, text: str | bytes, name: str | None = None, *, filename: str = "kernel.ptx"
+    ) -> "Kernel":
+        """A kernel of a PTX module. The name may be left out if it has only one."""
+        if isinstance(text, bytes):  # as NVRTC's bindings give it
+            text = text.decode(errors="replace")
+        if not isinstance(text, str):
+            raise UsageError(f"from_ptx takes PTX text, not {type(text).__name__}")
+        kernel = cls(text, "" if name is None else name, filename=filename)
+        kernel._read_as_ptx()
+        return kernel._the_only_one(filename) if name is None else kernel
+
+    def _read_as_ptx(self) -> None:
+        if options := self._source.options:
+            raise UsageError(f"PTX is compiled already, so it takes no options: {list(options)}")
+        self._source = Source(self._source.text.rstrip("\0"), name=self._source.name, is_ptx=True)
+        require_header(self._source)
+
+    def _the_only_one(self, place: str) -> "Kernel":
+        program = inspect_source(self._source)
         names = program.kernels()
         if not names:
-            raise UsageError(f"{path} has no __global__ function")
+            raise UsageError(f"{place} has no {self._source.keyword}")
         if len(names) > 1 or names[0].endswith("<...>"):
-            raise UsageError(f"name the kernel to take from {path}: {', '.join(names)}")
+            raise UsageError(f"name the kernel to take from {place}: {', '.join(names)}")
         if program.has(names[0]):
-            kernel.name = names[0]
-            return kernel
-        kernel = sibling(kernel, names[0])
+            self.name = names[0]
+            return self
+        kernel = sibling(self, names[0])
         inspect_source(source_of(kernel))  # raises the error that kept it out
         return kernel
 
@@ -145,7 +168,7 @@ class Kernel:
         module = self._module(device)
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
-        geometry = checked_geometry(self.name, grid, block, shared_mem, signature.max_threads)
+        geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
         bound = BoundKernel(module, self.name, *geometry, arguments, int(shared_mem))
         if (record := _record.get()) is not None:
             record.append(bound)
@@ -201,6 +224,9 @@ class Kernel:
 def sibling(kernel: Kernel, name: str) -> Kernel:
     """Another kernel of the same source. If that compiles whole, the two share one module."""
     other = copy.copy(kernel)
+    if kernel._source.is_ptx:
+        other.name = name
+        return other
     other.name, other._source = name, replace(kernel._source, wanted=wanted_names(name))
     if not set(expressions := name_expressions(name)) <= set(kernel._source.expressions):
         # Except a template's instance, which exists only if the compiler is asked for it.
@@ -217,7 +243,15 @@ def source_of(kernel: Kernel) -> Source:
 
 
 def inspect_source(source: Source) -> Program:
-    return compile_source(source, _ARCHITECTURE)
+    """For questions that come before a launch. `#if __CUDA_ARCH__` can change the answers."""
+    if source.is_ptx:
+        return Program(source, source.text, b"")
+    device = _inspected_for.get() or CPU_TARGETS.get(os.environ.get("GPUOPS_DEVICE", ""), H100)
+    return compile_source(source, f"compute_{device.capability}")
+
+
+def inspecting_for(device: Device) -> AbstractContextManager[None]:
+    return _inspected_for.set(device)
 
 
 def _describe(parameter: Parameter) -> str:

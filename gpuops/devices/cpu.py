@@ -8,12 +8,10 @@ from gpuops.compiler.program import Program
 from gpuops.compiler.resources import resources_of
 from gpuops.devices.protocol import Bytes, Extents, Launcher
 from gpuops.emulator import module
-from gpuops.emulator.launch import MAX_SHARED_BYTES
 from gpuops.emulator.native import buffers
 from gpuops.emulator.options import current_options, monitored
+from gpuops.emulator.targets import CPU_TARGETS, H100, Target
 from gpuops.errors import KernelFault
-
-TARGET = "sm_90"  # it gives the emulator's own PTX, and a cubin besides
 
 
 class CpuBuffer(buffers.GlobalBuffer):
@@ -26,8 +24,9 @@ class CpuBuffer(buffers.GlobalBuffer):
 
 
 class CpuModule:
-    def __init__(self, program: Program) -> None:
-        self.program, self._module = program, module.LoadedProgram(program)
+    def __init__(self, program: Program, target: Target) -> None:
+        self.program, self._target = program, target
+        self._module = module.LoadedProgram(program, target)
         self._registers: dict[str, int] = {}  # of a thread, by kernel
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
@@ -41,42 +40,52 @@ class CpuModule:
         return launch
 
     def _require_registers(self, name: str, threads: int) -> None:
+        target = self._target
         if name not in self._registers:
-            self._registers[name] = resources_of(self.program.source, name, TARGET).registers
-        if threads > (most := max_threads(registers := self._registers[name])):
+            self._registers[name] = resources_of(self.program.source, name, target.name).registers
+        if threads > (most := max_threads(registers := self._registers[name], target)):
             raise KernelFault(
                 f"invalid launch of kernel {name!r}: it takes {registers} registers a thread on "
-                f"{TARGET}, so a block can have {most} threads, and not {threads}\n"
+                f"{target.name}, so a block can have {most} threads, and not {threads}\n"
                 f"  hint: launch fewer, or declare __launch_bounds__({threads}) to make it fit",
                 kind="launch",
                 cause="registers",
             )
 
 
-def max_threads(registers: int) -> int:
-    """A multiprocessor has 4 banks of 16,384. A warp takes a multiple of 256 from one of them."""
+def max_threads(registers: int, target: Target = H100) -> int:
+    """A multiprocessor has 4 banks of them. A warp takes a multiple of 256 from one bank."""
     of_a_warp = -(-32 * registers // 256) * 256
-    return 4 * (16_384 // of_a_warp) * 32
+    return 4 * (target.registers // 4 // of_a_warp) * 32
 
 
 class CpuDevice:
-    name = "cpu"
-    description = f"{module.ARCHITECTURE} PTX run on the host, no GPU"
-    max_shared_bytes = MAX_SHARED_BYTES
+    def __init__(self, name: str = "cpu") -> None:
+        self.name, self.target = name, CPU_TARGETS[name]
+        self.description = f"{self.target.virtual_name} PTX run on the host, no GPU"
+        self.capability = self.target.capability
 
     def __repr__(self) -> str:
-        return "<gpuops device cpu>"
+        return f"<gpuops device {self.name}>"
 
     @property
     def architecture(self) -> str:
         """One compile serves both the emulator and the assembler, where that has a say."""
-        return TARGET if current_options().assemble else module.ARCHITECTURE
+        return self.target.name if current_options().assemble else self.target.virtual_name
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.name in CPU_TARGETS
+
+    @property
+    def max_shared_bytes(self) -> int:
+        return self.target.max_shared_bytes
 
     def allocate(self, size: int) -> CpuBuffer:
         return CpuBuffer(size)
 
     def load(self, program: Program) -> CpuModule:
-        return CpuModule(program)
+        return CpuModule(program, self.target)
 
     def synchronize(self) -> None:
         """A launch has ended by the time it returns."""

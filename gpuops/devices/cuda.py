@@ -46,6 +46,7 @@ class CudaDevice:
 
     def __init__(self, index: int) -> None:
         self.index, self.name = index, f"cuda:{index}"
+        self.is_cpu = False
 
     def __repr__(self) -> str:
         return f"<gpuops device {self.name}>"
@@ -91,8 +92,12 @@ class CudaDevice:
         return dict(self.call(cupy.cuda.runtime.getDeviceProperties, self.index))
 
     @property
+    def capability(self) -> int:
+        return int(10 * self._properties["major"] + self._properties["minor"])
+
+    @property
     def architecture(self) -> str:
-        return f"sm_{self._properties['major']}{self._properties['minor']}"
+        return f"sm_{self.capability}"
 
     @property
     def description(self) -> str:

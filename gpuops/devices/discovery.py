@@ -1,7 +1,6 @@
 """Chooses a device. A GPU that is there but unusable is an error, never a reason to fall back."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,34 +8,42 @@ from typing import Any
 
 from gpuops.compiler.driver import Driver, probe_driver
 from gpuops.compiler.toolchain import toolchain
+from gpuops.devices.names import checked_device_name
 from gpuops.devices.protocol import Device, ForeignArray
-from gpuops.errors import DeviceError, UsageError
+from gpuops.emulator.targets import A100, ADA, CPU_TARGETS
+from gpuops.errors import DeviceError
 
-_NAME = re.compile(r"auto|cpu|cuda(:[0-9]{1,4})?")
 _OR_CPU = "To run without a GPU, choose the device cpu."
 
 
 def get_device(choice: str | Device | None = None) -> Device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`. None means GPUOPS_DEVICE, or else `auto`."""
+    """`auto`, `cpu`, `cpu:sm_NN`, `cuda` or `cuda:N`. None means GPUOPS_DEVICE, or else `auto`."""
     if choice is None:
         choice = os.environ.get("GPUOPS_DEVICE") or "auto"
-    if isinstance(choice, str) and _NAME.fullmatch(choice):
-        return _open(choice)
-    if isinstance(choice, str) or not hasattr(choice, "allocate"):
-        raise UsageError(f"the device must be auto, cpu, cuda or cuda:N, not {choice!r}")
-    return choice
+    if not isinstance(choice, str) and hasattr(choice, "allocate"):
+        return choice
+    return _open(checked_device_name(choice))
+
+
+def cpu_like(device: Device) -> Device:
+    """The CPU device that is most like this one. Outside Ampere and Ada, that is plain `cpu`."""
+    if device.is_cpu:
+        return device
+    if not A100.capability <= device.capability <= ADA.capability:
+        return _cpu("cpu")
+    return _cpu(f"cpu:{(ADA if device.capability == ADA.capability else A100).name}")
 
 
 @cache
 def _open(name: str) -> Device:
-    return _cpu() if name == "cpu" else choose_device(name, probe_driver())
+    return _cpu(name) if name in CPU_TARGETS else choose_device(name, probe_driver())
 
 
 @cache
-def _cpu() -> Device:
+def _cpu(name: str) -> Device:
     from gpuops.devices.cpu import CpuDevice  # LLVM is slow to load, and a GPU never needs it
 
-    return CpuDevice()
+    return CpuDevice(name)
 
 
 def choose_device(name: str, driver: Driver | None) -> Device:
@@ -47,7 +54,7 @@ def choose_device(name: str, driver: Driver | None) -> Device:
         )
     if driver is None or not driver.devices:
         if name == "auto":
-            return _cpu()
+            return _cpu("cpu")
         cause = (
             "the NVIDIA driver sees none. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
             if driver

@@ -47,7 +47,14 @@ class DeviceModule(Protocol):
 class Device(Protocol):
     @property
     def name(self) -> str:
-        """`cpu` or `cuda:N`."""
+        """`cpu`, `cpu:sm_NN` or `cuda:N`."""
+
+    @property
+    def is_cpu(self) -> bool: ...
+
+    @property
+    def capability(self) -> int:
+        """Such as 90. On the CPU, that of the GPU that it stands for."""
 
     @property
     def description(self) -> str: ...

@@ -26,13 +26,12 @@ from gpuops.emulator.native.linking import native
 from gpuops.emulator.options import Extents
 from gpuops.emulator.ptx.syntax import Variable
 from gpuops.emulator.runtime import scheduler
+from gpuops.emulator.targets import Target
 from gpuops.errors import KernelFault, UsageError
 
 NO_LIMIT = 1 << 62
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _UNSET_BYTE = 0xFF  # NaN in every float format
-# An H100's limits.
-MAX_SHARED_BYTES, _MAX_STATIC_SHARED_BYTES, _MAX_LOCAL_BYTES = 227 << 10, 48 << 10, 512 << 10
 
 _PARAMETER_RIGHTS = int(Rights.PARAM | Rights.GLOBAL)
 _THREAD = np.dtype(Thread)
@@ -47,6 +46,7 @@ class Execution:
 
     def __init__(
         self,
+        target: Target,
         kernel: NativeKernel,
         globals: Mapping[str, buffers.GlobalBuffer],
         grid: Extents,
@@ -62,7 +62,7 @@ class Execution:
         self._blocks, self._threads = blocks, math.prod(block)
         self._memory: list[NDArray[np.generic]] = []
         self.launch = launch
-        self._check(dynamic_shared)
+        self._check(target, dynamic_shared)
         parameters = self._keep(np.frombuffer(bytearray().join(arguments), np.uint8))
         self.variables = self._place_variables(parameters, dynamic_shared)
         self.failed: Thread | None = None
@@ -74,7 +74,7 @@ class Execution:
         launch.variables = ctypes.addressof(self.variables)
         launch.variable_count = len(self.variables)
         launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
-        launch.capability = 90
+        launch.capability = target.capability
         launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 
@@ -108,15 +108,16 @@ class Execution:
                 if after_block:
                     after_block()
 
-    def _check(self, dynamic_shared: int) -> None:
+    def _check(self, target: Target, dynamic_shared: int) -> None:
         layout = self.kernel.layout
         if (given := list(map(len, self.arguments))) != (expected := layout.parameter_sizes):
             raise UsageError(f"the kernel takes arguments of {expected} bytes, not {given}")
         shared, local = layout.scratch_bytes
         for what, size, limit in [
-            ("static shared", shared, _MAX_STATIC_SHARED_BYTES),
-            ("shared", shared + dynamic_shared, MAX_SHARED_BYTES),
-            ("local", local, _MAX_LOCAL_BYTES),
+            ("static shared", shared, target.max_static_shared_bytes),
+            ("shared", shared + dynamic_shared, target.max_shared_bytes),
+            ("local", local, target.max_local_bytes),
+            ("parameter", sum(given), target.max_parameter_bytes),
         ]:
             if size > limit:
                 raise KernelFault(

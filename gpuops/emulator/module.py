@@ -19,10 +19,8 @@ from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, S
 from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
 from gpuops.emulator.runtime.printf import printing_within
 from gpuops.emulator.sanitizer.replay import run_sanitized
+from gpuops.emulator.targets import H100, Target
 from gpuops.errors import UsageError
-
-# Targets from 100 on speak another dialect of PTX.
-ARCHITECTURE = "compute_90"
 
 # Launches run one at a time, as on one stream. Atomics and LLVM both rely on that.
 _LOCK = threading.RLock()
@@ -31,8 +29,8 @@ _LOCK = threading.RLock()
 class LoadedProgram:
     """Its `__device__` and `__constant__` variables keep their values between launches."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, target: Target = H100) -> None:
+        self._program, self._target = program, target
         self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
         self._globals: dict[str, GlobalBuffer] = {}
 
@@ -51,7 +49,7 @@ class LoadedProgram:
             kernel = self._kernels.get((name, options.passes)) or self._load(name, options.passes)
             prepare = partial(
                 Execution,
-                *(kernel, self._globals, grid, block, arguments, dynamic_shared),
+                *(self._target, kernel, self._globals, grid, block, arguments, dynamic_shared),
                 _blocks(math.prod(grid), sample),
                 min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
                 min(options.loop_limit, NO_LIMIT),

@@ -11,6 +11,7 @@ from gpuops.ambient import Ambient
 from gpuops.compiler.program import Source
 from gpuops.emulator.monitor import LaunchMonitor
 from gpuops.emulator.ptx.syntax import Module
+from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.errors import CompileError, GpuopsError, UsageError
 
 _DEFAULT_LOOP_LIMIT = 1 << 26
@@ -116,6 +117,6 @@ def sanitizing(enabled: bool = True) -> AbstractContextManager[None]:
 
 
 def sanitizer_warnings(device: str) -> list[str]:
-    if device == "cpu" and not LaunchOptions(sanitize=True).is_sanitized:
+    if device in CPU_TARGETS and not LaunchOptions(sanitize=True).is_sanitized:
         return ["GPUOPS_SANITIZER=0 turned the sanitizer off: races and uninitialised reads pass"]
     return []

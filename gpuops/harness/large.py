@@ -42,7 +42,7 @@ class LargeTensor(Tensor):
         self._place(memory, shift * self.itemsize, tuple(step * self.itemsize for step in strides))
         memory.label(name)
         # The CPU device maps zeros lazily, and writing them would take their memory.
-        if self._windows is not None and device.name != "cpu" and self.size:
+        if self._windows is not None and not device.is_cpu and self.size:
             bind_zeros(self)()
         self.restore()
 

@@ -50,7 +50,7 @@ def asarray(values: ArrayLike, dtype: object = None) -> Any:
 
 
 def for_launcher(tensor: Tensor) -> Any:
-    return tensor if tensor.device.name == "cpu" else tensor.to_cupy()
+    return tensor if tensor.device.is_cpu else tensor.to_cupy()
 
 
 def _allocate(shape: Iterable[int] | int, dtype: object) -> Tensor:

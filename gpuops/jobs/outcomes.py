@@ -57,7 +57,7 @@ def _record_pass(result: CaseResult, case: Case, evidence: Evidence, device: Dev
     _record_error(result, evidence.worst)
     result.has_compared = evidence.has_compared
     # In other cases the plan's own copies launch too.
-    if device.name == "cpu" and case.layout == "contiguous" and not case.in_place:
+    if device.is_cpu and case.layout == "contiguous" and not case.in_place:
         result.launches = evidence.launches
     if evidence.zeros_would_pass:
         result.warnings.append(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from gpuops.devices.names import DEVICE_NAMES, checked_device_name
 from gpuops.errors import UsageError, suggestion
 
 CASE_TIMEOUT = 300
@@ -72,11 +73,6 @@ def _require(pattern: str, text: str, rule: str) -> str:
     return text
 
 
-def _device(text: str) -> str:
-    rule = "the device must be auto, cpu, cuda or cuda:N"
-    return _require(r"auto|cpu|cuda(:[0-9]{1,4})?", text, rule)
-
-
 def _repeat(text: str) -> int:
     return int(_require(r"[1-9][0-9]{0,5}", text, "repeat must be a number from 1 to 999999"))
 
@@ -129,7 +125,7 @@ OPTIONS = {
     "load": Option("sum", "import this module or file first, for the operators that it registers"),
     "skip": Option("sum", "'GLOB: REASON': skip the cases whose ids match", _skip_rule),
     "xfail": Option("sum", "'GLOB: REASON': the cases whose ids match must fail", _skip_rule),
-    "device": Option("value", "auto (default), cpu, cuda or cuda:N", _device),
+    "device": Option("value", f"{DEVICE_NAMES}. Default: auto", checked_device_name),
     "workers": Option("value", "the number of worker processes, or 'auto', like -n", _workers),
     "timeout": Option("value", f"seconds for each test (default: {CASE_TIMEOUT} a case)", _timeout),
     "exitfirst": Option("switch", "stop at the first failure, like -x"),

@@ -11,7 +11,7 @@ from gpuops.compiler.cache import fingerprint
 from gpuops.compiler.includes import included_headers
 from gpuops.jobs import ENTRY_POINTS, PACKAGE
 
-_CUDA = (".cu", ".cuh", ".h", ".hpp")
+_CUDA = (".cu", ".cuh", ".h", ".hpp", ".ptx")
 _LIBRARIES = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib", "scripts"))
 
 

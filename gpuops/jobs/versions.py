@@ -17,7 +17,7 @@ from gpuops.devices.protocol import Device
 def versions_for(device: Device) -> dict[str, str]:
     versions = {"gpuops": __version__, "python": platform.python_version(), "numpy": np.__version__}
     versions["nvrtc"] = toolchain().version
-    if device.name == "cpu":
+    if device.is_cpu:
         return versions
     if cupy := sys.modules.get("cupy"):
         versions["cupy"] = cupy.__version__

@@ -28,7 +28,7 @@ def open_device(config: pytest.Config) -> Device:
             facts = {
                 "devices": {device_label(config): device.description},
                 "versions": versions_for(device),
-                "is_sanitized": device.name == "cpu" and not warnings,
+                "is_sanitized": device.is_cpu and not warnings,
                 "warnings": warnings,
             }
             config.stash[SEND](facts)

@@ -7,6 +7,7 @@ from importlib import metadata
 import pytest
 
 from gpuops.compiler.driver import probe_driver
+from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.jobs import ENTRY_POINTS
 from gpuops.jobs.last_failures import last_failures
 from gpuops.jobs.settings import Settings
@@ -39,7 +40,7 @@ def _needs_a_worker(settings: Settings) -> bool:
     # Users' launchers can do anything, even end the process with a status of 0.
     if settings.command and (settings.load or metadata.entry_points(group=ENTRY_POINTS)):
         return True
-    driver = None if settings.device == "cpu" else probe_driver()  # this creates no context
+    driver = None if settings.device in CPU_TARGETS else probe_driver()  # this creates no context
     return bool(driver and driver.devices)
 
 

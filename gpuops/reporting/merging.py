@@ -71,10 +71,15 @@ def _identity(run: Run) -> dict[str, object]:
         "tier": run.tier,
         "shards": run.shard[1] if run.shard else 1,
         "gpuops": run.versions.get("gpuops"),
-        "device": "+".join(sorted({name.partition(":")[0] for name in run.devices})),
+        "device": "+".join(sorted(set(map(_kind_of_device, run.devices)))),
         "selection": run.fingerprint and f"{run.fingerprint} of {counted(run.total, 'case')}",
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def _kind_of_device(name: str) -> str:
+    """Shards may differ in a GPU's number and in the machine, but not in a CPU device's target."""
+    return name.partition("@")[0] if name.startswith("cpu") else name.partition(":")[0]
 
 
 def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[str]:

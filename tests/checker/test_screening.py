@@ -16,10 +16,9 @@ class Array(gpuops.Tensor):
 
 
 class StandIn(CpuDevice):
-    name = "cuda:0"
-
     def __init__(self):
-        self.loaded = []
+        super().__init__()
+        self.name, self.loaded = "cuda:0", []
 
     def allocate(self, size):
         buffer = CpuBuffer(size)

@@ -9,7 +9,7 @@ import pytest
 import gpuops
 from gpuops.compiler import cache, program
 from gpuops.compiler.includes import included_headers
-from gpuops.compiler.program import Parameter, Source, compile_source
+from gpuops.compiler.program import Source, compile_source
 from gpuops.compiler.toolchain import choose_toolchain, toolchain
 
 STORE = 'extern "C" __global__ void k(int* out) { *out = VALUE; }'
@@ -112,8 +112,9 @@ def test_signatures_give_each_parameters_kind_and_size():
     )
     compiled = compile_source(source, "compute_90")
     kinds = [("u", 8), ("f", 4), ("u", 1), ("b", 5), ("f", 8)]
-    assert compiled.signature("k") == (tuple(Parameter(*each) for each in kinds), 96)
-    assert compiled.signature("none") == ((), None)
+    assert [parameter[:2] for parameter in compiled.signature("k").parameters] == kinds
+    assert compiled.signature("k").max_threads == 96
+    assert compiled.signature("none") == ((), None, None)
     with pytest.raises(gpuops.CompileError, match="choose from k, none"):
         compiled.signature("other_name")
 

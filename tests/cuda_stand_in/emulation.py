@@ -7,7 +7,7 @@ from gpuops.devices.cpu import CpuBuffer, CpuDevice
 from gpuops.emulator.module import LoadedProgram
 from gpuops.emulator.options import LaunchOptions
 
-MAX_SHARED_BYTES = CpuDevice.max_shared_bytes
+MAX_SHARED_BYTES = CpuDevice().max_shared_bytes
 
 
 def allocate(size):

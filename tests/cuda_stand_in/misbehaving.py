@@ -20,7 +20,7 @@ COPY = kernel(
 
 
 def launch(x, out):
-    size = x.size if x.device.name != "cpu" else None
+    size = None if x.device.is_cpu else x.size
     if size == CRASHES:
         os.abort()
     if size == HANGS:

@@ -65,7 +65,7 @@ def test_the_environment_gives_the_default(monkeypatch):
     assert gpuops.Tensor((), "int8").device.name == "cpu"
     monkeypatch.setenv("GPUOPS_DEVICE", "gpu")
     assert get_device("cpu").name == "cpu"
-    with pytest.raises(gpuops.UsageError, match="auto, cpu, cuda or cuda:N, not 'gpu'"):
+    with pytest.raises(gpuops.UsageError, match="cpu:sm_90, cuda or cuda:N, not 'gpu'"):
         get_device()
 
 

@@ -13,6 +13,7 @@ import gpuops
 from gpuops.devices import discovery
 from gpuops.devices.cpu import CpuDevice, CpuModule
 from gpuops.emulator.module import LoadedProgram
+from gpuops.emulator.targets import H100
 
 # Moves a normal float32 by a ULP, one way or the other, as approximate hardware may.
 ONE_ULP = r"""\g<0> { .reg .b32 %step; .reg .pred %normal;
@@ -44,7 +45,7 @@ ALTERATIONS = {
 
 class StandInModule(CpuModule):
     def __init__(self, program, alterations):
-        super().__init__(program)
+        super().__init__(program, H100)
         ptx = self.program.ptx
         for name in alterations:
             ptx = re.sub(*ALTERATIONS[name], ptx)
@@ -52,9 +53,9 @@ class StandInModule(CpuModule):
 
 
 class StandIn(CpuDevice):
-    name, description = "cuda:0", "a stand-in for tests, no GPU"
-
     def __init__(self, *alterations):
+        super().__init__()
+        self.name, self.description = "cuda:0", "a stand-in for tests, no GPU"
         self.alterations = alterations
 
     def load(self, program):

@@ -51,7 +51,7 @@ PrecisionFlag = Annotated[
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="FILE.cu", show_default=False)],
+    file: Annotated[Path, typer.Argument(metavar="FILE.cu|FILE.ptx", show_default=False)],
     reference: Annotated[
         str, typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax.")
     ],

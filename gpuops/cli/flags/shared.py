@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
+from gpuops.devices.names import DEVICE_NAMES
+
 Patterns = Annotated[
     list[str] | None,
     typer.Argument(metavar="[OPERATOR_OR_GLOB]...", help="Default: all.", show_default=False),
 ]
 DeviceName = Annotated[
     str | None,
-    typer.Option(
-        "--device", help="auto, cpu, cuda or cuda:N. Default: GPUOPS_DEVICE, or else auto."
-    ),
+    typer.Option("--device", help=f"{DEVICE_NAMES}. Default: GPUOPS_DEVICE, or else auto."),
 ]
 Seed = Annotated[str, typer.Option(help="A whole number, or 'random'.")]
 Load = Annotated[

@@ -26,7 +26,13 @@ def cuda_device(index):
             return super().read(start, stop)
 
     class Gpu(CpuDevice):
-        name, description, state = f"cuda:{index}", DRIVER.visible[index], "sound"
+        def __init__(self):
+            super().__init__()
+            self.name, self.description, self.state = (
+                f"cuda:{index}",
+                DRIVER.visible[index],
+                "sound",
+            )
 
         def allocate(self, size):
             self.synchronize()

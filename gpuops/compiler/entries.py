@@ -1,0 +1,76 @@
+"""What PTX text says of its target and its kernels, without a full parse."""
+
+import math
+import re
+from typing import NamedTuple
+
+# What is left open runs to the end, so that no text is scanned twice.
+_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_TARGET = re.compile(r"\.target\s[^\n.]{0,200}?\b(?:sm|compute)_(\d{2,3})([af]?)\b")
+_ENTRY = re.compile(r"\.entry\s++([\w$]++)\s*+(?:\(([^(){]*+)\))?([^{;(]*+)(\{?)")
+_PARAMETER = re.compile(
+    r"\.([busf])(8|16|32|64|128)\b(?:\s*\.\w+|\s+\d+)*+\s+([\w$%]++)\s*+(?:\[\s*(\d{1,9})\s*\])?"
+)
+_BLOCK = r"\s+(\d{1,9})(?:\s*,\s*(\d{1,9}))?(?:\s*,\s*(\d{1,9}))?"
+_MAX_BLOCK, _REQUIRED_BLOCK = re.compile(rf"\.maxntid{_BLOCK}"), re.compile(rf"\.reqntid{_BLOCK}")
+
+
+class PtxTarget(NamedTuple):
+    capability: int
+    suffix: str = ""  # "a" for that architecture alone, and "f" for its family
+
+    def __str__(self) -> str:
+        return f"sm_{self.capability}{self.suffix}"
+
+    def runs_on(self, capability: int) -> bool:
+        if self.suffix == "a":
+            return capability == self.capability
+        in_family = capability // 10 == self.capability // 10
+        return capability >= self.capability and (in_family or not self.suffix)
+
+
+class Parameter(NamedTuple):
+    kind: str  # PTX's: "u" or "s" for an integer or a pointer, "f" for a float, "b" for raw bytes
+    size: int
+    name: str = ""
+    is_pointer: bool = False  # by its `.ptr`, which a pointer need not have
+
+
+class EntrySignature(NamedTuple):
+    parameters: tuple[Parameter, ...]
+    max_threads: int | None  # from `.maxntid`, which is __launch_bounds__
+    required_block: tuple[int, int, int] | None = None  # from `.reqntid`
+
+
+def without_comments(ptx: str) -> str:
+    """Lines keep their numbers."""
+    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), ptx)
+
+
+def target_of(ptx: str) -> PtxTarget | None:
+    found = _TARGET.search(without_comments(ptx))
+    return PtxTarget(int(found[1]), found[2]) if found else None
+
+
+def entry_signatures(ptx: str) -> dict[str, EntrySignature]:
+    entries = _ENTRY.findall(without_comments(ptx))
+    return {name: _signature(*rest) for name, *rest, has_body in entries if has_body}
+
+
+def _signature(parameters: str, directives: str) -> EntrySignature:
+    found = map(_PARAMETER.search, parameters.split(","))
+    typed = tuple(
+        Parameter(field[1], int(field[2]) // 8 * int(field[4] or 1), field[3], ".ptr" in field[0])
+        for field in filter(None, found)
+    )
+    most = _block(_MAX_BLOCK.search(directives))
+    return EntrySignature(
+        typed, most and math.prod(most), _block(_REQUIRED_BLOCK.search(directives))
+    )
+
+
+def _block(directive: re.Match[str] | None) -> tuple[int, int, int] | None:
+    if directive is None:
+        return None
+    x, y, z = map(int, directive.groups("1"))
+    return x, y, z
