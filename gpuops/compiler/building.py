@@ -99,7 +99,7 @@ class Build:
             if reason := name_error(error.log):
                 raise NoSuchName(reason, dropped_note(dropped) if dropped else "") from None
             others = [] if error.has_host_code else self._errors_of_whole()
-            raise error_from_log(error.log, name, text, dropped, others) from None
+            raise error_from_log(error.log, name, dropped, others) from None
 
     def _errors_of_whole(self) -> list[Diagnostic]:
         """With no host code they are all true, and one may hide what the kernel lacks."""

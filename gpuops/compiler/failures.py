@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.diagnostics import Diagnostic, errors_in, first_errors
+from gpuops.compiler.extra_headers import extra_headers, folder_of
 from gpuops.errors import CompileError, DeviceError, GpuopsError
 
 _NO_FILE = re.compile(r'(?:cannot|could not) open source file "([^"]+)"')
@@ -13,7 +14,6 @@ _CCCL = re.compile(r"(?:cub|cuda|thrust|nv)/")
 _NESTED_LAUNCH = re.compile(r"device-side kernel launch|kernel launch from __device__")
 _HOST_CODE = re.compile(r'__host__ function|"(?:cuda[A-Z]\w+|cout|cerr|vector|string)"|"main"')
 _NEWER_TARGET = re.compile(r"(?:Instruction|Feature) '([^']+)' not supported on \.target '(\w+)'")
-_MMA = re.compile(r"\s*#\s*include\s*.mma\.h")
 _HOST_ADVICE = "NVRTC compiles only device code, so a kernel cannot use what is for the host."
 _SHOWN_HEADERS = 12
 
@@ -25,7 +25,7 @@ def name_error(log: str) -> str | None:
 
 
 def error_from_log(
-    log: str, name: str, text: str, dropped: Sequence[str], others: Sequence[Diagnostic]
+    log: str, name: str, dropped: Sequence[str], others: Sequence[Diagnostic]
 ) -> GpuopsError:
     """`dropped` are the headers that were left out, and `others` the errors in code that was."""
     for error in errors_in(log):
@@ -37,21 +37,16 @@ def error_from_log(
     if newer := _NEWER_TARGET.search(log):
         return DeviceError(f"{name} uses {newer[1]}, which needs a target past plain {newer[2]}")
     missing = _NO_FILE.search(log)
-    if missing and missing[1].startswith("crt/mma."):
-        places = [(n, line) for n, line in enumerate(text.split("\n"), 1) if _MMA.match(line)]
-        return DeviceError(
-            "tensor cores (wmma) are not supported: <mma.h> needs the CUDA toolkit's own headers"
-            + (_place(name, *places[0]) if places else f"\n  in a header of {Path(name).name}")
-        )
+    for extra in extra_headers():
+        if missing and extra.word in missing[1] and not folder_of(extra):
+            return DeviceError(
+                f"{name} needs <{missing[1]}>, which is not installed: pip install "
+                f"{extra.wheels[0][0]}, or point CUDA_PATH at a CUDA toolkit"
+            )
     if missing and _CCCL.match(missing[1]) and not cccl().folders:
         return DeviceError(
             f"{name} needs <{missing[1]}> from CCCL, which is not installed: "
             "pip install 'nvidia-cuda-cccl==13.*'"
-        )
-    if missing and missing[1].startswith("curand"):
-        return DeviceError(
-            f"{name} needs <{missing[1]}>, and cuRAND is not installed: give the folder of its "
-            "headers with the option -I"
         )
     lines = [f"{name} does not compile:", first_errors(log, others)]
     if dropped:

@@ -11,7 +11,8 @@ from gpuops.compiler.building import Build, NoSuchName, Notes
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.entries import EntrySignature, PtxTarget, entry_signatures
-from gpuops.compiler.includes import included_headers
+from gpuops.compiler.extra_headers import extra_folders
+from gpuops.compiler.includes import included_headers, named_headers
 from gpuops.compiler.names import matching, readable, templates
 from gpuops.compiler.nvrtc import NvrtcOutput, run_nvrtc
 from gpuops.compiler.shims import SHIM_FOLDER, shims_version
@@ -86,9 +87,11 @@ def compile_source(source: Source, architecture: str) -> Program:
     if "\0" in source.text:
         raise CompileError(f"{source.name} holds a NUL character, where NVRTC would stop reading")
     tools, library = toolchain(), cccl()
-    folders = (SHIM_FOLDER, *library.folders, tools.headers)
-    options = (*_BASE_OPTIONS, *source.options, *(f"-I{folder}" for folder in folders))
     headers = included_headers(source.text, source.name, source.options)
+    named = named_headers(source.text, source.name, source.options) if headers is None else headers
+    extras = extra_folders([source.text, *source.options, *named.values()])
+    folders = (SHIM_FOLDER, *library.folders, tools.headers, *(extra.path for extra in extras))
+    options = (*_BASE_OPTIONS, *source.options, *(f"-I{folder}" for folder in folders))
 
     def run(text: str, flags: Sequence[str], copies: dict[str, str]) -> NvrtcOutput:
         return run_nvrtc(tools.library, text, source.name, flags, source.expressions, copies)
@@ -101,6 +104,7 @@ def compile_source(source: Source, architecture: str) -> Program:
         # The toolkit's headers and CCCL's are covered by their versions.
         versions = tools.version, tools.headers_version, library.version, shims_version()
         key = [*versions, source.name, source.text, repr(source.expressions), *options]
+        key += [extra.version for extra in extras]
         contents = [fingerprint([str(path), data]) for path, data in headers.items()]
         return _cached_entry(fingerprint([*key, *contents, *more]), architecture, make)
 

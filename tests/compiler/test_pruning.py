@@ -194,11 +194,6 @@ def test_a_failure_shows_five_errors_and_the_headers_left_out():
     assert message.count("\n") < 30
 
 
-def test_a_kernel_that_uses_curand_is_refused():
-    text = "#include <curand_kernel.h>" + storing("curand_uniform(0)")
-    assert "cuRAND is not installed" in failure(text, kind=gpuops.DeviceError)
-
-
 MIXED = f"""{HOST}#define MAKE(n) __global__ void made_##n(float* p) {{ *p = n; }}
 MAKE(1) MAKE(2)
 namespace in {{ __global__ void __launch_bounds__(32) broken(float* p) {{ *p = typo; }} }}

@@ -33,9 +33,9 @@ _BROUGHT = {
     "cuComplex.h": re.compile(r"(?:make_)?cu(?:Float|Double)?Complex|cuC[a-z]+"),
 }
 _TORCH_WORD = re.compile(r"at|c10|torch|C10_\w+|CUDA_KERNEL_\w+|gpuAtomic\w+")
-# These are there, but do not compile. They stay, to say so, only for a kernel that uses them.
+# These are slow to compile, or may be missing. They stay only for a kernel that uses them.
 _USED_THROUGH = {
-    re.compile(r"mma\.h"): re.compile(r"b?mma_sync|(?:load|store)_matrix_sync|fill_fragment"),
+    re.compile(r"mma\.h"): re.compile(r"b?mma_sync|\w+_matrix_sync|fragment|__float_to_tf32"),
     re.compile(r"curand_\w+\.h"): re.compile(r"curand\w*"),
     re.compile(r"thrust/.+"): re.compile(r"thrust"),
 }

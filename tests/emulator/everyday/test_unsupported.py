@@ -30,17 +30,6 @@ def test_the_other_kernels_of_that_source_still_run():
     assert run("ordinary", 1, 1, blank(1, dtype="u4"), device="cpu")[0] == 5
 
 
-@pytest.mark.parametrize(
-    ("preamble", "body", "message"),
-    [
-        (
-            "\n#include <mma.h>\n",
-            "nvcuda::wmma::mma_sync(d, a, b, c);",
-            r"(?s)tensor cores.*kernel.cu:2: #include <mma.h>",
-        ),
-        ("__global__ void c() {}\n", "c<<<1, 1>>>();", r"(?s)dynamic parallelism.*kernel.cu:3: c<"),
-    ],
-)
-def test_what_does_not_even_compile_is_not_blamed_on_the_source(preamble, body, message):
-    with pytest.raises(gpuops.DeviceError, match=message):
-        kernel("", body, preamble)((1,), (1,), ())
+def test_what_does_not_even_compile_is_not_blamed_on_the_source():
+    with pytest.raises(gpuops.DeviceError, match=r"(?s)dynamic parallelism.*kernel.cu:3: c<"):
+        kernel("", "c<<<1, 1>>>();", "__global__ void c() {}\n")((1,), (1,), ())
