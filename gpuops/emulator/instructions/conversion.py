@@ -13,15 +13,27 @@ from gpuops.emulator.instructions.formats import (
     rounding_mode,
 )
 from gpuops.emulator.instructions.integers import saturated
-from gpuops.emulator.native.ir import F64, U32, Type, Value
+from gpuops.emulator.native.ir import F32, F64, S32, U32, Type, Value, integer
 from gpuops.emulator.runtime.rounding import DIRECTED, Mode, add_to_odd
 
 _TO_WHOLE_NUMBER = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
+_PACKED_TYPES = {
+    f"{kind}{bits}": integer(bits, signed=kind == "s") for kind in "us" for bits in (2, 4, 8, 16)
+}
+_TF32_STEP, _INFINITY, _NAN = 1 << 13, 0x7F800000, 0x7FFFFFFF  # in a float32's bits
 
 
 @lowers("cvt")
 def convert(ctx: LoweringContext) -> None:
-    destination, source = (ctx.choice(*INTEGER_TYPES, *FORMATS, *FLOAT8) for _ in range(2))
+    if ctx.flag("pack"):
+        _pack_saturated(ctx)
+    elif ctx.flag("tf32"):
+        _to_tf32(ctx)
+    else:
+        _convert(ctx, *(ctx.choice(*INTEGER_TYPES, *FORMATS, *FLOAT8) for _ in range(2)))
+
+
+def _convert(ctx: LoweringContext, destination: str, source: str) -> None:
     flush = ctx.flag("ftz")  # concerns float32 alone, on either side
     if destination in FLOAT8 or source in FLOAT8:
         convert_float8(ctx, destination, source)
@@ -61,6 +73,9 @@ def _to_float(ctx: LoweringContext, format: FloatFormat, source: str, flush: boo
         values = [_read_float(ctx, at, FORMATS[source], flush, whole) for at in positions]
     else:
         values = [_from_integer(ctx.read(1, INTEGER_TYPES[source]), format, mode)]
+    if format.bits == 16 and ctx.flag("satfinite"):
+        largest = (2 - 2.0**-format.fraction_bits) * 2.0 ** ((1 << format.exponent_bits - 1) - 1)
+        values = [value.at_most(largest).at_least(-largest) for value in values]
     results = [format.encode(clamped(value, clamp), mode) for value in values]
     ctx.write(0, format.flushed(results[0]) if flush and format is FLOAT32 else pack(results))
 
@@ -75,3 +90,37 @@ def _from_integer(value: Value, format: FloatFormat, mode: Mode) -> Value:
     if format is FLOAT64:
         return DIRECTED["add", F64](value.code, mode, high, low)
     return add_to_odd(value.code, high, low)
+
+
+def _to_tf32(ctx: LoweringContext) -> None:
+    """A float32 whose low 13 bits are zero."""
+    ctx.choice("f32")
+    mode, (bits,) = ctx.choice("rna", "rn", "rz"), ctx.sources(U32)
+    if mode == "rna":
+        # As ptxas expands it. So a NaN with its payload in the low bits becomes an infinity.
+        result = _is_finite(bits).select(bits + _TF32_STEP // 2, bits) & -_TF32_STEP
+        if ctx.flag("satfinite"):
+            result = _is_finite(result).select(result, result - _TF32_STEP)
+    else:
+        value = clamped(bits.view(F32), ctx.option("relu"))
+        bits = value.view(U32)
+        if mode == "rn":
+            bits += (bits >> 13 & 1) + (_TF32_STEP // 2 - 1)
+        result = value.is_nan().select(_NAN, bits) & -_TF32_STEP
+    ctx.write(0, result)
+
+
+def _is_finite(bits: Value) -> Value:
+    return (bits & _INFINITY).differs(_INFINITY)
+
+
+def _pack_saturated(ctx: LoweringContext) -> None:
+    """`b` goes to the lowest bits, then `a`, and then what there is room for of `c`."""
+    ctx.choice("sat")
+    ctx.choice("s32")
+    type = _PACKED_TYPES[ctx.choice(*_PACKED_TYPES)]
+    if type.bits < 16:
+        ctx.choice("b32")
+    a, b, *rest = ctx.sources(S32, S32, *[U32] * (type.bits < 16))
+    pair = pack([saturated(value, type).view(integer(type.bits)) for value in (b, a)]).to(U32)
+    ctx.write(0, pair | rest[0] << 2 * type.bits if rest else pair)

@@ -125,14 +125,20 @@ def copy_sign(ctx: LoweringContext) -> None:
 def extremum(ctx: LoweringContext) -> None:
     """-0 is below +0. One NaN is ignored, unless `.NaN` is given."""
     format, keeps_nan, is_min = float_format(ctx), ctx.flag("NaN"), ctx.opcode == "min"
+    xors_signs = format is not FLOAT64 and ctx.flag("xorsign")
+    if xors_signs:
+        ctx.choice("abs")
 
     def choose(a_bits: Value, b_bits: Value) -> Value:
+        if xors_signs:
+            sign = (a_bits ^ b_bits) & format.sign
+            a_bits, b_bits = a_bits & format.sign - 1, b_bits & format.sign - 1
         a, b = format.decode(a_bits), format.decode(b_bits)
         takes_a = (a < b if is_min else a > b) | b.is_nan()
         tie = a_bits | b_bits if is_min else a_bits & b_bits
         chosen = a.equals(b).select(tie, takes_a.select(a_bits, b_bits))
         gives_nan = a.is_nan() | b.is_nan() if keeps_nan else a.is_nan() & b.is_nan()
-        return gives_nan.select(format.sign - 1, chosen)
+        return gives_nan.select(format.sign - 1, chosen | sign if xors_signs else chosen)
 
     _on_bits(ctx, format, 2, choose)
 

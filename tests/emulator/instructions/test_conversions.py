@@ -1,11 +1,12 @@
 """`cvt`, against exact rational arithmetic."""
 
 import math
+from fractions import Fraction
 
 import pytest
 
 from tests.emulator.harness import as_integer, clamp, combinations, integer_edges, verify
-from tests.emulator.instructions.exact_floats import FORMATS
+from tests.emulator.instructions.exact_floats import FORMATS, Format
 
 MODES = ["rn", "rz", "rm", "rp"]
 WHOLE = {"rni": round, "rzi": math.trunc, "rmi": math.floor, "rpi": math.ceil}
@@ -161,3 +162,55 @@ def test_a_packed_result_takes_its_first_source_in_the_upper_half(type):
 
     rows = combinations(numbers, numbers)
     verify(f"cvt.rn.{type}x2.f32", 32, [32, 32], rows, lambda a, b: half(a) << 16 | half(b))
+
+
+@pytest.mark.parametrize("modifiers", ["rna", "rna.satfinite", "rn", "rz", "rn.relu", "rz.relu"])
+def test_tf32_keeps_ten_bits_of_the_fraction(modifiers):
+    tf32, mode = Format(8, 10), modifiers.partition(".")[0]
+
+    def model(raw):
+        value = F32.decode(raw)
+        if "relu" in modifiers and value <= 0:
+            value = 0.0
+        if mode == "rna" and value and math.isfinite(value):  # a nudge takes a tie away from 0
+            value = Fraction(value) * (1 + Fraction(1, 2**40))
+        result = tf32.encode(value, mode[:2])
+        if "satfinite" in modifiers and math.isinf(tf32.decode(result)):
+            result -= 1
+        return result << 13
+
+    ties = [raw << 13 | low for raw in tf32.edges() for low in (0xFFF, 0x1000, 0x1001)]
+    numbers = [raw for raw in F32.edges() + ties if not math.isnan(F32.decode(raw))]
+    rows = combinations([*numbers, 0x7FC00000, 0xFFFFFFFF])
+
+    def same(a, b):
+        return not a & 0x1FFF and F32.same(a, b)
+
+    verify(f"cvt.{modifiers}.tf32.f32", 32, [32], rows, model, same)
+
+
+@pytest.mark.parametrize(("modifiers", "type"), [("rn", "f16"), ("rz.relu", "f16"), ("rn", "bf16")])
+def test_satfinite_stops_at_the_largest_number(modifiers, type):
+    format = FORMATS[type]
+
+    def model(raw):
+        value = F32.decode(raw)
+        result = format.encode(0.0 if "relu" in modifiers and value <= 0 else value, modifiers[:2])
+        return result - math.isinf(format.decode(result))
+
+    rows = combinations(F32.edges() + around(F32, [65504, 65520]))
+    verify(f"cvt.{modifiers}.satfinite.{type}.f32", 16, [32], rows, model, format.same)
+
+
+@pytest.mark.parametrize("type", ["u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"])
+def test_pack_saturates_two_integers_and_shifts_a_third_above_them(type):
+    bits = int(type[1:])
+
+    def model(a, b, c=0):
+        high, low = (clamp(as_integer(raw, "s32"), type) % 2**bits for raw in (a, b))
+        return (c << bits | high) << bits | low
+
+    ends = [sign * 2**n + step for n in (bits - 1, bits) for sign in (1, -1) for step in (-1, 0, 1)]
+    values = integer_edges(32) + [end % 2**32 for end in ends]
+    rows = combinations(values, values, *[[0, 0x89ABCDEF]] * (bits < 16))
+    verify(f"cvt.pack.sat.{type}.s32" + ".b32" * (bits < 16), 32, [32] * len(rows[0]), rows, model)

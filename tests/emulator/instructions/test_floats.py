@@ -104,6 +104,25 @@ def test_extrema_order_the_zeros(name, type):
     check(f"{name}.{type}", 2, model)
 
 
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        *("min.xorsign.abs.f32", "max.ftz.NaN.xorsign.abs.f32", "max.xorsign.abs.f16"),
+        *("min.NaN.xorsign.abs.f16x2", "min.xorsign.abs.bf16", "max.xorsign.abs.bf16x2"),
+    ],
+)
+def test_xorsign_gives_the_extreme_magnitude_the_sign_of_the_product(instruction):
+    format = FORMATS[instruction.rpartition(".")[2].removesuffix("x2")]
+
+    def model(a, b):
+        sizes = [raw & ~format.sign for raw in (a, b) if not math.isnan(format.decode(raw))]
+        if len(sizes) < (2 if "NaN" in instruction else 1):
+            return format.encode(math.nan)
+        return (min if instruction.startswith("min") else max)(sizes) | (a ^ b) & format.sign
+
+    check(instruction, 2, model)
+
+
 @pytest.mark.parametrize("type", [*FORMATS, "f16x2", "ftz.f32"])
 def test_signs(type):
     format = FORMATS[type.removesuffix("x2").removeprefix("ftz.")]
