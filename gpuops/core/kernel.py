@@ -21,7 +21,8 @@ from gpuops.compiler.program import Program, Source, compile_source
 from gpuops.compiler.text import plain, read_source
 from gpuops.core.geometry import checked_geometry
 from gpuops.core.tensor import Tensor, common_device
-from gpuops.devices.discovery import is_cupy_array
+from gpuops.core.variables import HostVariables, find_variable
+from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.emulator.options import monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100
@@ -74,6 +75,7 @@ class Kernel:
         )
         # Siblings share this. A module under None has every kernel of the source.
         self._modules: dict[tuple[Device, tuple[str, ...] | None], DeviceModule] = {}
+        self._variables = HostVariables()
         _kernels.add(self)
 
     @classmethod
@@ -169,10 +171,32 @@ class Kernel:
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
         geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
-        bound = BoundKernel(module, self.name, *geometry, arguments, int(shared_mem))
+        bound = BoundKernel(
+            module, self.name, *geometry, arguments, int(shared_mem), self._variables
+        )
         if (record := _record.get()) is not None:
             record.append(bound)
         return bound
+
+    def get_global(
+        self,
+        name: str,
+        dtype: object = "uint8",
+        shape: Iterable[int] | int | None = None,
+        *,
+        device: str | Device | None = None,
+    ) -> Tensor:
+        """A `__constant__` or `__device__` variable, whole. It has one value on all devices."""
+        require_text(name=name)
+        if name not in self._variables:
+            target = get_device(device)
+            module = self._module(target)
+            if module.program.declared is not None and not find_variable(module.program, name):
+                # Pruning has dropped it, but a sibling may use it.
+                wider = replace(self._source, wanted=(*wanted_names(self.name), name))
+                module = target.load(compile_source(wider, target.architecture))
+            self._variables.add(name, target, module)
+        return self._variables.tensor(name, dtype, shape)
 
     def _module(self, device: Device) -> DeviceModule:
         wanted = self._source.wanted
@@ -274,9 +298,10 @@ class BoundKernel:
         block: Extents,
         arguments: list[Argument],
         shared: int,
+        variables: HostVariables,
     ) -> None:
         self.module, self.name, self.grid, self.block = module, name, grid, block
-        self.arguments, self.shared = arguments, shared
+        self.arguments, self.shared, self._variables = arguments, shared, variables
         self._launch: Callable[[], None] | None = None
 
     def __call__(self) -> None:
@@ -289,7 +314,8 @@ class BoundKernel:
         return self._launch
 
     def launcher(self) -> Launcher:
-        return self.module.launcher(self.name, self.grid, self.block, self.shared)
+        launch = self.module.launcher(self.name, self.grid, self.block, self.shared)
+        return self._variables.around(launch, self.module)
 
     def scalars(self) -> list[np.generic]:
         return [

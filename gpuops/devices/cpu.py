@@ -1,6 +1,7 @@
 """The CPU device: the emulator behind the device protocol."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class CpuBuffer(buffers.GlobalBuffer):
 class CpuModule:
     def __init__(self, program: Program, target: Target) -> None:
         self.program, self._target = program, target
-        self._module = module.LoadedProgram(program, target)
+        self._module = module.LoadedProgram(program, target, CpuBuffer)
         self._registers: dict[str, int] = {}  # of a thread, by kernel
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
@@ -38,6 +39,9 @@ class CpuModule:
                 self._module.launch(name, grid, block, packed, shared, options)
 
         return launch
+
+    def variable(self, symbol: str) -> CpuBuffer:
+        return cast(CpuBuffer, self._module.variable(symbol))
 
     def _require_registers(self, name: str, threads: int) -> None:
         target = self._target

@@ -178,6 +178,10 @@ class CudaModule:
 
         return launch
 
+    def variable(self, symbol: str) -> CudaBuffer:
+        pointer = self._device.call(lambda: cupy.RawModule(path=str(self.path)).get_global(symbol))
+        return CudaBuffer(self._device, pointer)
+
     def _kernel(self, name: str, shared: int) -> Any:
         key = self._device.index, self.path, name
         if key not in _loaded_kernels:

@@ -43,6 +43,9 @@ class DeviceModule(Protocol):
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         """A function that launches the kernel. Each argument is passed as its own bytes."""
 
+    def variable(self, symbol: str) -> Buffer:
+        """The memory of one of its `.const` or `.global` variables."""
+
 
 class Device(Protocol):
     @property

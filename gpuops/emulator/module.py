@@ -16,7 +16,9 @@ from gpuops.emulator.launch import NO_LIMIT, Execution
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
-from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
+from gpuops.emulator.ptx.parser import parse_module
+from gpuops.emulator.ptx.rewriting import rewrite
+from gpuops.emulator.ptx.syntax import Module, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.printf import printing_within
 from gpuops.emulator.sanitizer.replay import run_sanitized
 from gpuops.emulator.targets import H100, Target
@@ -29,8 +31,10 @@ _LOCK = threading.RLock()
 class LoadedProgram:
     """Its `__device__` and `__constant__` variables keep their values between launches."""
 
-    def __init__(self, program: Program, target: Target = H100) -> None:
-        self._program, self._target = program, target
+    def __init__(
+        self, program: Program, target: Target = H100, buffer: type[GlobalBuffer] = GlobalBuffer
+    ) -> None:
+        self._program, self._target, self._new_buffer = program, target, buffer
         self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
         self._globals: dict[str, GlobalBuffer] = {}
 
@@ -75,6 +79,14 @@ class LoadedProgram:
         if error:
             raise error
 
+    def variable(self, symbol: str) -> GlobalBuffer:
+        """It may be asked for before any kernel is loaded, and need not be used by one."""
+        with _LOCK:
+            if symbol not in self._globals:
+                module = rewrite(parse_module(self._program.ptx))
+                self._allocate_globals(_with_pointees(module, module.scope.variables[symbol]))
+            return self._globals[symbol]
+
     def _run_sanitized(
         self, name: str, prepare: Callable[[Launch], Execution], options: LaunchOptions
     ) -> Execution:
@@ -105,7 +117,7 @@ class LoadedProgram:
         rights = {"global": Rights.GLOBAL | Rights.WRITE, "const": Rights.CONST}
         new = [var for var in variables if var.space in rights and var.name not in self._globals]
         for variable in new:
-            self._globals[variable.name] = GlobalBuffer(variable.size, rights[variable.space])
+            self._globals[variable.name] = self._new_buffer(variable.size, rights[variable.space])
         for variable in new:
             buffer = self._globals[variable.name]
             buffer.note_written(0, variable.size)
@@ -113,6 +125,18 @@ class LoadedProgram:
             for offset, target, addend in variable.pointers:
                 address = self._globals[target].address + addend
                 buffer.bytes[offset : offset + 8].view(np.uint64)[0] = address
+
+
+def _with_pointees(module: Module, variable: Variable) -> list[Variable]:
+    reached, names = [variable], {variable.name}
+    for holder in reached:
+        for _, name, _ in holder.pointers:
+            if name not in module.scope.variables:
+                raise UnsupportedPtx(f"{holder.name} holds a pointer to the function {name}")
+            if name not in names:
+                names.add(name)
+                reached.append(module.scope.variables[name])
+    return reached
 
 
 def _blocks(count: int, sample: Sample | None) -> list[range]:

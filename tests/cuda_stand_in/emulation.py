@@ -16,8 +16,11 @@ def allocate(size):
 
 
 def load(program):
+    return LoadedProgram(replace(program, ptx=_with_a_clock(program.ptx)), buffer=CpuBuffer)
+
+
+def launcher(module):
     """A function of a kernel's symbol, grid, block, arguments as bytes, and shared bytes."""
-    module = LoadedProgram(replace(program, ptx=_with_a_clock(program.ptx)))
     # Unsanitized and unsampled whatever the caller has asked, as on a GPU.
     return lambda *launch: module.launch(*launch, LaunchOptions())
 

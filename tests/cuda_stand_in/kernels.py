@@ -11,7 +11,7 @@ from cupy._core._scalar import CScalar
 from gpuops.compiler.program import Program, compile_source
 from gpuops.compiler.resources import resources_of
 from gpuops.core.kernel import Kernel, source_of
-from tests.cuda_stand_in import emulation
+from tests.cuda_stand_in import emulation, memory
 from tests.cuda_stand_in.context import CONTEXT, current_stream
 
 ARCHITECTURE = "sm_90"
@@ -40,8 +40,8 @@ class DriverError(cupy.cuda.driver.CUDADriverError):
 
 
 class Function:
-    def __init__(self, program, launch, name):
-        self._program, self._launch, self._name = program, launch, name
+    def __init__(self, program, module, name):
+        self._program, self._launch, self._name = program, emulation.launcher(module), name
         self._sizes = [parameter.size for parameter in program.signature(name).parameters]
 
     @functools.cached_property
@@ -73,10 +73,13 @@ class RawModule:
         self._program = _PROGRAMS.get(Path(path).read_bytes())
         if self._program is None:
             raise DriverError(_INVALID_IMAGE, "CUDA_ERROR_INVALID_IMAGE: no whole cubin")
-        self._launch = emulation.load(self._program)
+        self._module = emulation.load(self._program)
 
     def get_function(self, name):
-        return Function(self._program, self._launch, name)
+        return Function(self._program, self._module, name)
+
+    def get_global(self, name):
+        return memory.Pointer(memory.VariableMemory(self._module.variable(name)), 0)
 
 
 class RawKernel(cupy.RawKernel):

@@ -25,6 +25,12 @@ class Block(UnownedMemory):
             context.freed.append(self.buffer)
 
 
+class VariableMemory(UnownedMemory):
+    def __init__(self, buffer):
+        self.buffer = buffer
+        super().__init__(buffer.address, buffer.bytes.size, None, 0)
+
+
 class Pointer(MemoryPointer):
     def memset_async(self, value, size):
         _write(self, np.full(size, value, np.uint8))
