@@ -7,7 +7,9 @@ from typing import NamedTuple
 # What is left open runs to the end, so that no text is scanned twice.
 _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _TARGET = re.compile(r"\.target\s[^\n.]{0,200}?\b(?:sm|compute)_(\d{2,3})([af]?)\b")
-_ENTRY = re.compile(r"\.entry\s++([\w$]++)\s*+(?:\(([^(){]*+)\))?([^{;(]*+)(\{?)")
+_ENTRY = re.compile(
+    r'\.entry\s++([\w$]++)\s*+(?:\(([^(){]*+)\))?((?:[^{;("]|"[^"\n]*+"\s*+;?)*+)(\{?)'
+)
 _PARAMETER = re.compile(
     r"\.([busf])(8|16|32|64|128)\b(?:\s*\.\w+|\s+\d+)*+\s+([\w$%]++)\s*+(?:\[\s*(\d{1,9})\s*\])?"
 )

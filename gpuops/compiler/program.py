@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from gpuops.compiler.assembling import ASSEMBLER_OPTIONS, assemble, require_target
+from gpuops.compiler.assembling import ASSEMBLER_OPTIONS, assemble, require_legal, require_target
 from gpuops.compiler.building import Build, NoSuchName, Notes
 from gpuops.compiler.cache import cached, fingerprint
 from gpuops.compiler.cccl import cccl
@@ -127,10 +127,12 @@ def compile_source(source: Source, architecture: str) -> Program:
 
 def _from_ptx(source: Source, architecture: str) -> Program:
     kind, _, number = architecture.partition("_")
-    suffix = require_target(source, int(number)).suffix
+    target = str(PtxTarget(int(number), require_target(source, int(number)).suffix))
     if kind == "compute":
+        if not source.is_legal:
+            require_legal(source, target)
         return Program(source, source.text, b"")
-    cubin, log = assemble(source, str(PtxTarget(int(number), suffix)))
+    cubin, log = assemble(source, target)
     return Program(source, source.text, cubin, log=log)
 
 

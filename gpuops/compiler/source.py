@@ -13,6 +13,7 @@ class Source:
     # falls back on no kernel, so that the program can list them whatever their errors.
     wanted: tuple[str, ...] | None = None
     is_ptx: bool = False  # and not CUDA C++
+    is_legal: bool = False  # PTX that its own compiler has assembled, which need not be checked
 
     @property
     def keyword(self) -> str:
