@@ -11,10 +11,11 @@ from gpuops.emulator.native import abi, buffers
 from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
 from gpuops.emulator.native.sites import Site, Strength, site_and_thread
 from gpuops.emulator.options import OutOfBudget
-from gpuops.emulator.ptx.syntax import Location, SourceLine, Variable
+from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
+_QUOTED_CHARACTERS = 400
 _HINTS = {
     "out-of-bounds": "check the index against the size before the access",
     "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "
@@ -152,6 +153,11 @@ def _verb(site: Site) -> str:
 
 
 def describe_location(source: Source, location: Location) -> list[str]:
+    location = tuple(
+        place._replace(file=source.name) if place.file == PTX_TEXT else place
+        for place in location
+        if source.is_ptx or place.file != PTX_TEXT  # a line of PTX helps only whoever has it
+    )
     return [
         f"  {'from' if depth else 'at'} {Path(place.file).name}:{place.line}{_quote(source, place)}"
         for depth, place in enumerate(location)
@@ -161,9 +167,11 @@ def describe_location(source: Source, location: Location) -> list[str]:
 def _quote(source: Source, position: SourceLine) -> str:
     try:
         is_main = Path(position.file).name == Path(source.name).name
+        if not (is_main or Path(position.file).is_file()):  # PTX can name a pipe or a device
+            return ""
         text = source.text if is_main else read_source(Path(position.file))
-        return ": " + text.split("\n")[position.line - 1].strip()
-    except (OSError, IndexError):  # NVRTC's built-in headers are no files
+        return ": " + text.split("\n")[position.line - 1].strip()[:_QUOTED_CHARACTERS]
+    except (OSError, ValueError, IndexError):  # NVRTC's built-in headers are no files
         return ""
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuops.emulator.codegen.jit import NativeKernel
+from gpuops.emulator.codegen.layout import Layout
 from gpuops.emulator.native import buffers
 from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
@@ -112,19 +113,7 @@ class Execution:
         layout = self.kernel.layout
         if (given := list(map(len, self.arguments))) != (expected := layout.parameter_sizes):
             raise UsageError(f"the kernel takes arguments of {expected} bytes, not {given}")
-        shared, local = layout.scratch_bytes
-        for what, size, limit in [
-            ("static shared", shared, target.max_static_shared_bytes),
-            ("shared", shared + dynamic_shared, target.max_shared_bytes),
-            ("local", local, target.max_local_bytes),
-            ("parameter", sum(given), target.max_parameter_bytes),
-        ]:
-            if size > limit:
-                raise KernelFault(
-                    f"invalid launch: {size:,} bytes of {what} memory, and the limit is {limit:,}",
-                    kind="launch",
-                    cause=f"{what} memory",
-                )
+        _require_within("shared", layout.scratch_bytes[0] + dynamic_shared, target.max_shared_bytes)
 
     def _keep(self, array: NDArray[np.generic]) -> int:
         self._memory.append(array)
@@ -170,6 +159,29 @@ class Execution:
             region.rights, region.thread_stride = rights | Rights.LOCAL, size
             region.all_written = variable.space == "param"
         return region
+
+
+def require_room(target: Target, layout: Layout) -> None:
+    """Of all that does not depend on the launch."""
+    shared, local = layout.scratch_bytes
+    others = layout.variables[layout.parameter_count :]
+    constant, in_calls = (
+        sum(variable.size for variable in others if variable.space == space)
+        for space in ("const", "param")
+    )
+    _require_within("static shared", shared, target.max_static_shared_bytes)
+    _require_within("local", max(local, in_calls), target.max_local_bytes)
+    _require_within("constant", constant, target.max_constant_bytes)
+    _require_within("parameter", sum(layout.parameter_sizes), target.max_parameter_bytes)
+
+
+def _require_within(space: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise KernelFault(
+            f"invalid launch: {size:,} bytes of {space} memory, and the limit is {limit:,}",
+            kind="launch",
+            cause=f"{space} memory",
+        )
 
 
 @lru_cache(maxsize=16)

@@ -12,7 +12,7 @@ from gpuops.compiler.program import Program
 from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
 from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
 from gpuops.emulator.faults import describe_location, error_of
-from gpuops.emulator.launch import NO_LIMIT, Execution
+from gpuops.emulator.launch import NO_LIMIT, Execution, require_room
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
@@ -109,6 +109,7 @@ class LoadedProgram:
             heading = f"the CPU device cannot run kernel {name!r}: {error}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]
             raise UnsupportedPtx("\n".join(lines)) from None
+        require_room(self._target, kernel.layout)
         self._allocate_globals(kernel.layout.variables)
         self._kernels[name, passes] = kernel
         return kernel

@@ -1,9 +1,13 @@
-"""Refuses a kernel whose calls cannot all be inlined, before any time goes into trying."""
+"""Refuses a kernel whose calls cannot all be inlined, before any time goes into trying.
+
+On the way, each function that it reaches is held to the module's target.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpuops.compiler.names import demangle
+from gpuops.emulator.ptx.least_targets import require_instructions
 from gpuops.emulator.ptx.syntax import Function, Instruction, Location, Module, UnsupportedPtx
 
 MAX_CALL_DEPTH = 384
@@ -25,7 +29,7 @@ class _Visit:
 
 def callee_position(operands: list[str]) -> int:
     """In `call [(results),] name [, (arguments)]`."""
-    return 1 if operands[0].startswith("(") else 0
+    return 1 if operands and operands[0].startswith("(") else 0
 
 
 def check_calls(module: Module, kernel: Function) -> None:
@@ -59,6 +63,8 @@ def check_calls(module: Module, kernel: Function) -> None:
 
 
 def _calls(module: Module, function: Function) -> Iterator[tuple[Function, Location]]:
+    if module.capability:
+        require_instructions(function, module.capability)
     for statement in function.body:
         if isinstance(statement, Instruction) and statement.opcode == "call":
             name = statement.operands[callee_position(statement.operands)]

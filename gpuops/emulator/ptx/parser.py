@@ -1,9 +1,16 @@
-"""Splits PTX into declarations and instructions. Judging the instructions comes later."""
+"""Splits PTX into declarations and instructions. Judging the instructions comes later.
 
-import math
+The text may be anyone's, so no pattern here takes more than linear time.
+"""
+
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-from gpuops.emulator.ptx.operands import parse_literal
+from gpuops.compiler.entries import target_of, without_comments
+from gpuops.emulator.ptx.declarations import RegisterDeclaration, parse_declaration
+from gpuops.emulator.ptx.locations import LOC_OPERANDS, Locator, mend_locations, source_files
 from gpuops.emulator.ptx.syntax import (
     Function,
     Instruction,
@@ -11,152 +18,181 @@ from gpuops.emulator.ptx.syntax import (
     Location,
     Module,
     Scope,
-    SourceLine,
     UnsupportedPtx,
     Variable,
+    ptx_line,
 )
+from gpuops.emulator.ptx.vectors import declare_vector, in_scalars
+from gpuops.errors import brief
 
-_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_FILE = re.compile(r'\.file\s+(\d+)\s+"((?:[^"\\\n]|\\.)*)"')
+MAX_NESTING = 4096  # of braces
+
+_PRAGMA = re.compile(r'\.pragma(?:\s*+"[^"\n]*+"\s*+,?)++;')
 _TOP_LEVEL = re.compile(
-    r"""\s*(?: \.(?:version|target|address_size|file)\b[^\n]*
-             | \.section\b[^}]*\}
-             | (?:\.(?:visible|weak|extern)\s+)* \.(?P<kind>entry|func)\s*
-               (?:\((?P<results>[^)]*)\))? \s*(?P<name>[\w$]+)\s* (?:\((?P<parameters>[^)]*)\))?
-               (?P<directives>[^{;]*) (?P<end>[{;])
-             | (?P<declaration>[^;]+); )""",
+    r"""\s*+(?P<start>) (?: \.(?:version|address_size)\s+[\d.]+ | \.target\s+\w+(?:\s*,\s*\w+)*+
+             | \.file\b[^\n]* | \.section\b[^}]*+\} | \.alias\b[^;]*+;
+             | (?:\.(?:visible|weak|extern)\s+)*+ \.(?P<kind>entry|func)\b\s*+
+               (?:\((?P<results>[^)]*+)\))? \s*+(?P<name>[\w$]++)\s*+
+               (?:\((?P<parameters>[^)]*+)\))? (?P<directives>[^{;]*+) (?P<end>[{;])
+             | (?P<declaration>\.[^;]++); | \Z | (?P<other>[^\n]*) )""",
     re.VERBOSE,
 )
 _STATEMENT = re.compile(
-    r"""\s*(?: (?P<brace>[{}])
-             | \.loc\s(?P<location>[^\n]*)
-             | (?P<label>[\w$%]+)\s*:(?!:)
-             | (?P<directive>\.[^;]*);
-             | (?:@\s*(?P<guard>!?[\w$%]+)\s+)? (?P<mnemonic>[\w.:]*) (?P<operands>[^;]*); )""",
+    rf"""\s*+(?P<start>) (?: (?P<brace>[{{}}])
+             | \.loc\s++{LOC_OPERANDS}
+             | (?P<label>[\w$%]++)\s*+:(?!:)
+             | (?P<directive>\.(?!loc\b)[^;]*+);
+             | (?:@\s*+(?P<guard>!?\s*+[\w$%]++)\s++)? (?P<mnemonic>[\w.:]++) (?P<operands>[^;]*+);
+             | ; | (?P<other>[^\n]*) )""",
     re.VERBOSE,
 )
-_OPERAND = re.compile(r"\[[^\]]*\]|\{[^}]*\}|\([^)]*\)|[^,]+")
-_REGISTERS = re.compile(r"\.reg\s*\.(pred|[a-z]+(\d+)(x2)?)\s+(.*)", re.DOTALL)
-_VARIABLE = re.compile(
-    r"""\.(?P<space>global|const|shared|local|param)\b .*? \.[busf](?P<bits>\d+)\b
-        (?:\s*\.\w+(?:\s+\d+)?)* \s+(?P<name>[\w$%]+) \s*(?P<extents>(?:\[\d*\])*)
-        \s*(?:=(?P<value>.*))?$""",
-    re.VERBOSE | re.DOTALL,
-)
-_POINTER = re.compile(r"(?:generic\()?([A-Za-z_$][\w$]*)\)?(?:\+(\d+))?")
+_OPERAND = re.compile(r"\[[^\[\]]*+\]|\{[^{}]*+\}(?:\|[^,]++)?|\([^()]*+\)|[^,]++")
+_IGNORED = (".callprototype", ".calltargets", ".file", ".maxnreg")
 
 
 def parse_module(ptx: str) -> Module:
-    text = _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", ptx)
-    files = {int(number): _unescape(name) for number, name in _FILE.findall(text)}
-    module, position = Module(Scope(), {}), 0
-    while match := _TOP_LEVEL.match(text, position):
-        position = match.end()
-        if match["end"] == "{":
-            name = match["name"]
-            parameters = _formals(match["parameters"], name)
-            function = Function(name, parameters, _formals(match["results"], name), [])
-            function.is_kernel = match["kind"] == "entry"
-            function.in_clusters = ".reqnctapercluster" in match["directives"]
-            position = _BodyParser(function, module.scope, files).parse(text, position)
-            module.functions[name] = function
-        elif match["declaration"] and (variable := _variable(match["declaration"], "")):
-            module.scope.variables[variable.name] = variable
+    text = without_comments(mend_locations(ptx))
+    if ".pragma" in text:
+        text = _PRAGMA.sub(lambda pragma: "\n" * pragma[0].count("\n"), text)
+    target = target_of(text)
+    module = Module(Scope(), {}, target and target.capability)
+    reader, files = _Reader(text), source_files(text)
+    with reader.naming_the_line():
+        while (match := reader.read(_TOP_LEVEL)).start("start") < len(text):
+            if match["end"] == "{":
+                function = _function(match)
+                _BodyParser(reader, function, module.scope, Locator(files), not files).parse()
+                module.functions[function.name] = function
+            elif match["declaration"]:
+                for variable in parse_declaration(match["declaration"], ""):
+                    if isinstance(variable, Variable):
+                        module.scope.variables[variable.name] = variable
+            elif match["other"]:
+                raise UnsupportedPtx(f"the PTX {brief(match['other'][:200])} is not understood")
     return module
 
 
-def parse_fragment(text: str, scope: Scope, location: Location) -> list[Label | Instruction]:
+def parse_fragment(
+    text: str, scope: Scope, location: Location, owner: str = "a fragment"
+) -> list[Label | Instruction]:
     """Statements in braces of their own inside `scope`, all at one source line."""
-    function = Function("a fragment", [], [], [])
-    _BodyParser(function, scope, {}, location).parse(_COMMENT_OR_STRING.sub(" ", text) + "}", 0)
+    function, reader = Function(owner, [], [], []), _Reader(without_comments(text) + "}", line=0)
+    try:
+        _BodyParser(reader, function, scope, Locator({}, location), False).parse()
+    except UnsupportedPtx as error:  # the text holds an instruction's operands
+        raise UnsupportedPtx(str(error), location) from None
     return function.body
 
 
-def _unescape(name: str) -> str:
-    """File names come with C's escapes, and the bytes of non-ASCII characters in octal."""
-    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+class _Reader:
+    def __init__(self, text: str, line: int = 1) -> None:
+        self._text, self._start, self._end = text, 0, 0
+        self.line = line  # of the last match, or 0 throughout
+
+    def read(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        match = pattern.match(self._text, self._end)
+        assert match, "each pattern ends in a choice that takes anything"
+        start, self._end = match.start("start"), match.end()
+        if self.line:
+            self.line += self._text.count("\n", self._start, start)
+        self._start = start
+        return match
+
+    @contextmanager
+    def naming_the_line(self) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedPtx as error:
+            raise UnsupportedPtx(str(error), ptx_line(self.line)) from None
 
 
-def _formals(text: str | None, owner: str) -> list[Variable]:
-    found = (_variable(formal.strip(), owner) for formal in (text or "").split(","))
-    return [variable for variable in found if variable]
+def _function(heading: re.Match[str]) -> Function:
+    function = Function(heading["name"], [], [], [], is_kernel=heading["kind"] == "entry")
+    function.in_clusters = ".reqnctapercluster" in heading["directives"]
+    for group, formals in ("results", function.results), ("parameters", function.parameters):
+        for text in filter(str.strip, (heading[group] or "").split(",")):
+            for formal in parse_declaration(text.strip(), function.name):
+                formals.append(_in_memory(formal, function))
+    return function
 
 
-def _variable(text: str, owner: str) -> Variable | None:
-    """None for what is not plain memory, such as a texture: using one is refused by name."""
-    match = _VARIABLE.search(text)
-    if match is None:
-        return None
-    bits = int(match["bits"])
-    extents = [int(extent or 0) for extent in re.findall(r"\[(\d*)\]", match["extents"])]
-    data, pointers = bytearray(), []
-    for item in re.findall(r"[^\s,{}]+", match["value"] or ""):
-        value = parse_literal(item, bits, floating=False)
-        if value is None:
-            # A pointer inside a struct is spelt byte by byte: 0xFF(name), 0xFF00(name), ...
-            mask, target = item[:-1].split("(", 1) if item.startswith("0x") else ("0xFF", item)
-            if not (pointer := _POINTER.fullmatch(target)):
-                raise UnsupportedPtx(f"{match['name']} is initialised with {item}")
-            if mask == "0xFF":
-                pointers.append((len(data), pointer[1], int(pointer[2] or 0)))
-        data += (value or 0).to_bytes(bits // 8, "little")
-    size = max(math.prod(extents) * bits // 8, len(data))
-    return Variable(match["name"], match["space"], size, owner, bytes(data), tuple(pointers))
+def _in_memory(formal: Variable | RegisterDeclaration, function: Function) -> Variable:
+    if isinstance(formal, Variable):
+        if formal.space == "param":
+            return formal
+    elif formal.bits >= 8 and formal.lanes == 1 and not function.is_kernel:
+        variable = Variable(f"%%formal%{formal.name}", "param", formal.bits // 8, function.name)
+        function.register_formals[variable] = formal.name
+        return variable
+    raise UnsupportedPtx(f"the type of the parameter {formal.name} is not supported")
 
 
 class _BodyParser:
     def __init__(
-        self, function: Function, outer: Scope, files: dict[int, str], location: Location = ()
+        self, reader: _Reader, function: Function, outer: Scope, locator: Locator, is_source: bool
     ) -> None:
-        self._function, self._files, self._outer = function, files, outer
-        self._scope = Scope(outer, variables={formal.name: formal for formal in function.formals})
-        self._location = location
-        self._locations: dict[tuple[str, ...], Location] = {}
+        """With `is_source`, the PTX has no line information, and its own lines serve."""
+        self._reader, self._function, self._locator = reader, function, locator
+        self._is_source, self._has_vectors = is_source, False
+        scope = Scope(outer, variables={formal.name: formal for formal in function.formals})
+        for formal, name in function.register_formals.items():
+            scope.registers[name] = 8 * formal.size
+        self._scopes = [scope]
+        function.scope = scope
 
-    def parse(self, text: str, position: int) -> int:
-        """Fills the function's body, and returns the position after its closing brace."""
-        body = self._function.body
-        while self._scope is not self._outer:
-            match = _STATEMENT.match(text, position)
-            if match is None:
-                raise UnsupportedPtx(f"the PTX of {self._function.name} is cut short")
-            position = match.end()
-            if match["mnemonic"]:
-                operands = _OPERAND.findall("".join(match["operands"].split()))
-                mnemonic, guard = match.group("mnemonic", "guard")
-                body.append(Instruction(mnemonic, operands, guard, self._scope, self._location))
-            elif match["location"]:
-                self._locate(match["location"])
-            elif match["label"]:
-                self._scope.labels.add(match["label"])
-                body.append(Label(match["label"], self._scope))
+    def parse(self) -> None:
+        """Fills the function's body, up to its closing brace."""
+        reader, scopes, locator = self._reader, self._scopes, self._locator
+        body, first_uses = self._function.body, self._function.first_uses
+        while scopes:
+            match, scope = reader.read(_STATEMENT), scopes[-1]
+            if mnemonic := match["mnemonic"]:
+                text, guard = "".join(match["operands"].split()), match["guard"]
+                operands = _OPERAND.findall(in_scalars(text, scope) if self._has_vectors else text)
+                location = ptx_line(reader.line) if self._is_source else locator.location
+                guard = guard and "".join(guard.split())
+                instruction = Instruction(mnemonic, operands, guard, scope, location, reader.line)
+                body.append(instruction)
+                first_uses.setdefault(mnemonic, instruction)
+            elif match["here"]:
+                locator.move(*match.group("here", "caller", "callers"))
+            elif label := match["label"]:
+                if label in scope.labels:
+                    raise UnsupportedPtx(f"the label {label} is defined twice")
+                scope.labels.add(label)
+                body.append(Label(label, scope))
             elif match["directive"]:
-                self._declare(match["directive"])
-            elif match["brace"] == "{":
-                self._scope = Scope(self._scope)
+                self._declare(match["directive"], scope)
+            elif match["brace"] == "}":
+                scopes.pop()
             elif match["brace"]:
-                self._scope = self._scope.parent or self._outer
-            elif match["operands"].strip():
-                raise UnsupportedPtx(f"the PTX statement {match[0].strip()!r} is not understood")
-        return position
+                if len(scopes) > MAX_NESTING:
+                    raise UnsupportedPtx(f"braces nest deeper than {MAX_NESTING}")
+                scopes.append(Scope(scope))
+            elif match["other"]:
+                raise UnsupportedPtx(f"the PTX {brief(match['other'][:200])} is not understood")
+            elif match["other"] is not None:
+                raise UnsupportedPtx(f"the PTX of {self._function.name} is cut short")
 
-    def _declare(self, text: str) -> None:
-        if match := _REGISTERS.match(text):
-            bits = int(match[2] or 1) * (2 if match[3] else 1)
-            for name, count in re.findall(r"([\w$%]+)\s*(<\d+>)?", match[4]):
-                (self._scope.register_families if count else self._scope.registers)[name] = bits
-        elif text.startswith(".branchtargets"):
-            label = self._function.body.pop()
-            assert isinstance(label, Label)
-            self._scope.jump_tables[label.name] = re.findall(r"[\w$%]+", text)[1:]
-        elif variable := _variable(text, self._function.name):
-            self._scope.variables[variable.name] = variable
-
-    def _locate(self, text: str) -> None:
-        """Reads `FILE LINE COLUMN[, function_name NAME, inlined_at FILE LINE COLUMN]`."""
-        here, *details = text.split(",")
-        file, line, _ = position = tuple(here.split())
-        callers = self._locations.get(tuple(details[-1].split()[1:]), ()) if details else ()
-        if line != "0":  # line 0 marks code that belongs to no line
-            self._location = (SourceLine(self._files.get(int(file), "?"), int(line)), *callers)
-        self._locations[position] = self._location
+    def _declare(self, text: str, scope: Scope) -> None:
+        body, owner = self._function.body, self._function.name
+        if text.startswith(".branchtargets"):
+            if not (body and isinstance(label := body.pop(), Label)):
+                raise UnsupportedPtx(".branchtargets needs a label")
+            scope.jump_tables[label.name] = re.findall(r"[\w$%]+", text)[1:]
+            return
+        for declared in [] if text.startswith(_IGNORED) else parse_declaration(text, owner):
+            name = declared.name
+            if isinstance(declared, Variable):
+                # What outlives a launch is kept by its name, which another function may use too.
+                is_kept = declared.space in ("global", "const")
+                scope.variables[name] = replace(
+                    declared, name=f"{owner}::{name}" if is_kept else name
+                )
+            elif declared.lanes > 1:
+                declare_vector(declared, scope)
+                self._has_vectors = True
+            elif declared.is_family:
+                scope.register_families[name] = declared.bits
+            else:
+                scope.registers[name] = declared.bits

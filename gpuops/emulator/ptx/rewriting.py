@@ -6,6 +6,7 @@ Names that start with `%%` are the rewriter's, and cannot clash with the compile
 from gpuops.emulator.ptx.async_copies import EMPTY_QUEUE, QUEUE, expand_copy
 from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
+from gpuops.emulator.ptx.normalising import normalise
 from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
@@ -15,6 +16,7 @@ _RESERVED = Variable("%reserved_smem_offset_1", "shared", 288)
 
 
 def rewrite(module: Module) -> Module:
+    normalise(module)
     pointers, variables = FunctionPointers(module), module.scope.variables
     variables.update({name: pointers.resolved(variable) for name, variable in variables.items()})
     variables.update({variable.name: variable for variable in (QUEUE, _RESERVED)})

@@ -25,6 +25,11 @@ class SourceLine(NamedTuple):
 
 # The line itself, then each line that it was inlined into or called from.
 Location = tuple[SourceLine, ...]
+PTX_TEXT = "<ptx>"  # as a line's file: the PTX itself
+
+
+def ptx_line(number: int) -> Location:
+    return (SourceLine(PTX_TEXT, number),)
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,13 @@ class Instruction(NamedTuple):
     guard: str | None  # "%p1" or "!%p1"
     scope: Scope
     location: Location
+    line: int = 0  # of the PTX, unless a pass made it
+
+    @property
+    def place(self) -> Location:
+        """For a complaint about the instruction itself: its own line, and then its source's."""
+        own = ptx_line(self.line) if self.line else ()
+        return own if own == self.location else own + self.location
 
     @property
     def opcode(self) -> str:
@@ -107,6 +119,9 @@ class Function:
     body: list[Label | Instruction]
     is_kernel: bool = False
     in_clusters: bool = False
+    scope: Scope = field(default_factory=Scope)
+    register_formals: dict[Variable, str] = field(default_factory=dict)  # what stands in for each
+    first_uses: dict[str, Instruction] = field(default_factory=dict)  # of each mnemonic, as parsed
 
     @property
     def formals(self) -> list[Variable]:
@@ -122,3 +137,4 @@ class Function:
 class Module:
     scope: Scope
     functions: dict[str, Function]
+    capability: int | None = None  # of its `.target`
