@@ -20,6 +20,8 @@ from gpuops.compiler.options import cupy_options
 from gpuops.compiler.program import Program, Source, compile_source
 from gpuops.compiler.text import plain, read_source
 from gpuops.core.geometry import checked_geometry
+from gpuops.core.host_arrays import HostArray, describe_array, is_torch_tensor
+from gpuops.core.lending import Loan, lend
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.core.variables import HostVariables, find_variable
 from gpuops.devices.discovery import get_device, is_cupy_array
@@ -165,14 +167,15 @@ class Kernel:
         shared_mem: int = 0,
     ) -> "BoundKernel":
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
-        arguments = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
-        device = common_device(arg for arg in arguments if isinstance(arg, Tensor))
+        given = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
+        device = common_device(arg for arg in given if isinstance(arg, Tensor))
         module = self._module(device)
+        arguments, loan = lend(given, device, module.program, self.name)
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
         geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
         bound = BoundKernel(
-            module, self.name, *geometry, arguments, int(shared_mem), self._variables
+            module, self.name, *geometry, arguments, int(shared_mem), self._variables, loan
         )
         if (record := _record.get()) is not None:
             record.append(bound)
@@ -207,7 +210,7 @@ class Kernel:
             self._modules[device, None if program.declared is None else wanted] = module
         return module
 
-    def _argument(self, position: int, value: object) -> Argument:
+    def _argument(self, position: int, value: object) -> Argument | HostArray:
         """Python scalars go as CuPy sends them: int as 64 bits, float as double."""
         if isinstance(value, Tensor):
             return value
@@ -215,13 +218,15 @@ class Kernel:
             return Tensor.from_cupy(value)
         if value is None:
             return np.uint64(0)
-        if isinstance(value, np.ndarray | np.generic | int | float | complex):
+        if isinstance(value, np.ndarray) or is_torch_tensor(value):
+            return describe_array(value, f"argument {position} of kernel {self.name!r}")
+        if isinstance(value, np.generic | int | float | complex):
             array = np.asarray(value)
-            if array.size == 1 and array.dtype.kind in "biufcV" and not array.dtype.hasobject:
+            if array.dtype.kind in "biufcV" and not array.dtype.hasobject:
                 return as_scalar(array.astype(array.dtype.newbyteorder("=")))
         raise DTypeError(
-            f"argument {position} of kernel {self.name!r} must be a Tensor, a CuPy array, None "
-            f"or a scalar of at most 64 bits, not this {type(value).__name__}"
+            f"argument {position} of kernel {self.name!r} must be a Tensor, an array of NumPy, "
+            f"CuPy or PyTorch, None or a scalar of at most 64 bits, not this {type(value).__name__}"
         )
 
     def _check_arguments(self, signature: EntrySignature, arguments: list[Argument]) -> None:
@@ -299,9 +304,11 @@ class BoundKernel:
         arguments: list[Argument],
         shared: int,
         variables: HostVariables,
+        loan: Loan | None,
     ) -> None:
         self.module, self.name, self.grid, self.block = module, name, grid, block
         self.arguments, self.shared, self._variables = arguments, shared, variables
+        self._loan = loan
         self._launch: Callable[[], None] | None = None
 
     def __call__(self) -> None:
@@ -315,7 +322,8 @@ class BoundKernel:
 
     def launcher(self) -> Launcher:
         launch = self.module.launcher(self.name, self.grid, self.block, self.shared)
-        return self._variables.around(launch, self.module)
+        launch = self._variables.around(launch, self.module)
+        return partial(self._loan.launch, launch) if self._loan else launch
 
     def scalars(self) -> list[np.generic]:
         return [

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuops.compiler.program import Program
 from gpuops.compiler.resources import resources_of
-from gpuops.devices.protocol import Bytes, Extents, Launcher
+from gpuops.devices.protocol import Extents, Launcher
 from gpuops.emulator import module
 from gpuops.emulator.native import buffers
 from gpuops.emulator.options import current_options, monitored
@@ -16,12 +16,7 @@ from gpuops.errors import KernelFault
 
 
 class CpuBuffer(buffers.GlobalBuffer):
-    def write(self, start: int, data: Bytes) -> None:
-        self.bytes[start : start + data.size] = data
-        self.note_written(start, start + data.size)
-
-    def read(self, start: int, stop: int) -> Bytes:
-        return self.bytes[start:stop].copy()
+    """Memory that the device owns."""
 
 
 class CpuModule:

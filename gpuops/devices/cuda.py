@@ -110,6 +110,11 @@ class CudaDevice:
     def allocate(self, size: int) -> "CudaBuffer":
         return CudaBuffer(self, self.call(cupy.cuda.alloc, size))
 
+    def borrow(self, address: int, size: int, owner: object) -> "CudaBuffer":
+        """Memory that another library has allocated on this GPU."""
+        memory = cupy.cuda.UnownedMemory(address, size, owner, self.index)
+        return CudaBuffer(self, cupy.cuda.MemoryPointer(memory, 0))
+
     def load(self, program: Program) -> "CudaModule":
         return CudaModule(self, program)
 

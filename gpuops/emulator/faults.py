@@ -100,7 +100,7 @@ def _hazard(
         what = f"shuffle from a lane that takes no part in kernel {kernel!r}"
         return _fault("warp-mask", what, actor, [detail], source)
 
-    region, name = _find_region(execution, state.address)
+    region, name = _find_region(execution, state.address, state.hazard == Hazard.RACE)
     where = f"byte offset {state.address - region.address} of {name}"
     if state.hazard == Hazard.UNINITIALISED:
         detail = f"nothing has written {where}, and the results depend on it"
@@ -116,7 +116,7 @@ def _hazard(
     for verb, side in zip(verbs, sides, strict=True):
         lines.append(f"  {verb} by {side.name}")
         lines += [f"  {line}" for line in describe_location(source, side.site.location)]
-    is_aliased = len(_names(execution, state.address >> BUFFER_SHIFT)) > 1
+    is_aliased = len(_names(execution, state.address, with_aliases=True)) > 1
     hint = _race_hint(*sides, is_aliased, bool(state.is_sampled))
     cause = ("race", *sorted(side.site.location for side in sides))
     return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
@@ -195,23 +195,32 @@ def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, st
     return "fault", f"illegal {verb}", f"{where}, which is {reason}"
 
 
-def _find_region(execution: Execution, address: int) -> tuple[Region, str]:
+def _find_region(
+    execution: Execution, address: int, with_aliases: bool = False
+) -> tuple[Region, str]:
     region = abi.region_at(execution.launch, address)
     if address < abi.VARIABLES_END:
         variables, slot = execution.kernel.layout.variables, address >> VARIABLE_SHIFT
         return region, _variable_name(variables[slot - 1]) if 0 < slot <= len(variables) else ""
-    slot = address >> BUFFER_SHIFT
-    name, label = " and ".join(_names(execution, slot)) or "a buffer", buffers.LABELS.get(slot)
+    name = " and ".join(_names(execution, address, with_aliases)) or "a buffer"
+    label = buffers.LABELS.get(address >> BUFFER_SHIFT)
     return region, f"{name} ({label})" if label else name
 
 
-def _names(execution: Execution, slot: int) -> list[str]:
-    """Of the arguments and variables that point into a buffer. Slot 0 is none."""
+def _names(execution: Execution, address: int, with_aliases: bool = False) -> list[str]:
+    """Of the arguments and variables that point into a buffer, or reach that byte by a window."""
+
+    def is_reached(slot: int) -> bool:
+        if slot == address >> BUFFER_SHIFT:
+            return slot > 0  # which is no buffer
+        return with_aliases and buffers.is_alias(slot, address)
+
     pointers = [int.from_bytes(argument, "little") for argument in execution.arguments]
     pointers += [region.address for region in execution.variables[1:]]
     names = [f"argument {position}" for position in range(len(execution.arguments))]
     names += map(_variable_name, execution.kernel.layout.variables)
-    return [n for n, at in zip(names, pointers, strict=True) if 0 < at >> BUFFER_SHIFT == slot]
+    pairs = zip(names, pointers, strict=True)
+    return [name for name, pointer in pairs if is_reached(pointer >> BUFFER_SHIFT)]
 
 
 def _variable_name(variable: Variable) -> str:

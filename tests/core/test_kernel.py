@@ -40,7 +40,7 @@ def test_scalars_and_structs_arrive_exactly():
         ((np.float32(2), 2), "argument 2 .* is int64, .* np.int32"),
         ((np.int32(2), np.int32(2)), "argument 1 .* is int32"),
         ((np.float32(2), np.float32(2)), "argument 2 .* is float32"),
-        ((np.float32(2), np.int32([1, 2])), "not this ndarray"),
+        ((np.float32(2), np.int32([1, 2])), "is a pointer, but the kernel takes"),
         ((np.float32(2), 2**64), "at most 64 bits"),
         ((np.float32(2), "2"), "not this str"),
     ],

@@ -36,6 +36,7 @@ class Rights(IntFlag):
     LOCAL = 8
     PARAM = 16
     WRITE = 32
+    ALIASED = 64  # read-only, but a write through another region may race with its reads
 
 
 class ThreadState(IntEnum):
@@ -77,6 +78,8 @@ class Region(ctypes.Structure):
         *words("origin"),  # the address of its first page
         *words("init_mask"),  # from a byte to its initcheck byte, which is 0xFF once written
         *words("pages all_written"),  # its page directory, and whether to ignore the init mask
+        *words("host_start host_stop"),  # of the whole buffer; what lies outside is someone else's
+        *words("alias_shift"),  # from an address in a window to that byte's address in the buffer
     )
 
 

@@ -7,6 +7,7 @@ import mmap
 import sys
 import weakref
 from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,11 @@ from gpuops.errors import DeviceError, OutOfMemory
 
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 _MAX_BYTES = 1 << BUFFER_SHIFT - 1
-_SPARSE_BYTES = 1 << 30  # from here on a buffer may outgrow the host, and counts as all written
+SPARSE_BYTES = 1 << 30  # from here on a buffer may outgrow the host, and counts as all written
 _QUARANTINE = 4096  # slots rest this long before reuse, so that a stale pointer faults
-_WRITTEN = 0xFF
+WRITTEN = 0xFF  # in an init mask
+READ_WRITE = Rights.GLOBAL | Rights.WRITE
+_EMPTY = np.empty(0, np.uint8)
 _NO_BYTES = ctypes.c_char * 0
 
 
@@ -54,65 +57,154 @@ _freed_slots: deque[int] = deque()
 class GlobalBuffer:
     """One allocation holds its bytes, their init mask, and its shadow page directory."""
 
-    def __init__(self, size: int, rights: Rights = Rights.GLOBAL | Rights.WRITE) -> None:
+    def __init__(self, size: int, rights: Rights = READ_WRITE) -> None:
         pages = (size + WIDEST_ACCESS) // PAGE_BYTES + 1
         padded = pages * PAGE_BYTES
         memory = _zeros(size, 2 * padded + 8 * pages)
-        self.bytes, self._init_mask = memory[:size], memory[padded : padded + size]
-        reuses = len(_freed_slots) > _QUARANTINE
-        self._slot = _freed_slots.popleft() if reuses else next(_fresh_slots)
-        if self._slot >= BUFFER_SLOTS:
-            raise DeviceError(f"the CPU device holds at most {BUFFER_SLOTS - 1:,} buffers at once")
-        self.address = slot_address(self._slot, BUFFER_SHIFT)
+        self.bytes, self.init_mask = memory[:size], memory[padded : padded + size]
         host = address_of(memory)
+        self._enter(host, 0, rights, padded, host + 2 * padded, size >= SPARSE_BYTES)
+
+    def _enter(
+        self, host: int, lead: int, rights: Rights, init_mask: int, pages: int, all_written: bool
+    ) -> None:
+        """Takes a slot. The first byte lies `lead` bytes into its page."""
+        self._slot, size = _take_slot(self), self.bytes.size
+        origin = slot_address(self._slot, BUFFER_SHIFT)
+        self.address = origin + lead
         TABLE[self._slot] = Region(
             *(self.address, size, rights, host, 0),
-            *(self.address, padded, host + 2 * padded, size >= _SPARSE_BYTES),
+            *(origin, init_mask, pages, all_written, host, host + size),
         )
         self._region = TABLE[self._slot]
-        weakref.finalize(self, _free, self._slot).atexit = False
+        self._windows: dict[int, Region] = {}  # by slot
+
+    @property
+    def is_all_written(self) -> bool:
+        return bool(self._region.all_written)
+
+    def write(self, start: int, data: NDArray[np.uint8]) -> None:
+        self.bytes[start : start + data.size] = data
+        self.note_written(start, start + data.size)
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        return self.bytes[start:stop].copy()
 
     def confine(self, start: int, stop: int) -> None:
         """Lets kernels touch only these bytes."""
         self._require_within(start, stop)
-        region = self._region
-        region.host += self.address + start - region.address
-        region.address, region.size = self.address + start, stop - start
+        _confine(self._region, self.address + start, stop - start)
 
     def label(self, name: str) -> None:
         LABELS[self._slot] = name
 
     def note_written(self, start: int, stop: int) -> None:
         if stop - start == self.bytes.size:
-            self._region.all_written = True
+            self._set_all_written(True)
         elif not self._region.all_written:
-            self._init_mask[start:stop] = _WRITTEN
+            self.init_mask[start:stop] = WRITTEN
 
     def forget(self, start: int, stop: int) -> None:
         """Makes these bytes count as never written."""
         self._require_within(start, stop)
-        if self.bytes.size >= _SPARSE_BYTES:
+        if self.bytes.size >= SPARSE_BYTES:
             return
         if self._region.all_written:
-            self._init_mask[:start] = self._init_mask[stop:] = _WRITTEN
-            self._region.all_written = False
-        self._init_mask[start:stop] = 0
+            self.init_mask[:start] = self.init_mask[stop:] = WRITTEN
+        self._set_all_written(False)
+        self.init_mask[start:stop] = 0
+
+    def window(self, start: int, stop: int, is_writable: bool) -> "GlobalBuffer | BufferWindow":
+        """Addresses through which a kernel can reach only these bytes."""
+        self._require_within(start, stop)
+        is_whole = (self.address + start, stop - start) == (self._region.address, self._region.size)
+        return self if is_whole and is_writable else BufferWindow(self, start, stop, is_writable)
+
+    def _set_all_written(self, is_so: bool) -> None:
+        for region in (self._region, *self._windows.values()):
+            region.all_written = is_so
 
     def _require_within(self, start: int, stop: int) -> None:
         if not 0 <= start <= stop <= self.bytes.size:
             raise ValueError(f"bytes {start} to {stop} are not within {self.bytes.size}")
 
 
+class BorrowedBuffer(GlobalBuffer):
+    """Someone else's memory, which the caller keeps alive. Its address is aligned as the host's."""
+
+    def __init__(self, host: int, size: int) -> None:
+        lead = host % PAGE_BYTES
+        self.bytes = host_bytes(host, size)
+        self._directory = _zeros(size, 8 * ((lead + size) // PAGE_BYTES + 1))
+        # It stays untouched, and so costs nothing, until some bytes are forgotten.
+        mask = np.empty(size + WIDEST_ACCESS if size < SPARSE_BYTES else 0, np.uint8)
+        self.init_mask, distance = mask[:size], (address_of(mask) - host) % (1 << 64)
+        self._enter(host, lead, READ_WRITE, distance, address_of(self._directory), True)
+
+
+class BufferWindow:
+    """A buffer under another address, with bounds of its own. The two have one shadow."""
+
+    def __init__(self, buffer: GlobalBuffer, start: int, stop: int, is_writable: bool) -> None:
+        slot = _take_slot(self, buffer._windows)
+        TABLE[slot] = buffer._region
+        region = buffer._windows[slot] = TABLE[slot]
+        _confine(region, buffer.address + start, stop - start)
+        shift = slot - buffer._slot << BUFFER_SHIFT
+        region.address += shift
+        region.origin += shift
+        region.alias_shift = -shift
+        if not is_writable:
+            region.rights = Rights.GLOBAL | Rights.ALIASED
+        if label := LABELS.get(buffer._slot):
+            LABELS[slot] = label
+        self.address, self._buffer = buffer.address + shift, buffer
+
+
+def is_alias(slot: int, address: int) -> bool:
+    """Whether a slot reaches the byte that has this address in another."""
+    if (
+        not 0
+        < min(slot, address >> BUFFER_SHIFT)
+        <= max(slot, address >> BUFFER_SHIFT)
+        < BUFFER_SLOTS
+    ):
+        return False
+    region, other = TABLE[slot], TABLE[address >> BUFFER_SHIFT]
+    return bool(0 <= other.host + address - other.address - region.host < region.size)
+
+
+def host_bytes(host: int, size: int) -> NDArray[np.uint8]:
+    """The memory at a host address, which this does not keep alive."""
+    interface = {"data": (host, False), "shape": (size,), "typestr": "|u1", "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface)) if size else _EMPTY
+
+
+def _confine(region: Region, address: int, size: int) -> None:
+    region.host += address - region.address
+    region.address, region.size = address, size
+
+
+def _take_slot(holder: object, listed_in: dict[int, Region] | None = None) -> int:
+    slot = _freed_slots.popleft() if len(_freed_slots) > _QUARANTINE else next(_fresh_slots)
+    if slot >= BUFFER_SLOTS:
+        raise DeviceError(f"the CPU device holds at most {BUFFER_SLOTS - 1:,} buffers at once")
+    weakref.finalize(holder, _free, slot, listed_in).atexit = False
+    return slot
+
+
 def _zeros(size: int, with_shadow: int) -> NDArray[np.uint8]:
     with contextlib.suppress(MemoryError, OSError):
-        if size < _SPARSE_BYTES:
+        if size < SPARSE_BYTES:
             return np.zeros(with_shadow, np.uint8)
         if size <= _MAX_BYTES:
             return np.frombuffer(reserve(with_shadow), np.uint8)
     raise OutOfMemory(f"out of memory: the CPU device cannot allocate {size:,} bytes")
 
 
-def _free(slot: int) -> None:
+def _free(slot: int, listed_in: dict[int, Region] | None) -> None:
+    if listed_in:
+        del listed_in[slot]
     TABLE[slot] = Region()
     LABELS.pop(slot, None)
     _freed_slots.append(slot)

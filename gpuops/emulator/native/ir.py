@@ -178,8 +178,9 @@ class Value:
         filling, is_volatile = self.code.constant(U8, byte), self.code.constant(BOOL, 0)
         self.code.call(VOID, "llvm.memset.p0.i64", self, filling, size, is_volatile)
 
-    def copy_from(self, source: Value, size: int) -> None:
-        count, is_volatile = self.code.constant(U64, size), self.code.constant(BOOL, 0)
+    def copy_from(self, source: Value, size: Value | int) -> None:
+        count = size if isinstance(size, Value) else self.code.constant(U64, size)
+        is_volatile = self.code.constant(BOOL, 0)
         self.code.call(VOID, "llvm.memcpy.p0.p0.i64", self, source, count, is_volatile)
 
 

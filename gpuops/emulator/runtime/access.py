@@ -45,7 +45,7 @@ def checked_pointer(
         code.ret(0)
     host = region.pointer("host").offset(offset + thread["index"] * region["thread_stride"])
     is_sanitized = launch["is_sanitized"].differs(0)
-    with code.when(is_sanitized & (region["rights"] & Rights.WRITE).differs(0)):
+    with code.when(is_sanitized & (region["rights"] & (Rights.WRITE | Rights.ALIASED)).differs(0)):
         arguments = region.address, thread["index"], address, host, desc
         code.ret(sanitized_pointer(code, launch_pointer, *arguments))
     with code.when((desc & WRITES).differs(0)):

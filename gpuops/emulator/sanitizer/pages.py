@@ -3,17 +3,37 @@
 import ctypes
 
 from gpuops.emulator.native.abi import PAGE_BYTES, VARIABLES_END, Region, Stop, Struct
-from gpuops.emulator.native.ir import BOOL, POINTER, U64, U128, Builder, Value, ValueLike
+from gpuops.emulator.native.ir import (
+    BOOL,
+    POINTER,
+    U64,
+    U128,
+    Builder,
+    Type,
+    Value,
+    ValueLike,
+    integer,
+)
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.sanitizer.state import Backup, Page, SanitizerState, ShadowCell
 
 _HOST_PAGE_BYTES = 4096
+_PAGE_OF_BYTES = Type("u", 8 * PAGE_BYTES, f"[{PAGE_BYTES} x i8]")
 _PAGE, _CELL, _BACKUP = (ctypes.sizeof(struct) for struct in (Page, ShadowCell, Backup))
 
 
 def byte_mask(count: Value) -> Value:
     """Sets of bytes within an access are 128-bit words, with 0xFF for each member."""
     return count.code.constant(U128, -1) >> (count.like(128) - count * 8).to(U128)
+
+
+@routine(U128, POINTER, U64, inline=True)
+def load_bytes(code: Builder, host: Value, size: Value) -> Value:
+    """Just the bytes of an access, since those after borrowed memory may not be mapped."""
+    for width in (4, 2, 8, 1):
+        with code.when(size.equals(width)):
+            code.ret(host.load(integer(8 * width)).to(U128))
+    return host.load(U128)
 
 
 def charge(state: Struct, size: ValueLike) -> None:
@@ -63,27 +83,31 @@ def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> i
     return 1
 
 
-@routine(BOOL, POINTER, POINTER, POINTER)
-def back_up(code: Builder, launch: Value, region_pointer: Value, host: Value) -> int:
+@routine(BOOL, POINTER, POINTER, U64)
+def back_up(code: Builder, launch: Value, region_pointer: Value, page: Value) -> int:
+    """Saves the part of a page, given by its host address, that belongs to the buffer."""
     state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
     charge(state, _BACKUP)
     state["top"] = top = state["top"] - _BACKUP
     backup = Struct(Backup, state.pointer("arena").offset(top))
-    backup["host"], backup["init_mask_host"] = host, 0
-    backup.field("data").copy_from(host, PAGE_BYTES)
+    start = page.at_least(region["host_start"])
+    size = (page + PAGE_BYTES).at_most(region["host_stop"]) - start
+    backup["host"], backup["init_mask_host"], backup["size"] = start, 0, size
+    host = backup.pointer("host")
+    backup.field("data").copy_from(host, size)
+    backup.field("data").offset(size).fill(0, size.like(PAGE_BYTES) - size)  # replays compare it
     with code.when(region["all_written"].equals(0)):
         backup["init_mask_host"] = init_mask = host.offset(region["init_mask"])
-        backup.field("init_mask").copy_from(init_mask, PAGE_BYTES)
+        backup.field("init_mask").copy_from(init_mask, size)
     return 1
 
 
-@routine(POINTER, POINTER, POINTER, U64, POINTER, U64, BOOL, inline=True)
+@routine(POINTER, POINTER, POINTER, U64, U64, BOOL, inline=True)
 def cells_of(
     code: Builder,
     launch: Value,
     region_pointer: Value,
     address: Value,
-    host: Value,
     size: Value,
     writes: Value,
 ) -> Value:
@@ -103,7 +127,8 @@ def cells_of(
             code.ret(0)
     with code.when(writes & (address >= VARIABLES_END) & page()["is_backed_up"].equals(0)):
         page()["is_backed_up"] = 1
-        with code.when(~back_up(code, launch, region_pointer, host.offset(-within))):
+        first = region["host"] + (address - within - region["address"])
+        with code.when(~back_up(code, launch, region_pointer, first)):
             code.ret(0)
     state["granule"] = granule = page()["granule"]
     return cell_at(page(), within >> granule.trailing_zeros())
@@ -124,13 +149,13 @@ def drop_pages(code: Builder, launch: Value) -> int:
 @routine(U64, POINTER, U64)
 def swap_backups(code: Builder, first: Value, count: Value) -> int:
     """Undoes a launch, and leaves its results in the backups. A second call redoes it."""
+    spare = code.cell(_PAGE_OF_BYTES).address
     with code.count(0, count) as index:
         backup = Struct(Backup, first).neighbour(index)
         for host, saved in (("host", "data"), ("init_mask_host", "init_mask")):
-            with code.when(backup[host].differs(0)), code.count(0, PAGE_BYTES, 16) as offset:
-                starts = backup.pointer(host), backup.field(saved)
-                here, there = (start.offset(offset) for start in starts)
-                value = here.load(U128)
-                here.store(there.load(U128))
-                there.store(value)
+            with code.when(backup[host].differs(0)):
+                here, there, size = backup.pointer(host), backup.field(saved), backup["size"]
+                spare.copy_from(here, size)
+                here.copy_from(there, size)
+                there.copy_from(spare, size)
     return 0

@@ -10,7 +10,7 @@ from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import Strength, has_strength, is_plain, is_write, thread_of
 from gpuops.emulator.sanitizer import undefined_values as undefined
 from gpuops.emulator.sanitizer.happens_before import acquire, block_of, is_ordered, pass_fence
-from gpuops.emulator.sanitizer.pages import byte_mask, cells_of
+from gpuops.emulator.sanitizer.pages import byte_mask, cells_of, load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, ShadowCell, Undefined
 
 _STAMPS = ("written", "first", "latest")
@@ -73,6 +73,12 @@ def _has_wrapped(state: Struct, earlier: Value, stamp: Value) -> Value:
     return is_huge & ~is_flag & thread_of(earlier).equals(thread_of(stamp))
 
 
+def _is_copy(state: Struct, earlier: Value, stamp: Value) -> Value:
+    """Triton's threads store their copies of a sum, which fusion can make differ in a last bit."""
+    is_same_site = ((earlier ^ stamp) >> sites.SITE_SHIFT & sites.SITE_MASK).equals(0)
+    return state["stores_copies"].differs(0) & is_same_site
+
+
 @routine(U64, POINTER, inline=False)
 def check_write(code: Builder, launch: Value) -> int:
     """A silent store, which leaves the value as it was, races with nothing."""
@@ -84,13 +90,14 @@ def check_write(code: Builder, launch: Value) -> int:
         for name in _STAMPS:
             earlier = cell[name]
             with _if_racing(state, earlier, stamp, is_shared):
-                stored = state.pointer("pending_host").load(U128)
+                stored = load_bytes(code, state.pointer("pending_host"), state["pending_size"])
                 changed = stored ^ state.field("overwritten").load(U128)
                 changed = (changed | state.field("unwritten").load(U128)) & _bytes_at(state, offset)
                 is_silent.set(changed.equals(0))
                 with code.when(is_write(earlier)):
                     is_redundant.set(1)
                     conflicts = changed.differs(0) | _has_wrapped(state, earlier, stamp)
+                    conflicts &= ~(is_shared & _is_copy(state, earlier, stamp))
                     with code.when(conflicts & state["poison_count"].equals(0)):
                         undefined.report(state, Hazard.RACE, address + offset, stamp)
                         state["other"] = earlier
@@ -98,7 +105,8 @@ def check_write(code: Builder, launch: Value) -> int:
                         state["stop"] = Stop.RACE
                         code.ret(0)
                 with code.when(changed.differs(0)):
-                    start = address + offset
+                    shift = Struct(Region, state.pointer("pending_region"))["alias_shift"]
+                    start = address + shift + offset
                     undefined.record_war(code, launch, start, state["granule"], earlier, stamp)
         with code.when(is_plain(stamp)):
             cell["written"] = is_redundant.get().select(stamp | Strength.REDUNDANT, stamp)
@@ -167,7 +175,7 @@ def slow_path(
 
     cells = code.cell(POINTER, 0)
     with code.when((region["rights"] & Rights.LOCAL).equals(0)):
-        cells.set(cells_of(code, launch, region_pointer, address, host, size, writes))
+        cells.set(cells_of(code, launch, region_pointer, address, size, writes))
         with code.when(cells.get().equals(0)):
             code.ret(0)
     may_race = cells.get().differs(0) & state["racecheck"].differs(0)
@@ -181,12 +189,13 @@ def slow_path(
 
     racing, conflict = code.cell(U128, 0), code.cell(U128).address
     with code.when(may_race & ~writes):
-        racing.set(racing_bytes(code, launch, cells.get(), address, size, stamp, conflict))
+        unaliased = address + region["alias_shift"]
+        racing.set(racing_bytes(code, launch, cells.get(), unaliased, size, stamp, conflict))
 
     with code.when(reads & (racing.get() | unwritten.get()).differs(0)):
         target, is_race = writes.select(host, state.field("poisoned")), racing.get().differs(0)
         with code.when(~is_race & state["initcheck"].equals(0)):
-            undefined.poison(host, target, unwritten.get(), size.like(0))
+            undefined.poison(host, target, size, unwritten.get(), size.like(0))
             pointer.set(target)
         with code.when(is_race | state["initcheck"].differs(0)):
             mask = is_race.select(racing.get(), unwritten.get())
@@ -198,14 +207,14 @@ def slow_path(
                 with code.when(is_race):
                     other = conflict.load(U64), conflict.offset(8).load(U64)
                     state["other"], state["other_block"] = other
-                undefined.poison(host, target, mask, state["pattern"])
+                undefined.poison(host, target, size, mask, state["pattern"])
                 pointer.set(target)
 
     with code.when(may_race & writes):
         state["pending"], state["pending_address"], state["pending_size"] = stamp, address, size
         state["pending_host"], state["pending_cells"] = host, cells.get()
         state["pending_region"] = region_pointer
-        state.field("overwritten").store(host.load(U128))
+        state.field("overwritten").store(load_bytes(code, host, size))
         state.field("unwritten").store(unwritten.get())
     return pointer.get()
 

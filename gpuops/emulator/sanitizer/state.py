@@ -27,6 +27,7 @@ class SanitizerState(Launch):
 
     _fields_ = (
         *words("racecheck initcheck is_sampled"),
+        *words("stores_copies"),  # threads at one store to shared memory all hold the same element
         *words("time block_start barrier_time fence_time acquired clocks"),
         *words("block phase"),  # its linear number, and how many barriers it has passed
         *words("blocks block_count"),  # a BlockInfo for each that has started
@@ -66,7 +67,7 @@ class Backup(ctypes.Structure):
     """A page of global memory as it was before the launch wrote to it."""
 
     _fields_ = (
-        *words("host init_mask_host"),
+        *words("host init_mask_host size"),  # less than a page at the ends of a buffer
         ("data", ctypes.c_uint8 * PAGE_BYTES),
         ("init_mask", ctypes.c_uint8 * PAGE_BYTES),
     )

@@ -9,6 +9,7 @@ from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Va
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_SHIFT, TIME_SHIFT, thread_of
 from gpuops.emulator.sanitizer.happens_before import block_of, is_among, synced_with
+from gpuops.emulator.sanitizer.pages import load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, Undefined, WarHazard
 
 # What a shuffle reads from a lane that takes no part: NaN as a float32, or as half a float64.
@@ -37,9 +38,10 @@ def should_poison(
     return poisons
 
 
-def poison(source: Value, target: Value, mask: Value, pattern: Value) -> None:
-    filling = pattern.to(U128) * ((1 << 128) // 0xFF)
-    target.store((source.load(U128) & ~mask) | (filling & mask))
+def poison(source: Value, target: Value, size: Value, mask: Value, pattern: Value) -> None:
+    code, filling = size.code, pattern.to(U128) * ((1 << 128) // 0xFF)
+    poisoned = code.cell(U128, (load_bytes(code, source, size) & ~mask) | (filling & mask))
+    target.copy_from(poisoned.address, size)
 
 
 def _war_entry(state: Struct, address: Value, block: Value, reader: Value) -> tuple[Struct, Value]:
