@@ -1,7 +1,8 @@
 """Validates CUDA operators against NumPy references, with a GPU or without one.
 
 Importing this loads nothing else. Each name is fetched when it is first used, because pytest
-imports the plugin, and so this package, in every run.
+imports the plugin, and so this package, in every run. `gpuops run` imports it before pytest does,
+which would warn of that but for this word: PYTEST_DONT_REWRITE.
 """
 
 from importlib import import_module

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuops import __version__
-from gpuops.cli.flags import catalog, kernels, numerics, validate
+from gpuops.cli.flags import catalog, kernels, numerics, run, validate
 from gpuops.cli.status import Status
 from gpuops.errors import DeviceError, GpuopsError, TimeLimit, UsageError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 
 
-def _add(command: Callable[..., None], name: str | None = None, takes_dashes: bool = False) -> None:
+def _add(command: Callable[..., None], name: str | None = None, **parsing: bool) -> None:
     @wraps(command)
     def guarded(**flags: Any) -> None:
         try:
@@ -33,18 +33,19 @@ def _add(command: Callable[..., None], name: str | None = None, takes_dashes: bo
             message = f"your code called sys.exit({error.code!r}), so nothing passed"
             raise UsageError(message) from error
 
-    app.command(name, context_settings={"ignore_unknown_options": takes_dashes})(guarded)
+    app.command(name, context_settings=parsing)(guarded)
 
 
-_add(validate.validate, takes_dashes=True)
+_add(validate.validate, ignore_unknown_options=True)
 _add(validate.report)
 _add(kernels.check)
+_add(run.run, allow_interspersed_args=False)  # flags after the program are its own
 _add(numerics.accuracy)
 _add(kernels.bench)
 _add(numerics.crosscheck)
 _add(catalog.list_operators, "list")
 _add(catalog.describe)
-_add(catalog.infer, takes_dashes=True)  # so that a constant such as -1,4 is not taken for a flag
+_add(catalog.infer, ignore_unknown_options=True)  # a constant such as -1,4 is no flag
 _add(catalog.doctor)
 
 

@@ -44,7 +44,7 @@ def _settings(flags: Mapping[str, Any]) -> Settings:
     """An unknown flag arrives among the operators, so that it voids old reports too."""
     try:
         for word in (word for word in flags.get("operator", ()) if word.startswith("-")):
-            known = [f"--{key}" for key in OPTIONS if key != "operator"]
+            known = [f"--{key}" for key in OPTIONS if key not in ("operator", "waive")]
             name = word.partition("=")[0]
             raise UsageError(f"there is no option {name!r}; {suggestion(name, known)}")
         return resolve(flags, Path.cwd())

@@ -1,6 +1,8 @@
 """Installs each library's front end once the library is imported, and takes it away again."""
 
-import importlib
+from __future__ import annotations
+
+import importlib.util
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,19 +10,26 @@ from contextlib import ExitStack, contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpuops.devices.protocol import Device
+if TYPE_CHECKING:
+    from gpuops.devices.protocol import Device
 
 # The module whose `installed(device)` patches each library. They are installed in this order.
 FRONT_ENDS: dict[str, str] = {}
-_REPLACED = {"cupy"}  # these front ends stand in for their library, so they do not wait for it
+_REPLACED = {"cupy"}  # these front ends stand in for their library, which need not be installed
 
 _installed: set[str] = set()  # by whichever `with` block came first
 
 
+def open_device(choice: Device | str) -> Device:
+    from gpuops.devices.discovery import get_device  # a process that needs none stays light
+
+    return get_device(choice)
+
+
 @contextmanager
-def front_ends(device: Device, libraries: Iterable[str] = FRONT_ENDS) -> Iterator[None]:
+def front_ends(device: Device | str, libraries: Iterable[str] = FRONT_ENDS) -> Iterator[None]:
     """A front end that an enclosing block has installed stays as it is."""
     with ExitStack() as stack:
         watcher = _ImportWatcher(device, [name for name in FRONT_ENDS if name in libraries], stack)
@@ -31,7 +40,7 @@ def front_ends(device: Device, libraries: Iterable[str] = FRONT_ENDS) -> Iterato
 
 
 class _ImportWatcher(MetaPathFinder):
-    def __init__(self, device: Device, libraries: list[str], stack: ExitStack) -> None:
+    def __init__(self, device: Device | str, libraries: list[str], stack: ExitStack) -> None:
         self._device, self._waiting, self._stack = device, libraries, stack
         self._importing: list[str] = []  # one library may import another
         self._lock = threading.RLock()
@@ -41,6 +50,9 @@ class _ImportWatcher(MetaPathFinder):
     ) -> ModuleSpec | None:
         if fullname not in self._waiting:
             return None
+        if fullname in _REPLACED:
+            self._install(fullname)
+            return importlib.util.find_spec(fullname)
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(fullname, path, target)
             if spec and spec.loader:
@@ -60,19 +72,20 @@ class _ImportWatcher(MetaPathFinder):
             self.install_due()
 
     def install_due(self) -> None:
-        with self._lock:
-            for library in [*self._waiting]:
-                is_due = library in _REPLACED or sys.modules.get(library)
-                if is_due and library in self._waiting:
-                    self._waiting.remove(library)
-                    self._install(library)
+        for library in [*self._waiting]:
+            if sys.modules.get(library):
+                self._install(library)
 
     def _install(self, library: str) -> None:
-        front_end = importlib.import_module(FRONT_ENDS[library])
-        if library not in _installed:
-            self._stack.enter_context(front_end.installed(self._device))
-            _installed.add(library)
-            self._stack.callback(_installed.remove, library)
+        with self._lock:
+            if library not in self._waiting:
+                return
+            self._waiting.remove(library)
+            front_end = importlib.import_module(FRONT_ENDS[library])
+            if library not in _installed:
+                self._stack.enter_context(front_end.installed(open_device(self._device)))
+                _installed.add(library)
+                self._stack.callback(_installed.remove, library)
 
 
 class _WatchedLoader(Loader):

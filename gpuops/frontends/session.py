@@ -3,35 +3,32 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from gpuops.ambient import shared_with_other_threads
-from gpuops.devices.discovery import get_device
 from gpuops.emulator.options import current_options, launching
 from gpuops.errors import DeviceError, GpuopsError, KernelFault, UsageError
-from gpuops.frontends.patching import front_ends
-from gpuops.frontends.waivers import RECOVERABLE, Waiver
+from gpuops.frontends.journal import Incident, append
+from gpuops.frontends.patching import front_ends, open_device
+from gpuops.frontends.waivers import RECOVERABLE, UNSUPPORTED, Waiver
 
-
-class Incident(NamedTuple):
-    """A fault, a refused launch, or something else that is wrong with a kernel."""
-
-    kernel: str
-    kind: str
-    message: str
-    cause: str  # equal for those that one change would fix
-    waiver: str = ""  # the one that lets it pass
+if TYPE_CHECKING:  # a program may set up NumPy's threads before it imports it
+    from gpuops.devices.protocol import Device
 
 
 class EmulationSession:
-    def __init__(self, device: str = "cpu", waivers: Iterable[Waiver] = ()) -> None:
-        if device.partition(":")[0] != "cpu":
-            raise UsageError(f"kernels are emulated on cpu or cpu:sm_NN, and not on {device!r}")
-        self.device, self.waivers = get_device(device), tuple(waivers)
+    def __init__(
+        self, device: str = "cpu", waivers: Iterable[Waiver] = (), journals: Iterable[str] = ()
+    ) -> None:
+        self.waivers, self._journals = tuple(waivers), tuple(journals)
         self.launches = 0
         self.incidents: list[Incident] = []
-        self._device_name = device
+        self._device_name = emulating_device(device, is_chosen=True)
         self._unchecked: dict[str, set[str]] = {}
+
+    @property
+    def device(self) -> "Device":
+        return open_device(self._device_name)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -39,15 +36,19 @@ class EmulationSession:
             environment(GPUOPS_DEVICE=self._device_name),
             launching(sanitize=True, monitor=self),
             shared_with_other_threads(),
-            front_ends(self.device),
+            front_ends(self._device_name),
         ):
             yield
 
     def count_launch(self) -> None:
         self.launches += 1
+        for path in self._journals:
+            append(path, None)
 
     def record(self, incident: Incident) -> None:
         self.incidents.append(incident)
+        for path in self._journals:
+            append(path, incident)
 
     def note_error(self, kernel: str, error: GpuopsError) -> None:
         if incident_of(error) is None:  # it passes several layers on its way up
@@ -66,12 +67,22 @@ class EmulationSession:
         return self._unchecked.get(kernel, set())
 
     def _incident(self, kernel: str, error: GpuopsError) -> Incident:
-        kind = "unsupported" if isinstance(error, DeviceError) else "refused"
+        kind = UNSUPPORTED if isinstance(error, DeviceError) else "refused"
         cause = None
         if isinstance(error, KernelFault):
             kind, cause = error.kind, error.cause
         waiver = next((str(waiver) for waiver in self.waivers if waiver.covers(kernel, kind)), "")
-        return Incident(kernel, kind, str(error), str(cause or error), waiver)
+        test = os.environ.get("PYTEST_CURRENT_TEST", "").removesuffix(" (call)")
+        return Incident(kernel, kind, str(error), str(cause or error), waiver, test)
+
+
+def emulating_device(name: str | None, is_chosen: bool) -> str:
+    """A GPU that is only the default of a project or a machine gives way to the CPU device."""
+    if name and name.partition(":")[0] == "cpu":
+        return name
+    if is_chosen and name not in (None, "auto"):
+        raise UsageError(f"kernels are emulated on cpu or cpu:sm_NN, and not on {name!r}")
+    return "cpu"
 
 
 def incident_of(error: BaseException) -> Incident | None:

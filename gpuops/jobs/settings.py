@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from gpuops.devices.names import DEVICE_NAMES, checked_device_name
 from gpuops.errors import UsageError, suggestion
+from gpuops.frontends.waivers import parse_waiver
 
 CASE_TIMEOUT = 300
 SkipRule = tuple[str, str]  # of a skip or an xfail: a glob of case ids, and the reason
@@ -32,6 +33,7 @@ class Settings:
     load: tuple[str, ...] = ()
     skip: tuple[SkipRule, ...] = ()
     xfail: tuple[SkipRule, ...] = ()
+    waive: tuple[tuple[str, str, str], ...] = ()  # the fields of each `Waiver`
     device: str | None = None
     workers: int | str | None = None
     timeout: float | None = None
@@ -105,6 +107,10 @@ def _skip_rule(text: str) -> SkipRule:
     return glob, reason.strip()
 
 
+def _waiver(text: str) -> tuple[str, ...]:
+    return tuple(parse_waiver(text))
+
+
 class Option(NamedTuple):
     # Of a "list", the first source that gives any wins. A "sum" takes from all sources.
     kind: Literal["value", "list", "sum", "switch"]
@@ -125,6 +131,7 @@ OPTIONS = {
     "load": Option("sum", "import this module or file first, for the operators that it registers"),
     "skip": Option("sum", "'GLOB: REASON': skip the cases whose ids match", _skip_rule),
     "xfail": Option("sum", "'GLOB: REASON': the cases whose ids match must fail", _skip_rule),
+    "waive": Option("sum", "'KERNEL:KIND: REASON': when emulating, let that finding pass", _waiver),
     "device": Option("value", f"{DEVICE_NAMES}. Default: auto", checked_device_name),
     "workers": Option("value", "the number of worker processes, or 'auto', like -n", _workers),
     "timeout": Option("value", f"seconds for each test (default: {CASE_TIMEOUT} a case)", _timeout),
@@ -237,7 +244,7 @@ def _parse(source: SettingSource) -> dict[str, Any]:
 def _texts(key: str, value: object) -> Sequence[str]:
     """TOML's values as flags would give them."""
     option, items = OPTIONS[key], [value]
-    if isinstance(value, dict) and option.parse is _skip_rule:
+    if isinstance(value, dict) and option.parse in (_skip_rule, _waiver):
         items = [f"{glob}: {why if isinstance(why, str) else ''}" for glob, why in value.items()]
     elif isinstance(value, list | tuple) and option.kind != "value":
         items = list(value)

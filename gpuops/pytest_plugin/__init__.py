@@ -17,5 +17,6 @@ from gpuops.pytest_plugin.settings import (
     pytest_cmdline_main,
     pytest_configure,
     pytest_configure_node,
+    pytest_load_initial_conftests,
 )
 from gpuops.pytest_plugin.summary import pytest_terminal_summary

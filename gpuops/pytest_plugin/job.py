@@ -11,12 +11,12 @@ from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.jobs import ENTRY_POINTS
 from gpuops.jobs.last_failures import last_failures
 from gpuops.jobs.settings import Settings
+from gpuops.pytest_plugin.dry import is_dry
 from gpuops.pytest_plugin.stash import SEND, SETTINGS
 from gpuops.pytest_plugin.workers.executor import Executor
 from gpuops.pytest_plugin.workers.recorder import Recorder
 
 RECORDER = pytest.StashKey[Recorder]()
-_DRY_OPTIONS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
 def adjust_options(config: pytest.Config) -> None:
@@ -27,7 +27,7 @@ def adjust_options(config: pytest.Config) -> None:
         return
     is_chosen = option.numprocesses is not None or option.tx
     is_debugged = getattr(option, "usepdb", False) or getattr(option, "trace", False)
-    if not (is_chosen or is_debugged or _is_dry(config)):
+    if not (is_chosen or is_debugged or is_dry(config)):
         wanted = settings.workers
         option.numprocesses = int(_needs_a_worker(settings)) if wanted is None else wanted
     if option.maxworkerrestart is None:  # each restart gets past one test, so they come to an end
@@ -44,11 +44,6 @@ def _needs_a_worker(settings: Settings) -> bool:
     return bool(driver and driver.devices)
 
 
-def _is_dry(config: pytest.Config) -> bool:
-    names = (*_DRY_OPTIONS, "help", "markers", "cacheshow")
-    return any(getattr(config.option, name, False) for name in names)
-
-
 def register_plugins(config: pytest.Config) -> None:
     settings, register = config.stash[SETTINGS], config.pluginmanager.register
     if settings.exitfirst:
@@ -61,7 +56,7 @@ def register_plugins(config: pytest.Config) -> None:
     if settings.last_failed:
         failures = tuple(last_failures(settings.project).items())
         config.stash[SETTINGS] = replace(settings, failures=failures)
-    recorder = config.stash[RECORDER] = Recorder(config, _is_dry(config))
+    recorder = config.stash[RECORDER] = Recorder(config, is_dry(config))
     register(recorder)
     recorder.open()
     dist = config.getoption("dist", "no")

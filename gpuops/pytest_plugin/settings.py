@@ -1,6 +1,7 @@
 """Brings the settings into pytest, and makes a job of a run that asks for one."""
 
 import os
+from argparse import Namespace
 from collections.abc import Generator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,10 +15,16 @@ from gpuops.jobs.settings import FILE_KEYS, OPTIONS, Settings, SettingSource, na
 from gpuops.pytest_plugin.stash import SETTINGS
 
 _ACTIONS = {"value": "store", "list": "append", "sum": "append"}
+_EMULATION = "gpuops-emulation"  # the name of its plugin
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gpuops")
+    group.addoption(
+        "--gpuops-emulate",
+        action="store_true",
+        help="run Triton, PyTorch and CuPy code on the CPU device, sanitized",
+    )
     for key, (kind, help, _) in OPTIONS.items():
         flag = f"--gpuops-{key}"
         if kind == "switch":
@@ -26,8 +33,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             group.addoption(flag, action=_ACTIONS[kind], metavar=key.upper(), help=help)
     for key in FILE_KEYS:
         types: Any = {"value": "string", "switch": "bool"}
-        several = "linelist" if key in ("skip", "xfail") else "args"
+        several = "linelist" if key in ("skip", "xfail", "waive") else "args"
         parser.addini(_name(key), OPTIONS[key].help, types.get(OPTIONS[key].kind, several), None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may import CuPy, or ask PyTorch for a GPU."""
+    _emulate_if_asked(early_config, early_config.known_args_namespace)
+
+
+def _emulate_if_asked(config: pytest.Config, flags: Namespace) -> None:
+    if not flags.gpuops_emulate or config.pluginmanager.has_plugin(_EMULATION):
+        return
+    from gpuops.pytest_plugin.emulating import Emulation
+
+    keys = ("device", "waive")
+    try:
+        ini = {key: config.getini(_name(key)) or None for key in keys}
+        given = {key: getattr(flags, _name(key)) for key in keys}
+        settings = resolve(given, config.rootpath, SettingSource(ini, config.inipath), False)
+        config.pluginmanager.register(Emulation(config, settings), _EMULATION)
+    except (UsageError, TypeError) as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,6 +70,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _emulate_if_asked(config, config.option)  # where a conftest.py loads this plugin
     settings = _settings_of(config)
     if settings.device:  # so that `ops.add` on NumPy arrays goes where the fixtures go
         patch = pytest.MonkeyPatch()

@@ -127,7 +127,7 @@ def test_a_bad_option_gets_one_line_under_pytest_too():
 
 def test_the_command_has_every_option():
     shown = run(*VALIDATE, "--help").stdout
-    assert [key for key in OPTIONS if f"--{key}" not in shown] == ["operator"]
+    assert [key for key in OPTIONS if f"--{key}" not in shown] == ["operator", "waive"]
 
 
 def test_flags_beat_the_environment_then_ini_keys_then_the_table(tmp_path, monkeypatch):

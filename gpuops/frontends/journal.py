@@ -1,0 +1,55 @@
+"""A file to which all the processes of a run append, so that not even a crash loses a fault.
+
+An empty line is a launch, and any other is an incident in JSON.
+"""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Incident(NamedTuple):
+    """A fault, a refused launch, or something else that is wrong with a kernel."""
+
+    kernel: str
+    kind: str
+    message: str
+    cause: str  # equal for those that one change would fix
+    waiver: str = ""  # the one that lets it pass
+    test: str = ""  # that pytest was running
+
+
+def append(path: str, incident: Incident | None) -> None:
+    """None is a launch. The file is opened anew, since a program may close what it inherits."""
+    try:
+        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+    except FileNotFoundError:  # this process has outlived the run
+        return
+    try:
+        os.write(file, (json.dumps(incident) if incident else "").encode() + b"\n")
+    finally:
+        os.close(file)
+
+
+@dataclass
+class Journal:
+    """What has been read of the file so far."""
+
+    path: Path
+    launches: int = 0
+    incidents: list[Incident] = field(default_factory=list)
+    _position: int = 0
+
+    def read_on(self) -> list[Incident]:
+        """Returns the incidents that are new."""
+        with self.path.open("rb") as file:
+            file.seek(self._position)
+            data = file.read()
+        *lines, unfinished = data.split(b"\n")
+        self._position += len(data) - len(unfinished)
+        self.launches += lines.count(b"")
+        new = [Incident(*json.loads(line)) for line in lines if line]
+        self.incidents += new
+        return new
