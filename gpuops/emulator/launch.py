@@ -75,7 +75,7 @@ class Execution:
         launch.variables = ctypes.addressof(self.variables)
         launch.variable_count = len(self.variables)
         launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
-        launch.capability = target.capability
+        launch.matrix_instructions = kernel.matrix_program.address(target.capability)
         launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 
@@ -124,9 +124,9 @@ class Execution:
 
     def _make_threads(self, block: Extents) -> int:
         memory = _fresh_threads(block).copy()
-        if saved := self.kernel.layout.saved_register_bytes:
+        if size := self.kernel.layout.register_file_bytes:
             threads = memory.view(_THREAD)
-            threads["registers"] = self._unset(saved * threads.size) + saved * threads["index"]
+            threads["registers"] = self._unset(size * threads.size) + size * threads["index"]
         return self._keep(memory)
 
     def _place_variables(self, parameters: int, dynamic_shared: int) -> ctypes.Array[Region]:

@@ -3,6 +3,7 @@
 from gpuops.emulator.codegen.context import Frame, LoweringContext
 from gpuops.emulator.native.abi import ThreadState
 from gpuops.emulator.native.ir import Block, Builder, Value
+from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.syntax import Label
 
 
@@ -19,7 +20,7 @@ def branch_targets(ctx: LoweringContext, names: list[str]) -> list[Block]:
         target.count_loop(ctx.location)
         if target.polls > min(earlier):
             target.signals |= target.polls_at_last_store <= min(earlier)
-            target.wait(ThreadState.POLLING, "deadlock", ctx.location)
+            target.wait(ThreadState.POLLING, Site(ctx.location, "deadlock", kind="warp-mask"))
     return [block_of(ctx.code, ctx.frame, label) for label in labels]
 
 

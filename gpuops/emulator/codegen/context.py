@@ -15,6 +15,7 @@ from gpuops.emulator.ptx.syntax import (
     Instruction,
     Label,
     Location,
+    Scope,
     UnsupportedPtx,
     Variable,
 )
@@ -80,6 +81,10 @@ class LoweringContext:
 
     def parts(self, operand: int) -> list[str]:
         return members(self.operands[operand])
+
+    def register_key(self, name: str) -> tuple[Frame, Scope, str] | None:
+        register = self.scope.find_register(name)
+        return register and (self.frame, register[0], name)
 
     def variable(self, name: str) -> Variable | None:
         found = self.scope.find_variable(name)

@@ -16,6 +16,7 @@ from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
 from gpuops.emulator.ptx.syntax import Module
 from gpuops.emulator.runtime.printf import PRINTF, PRINTF_ADDRESS
+from gpuops.emulator.tensor_cores.linking import MatrixProgram
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class NativeKernel:
     descriptors: ctypes.Array[ctypes.c_uint64]
     address: int
     library: Any  # the code is unloaded when this goes
+    matrix_program: MatrixProgram
 
 
 def load_kernel(program: Program, name: str, passes: Sequence[Pass]) -> NativeKernel:
@@ -42,7 +44,8 @@ def load_kernel(program: Program, name: str, passes: Sequence[Pass]) -> NativeKe
         layout = Layout.from_bytes(description)
     library = link(object_code, ENTRY_POINT, {PRINTF: PRINTF_ADDRESS})
     descriptors = (ctypes.c_uint64 * len(layout.descriptors))(*layout.descriptors)
-    return NativeKernel(layout, descriptors, library[ENTRY_POINT], library)
+    matrix_program = MatrixProgram(layout.matrix_calls)
+    return NativeKernel(layout, descriptors, library[ENTRY_POINT], library, matrix_program)
 
 
 @lru_cache(maxsize=4)  # a module's kernels tend to load one after another

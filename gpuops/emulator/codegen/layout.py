@@ -5,41 +5,50 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Self
 
+from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.sites import Site, Strength
 from gpuops.emulator.ptx.syntax import SourceLine, Variable
+from gpuops.emulator.tensor_cores.linking import MatrixCall
 
 
 @dataclass(frozen=True)
 class Layout:
     variables: list[Variable]  # by slot, from 1; the parameters come first
     parameter_count: int
-    saved_register_bytes: int
+    register_file_bytes: int
     descriptors: list[int]  # one for each site
+    matrix_calls: list[MatrixCall]
     _sites: bytes  # in JSON, since most launches never fail and so never ask
 
     @classmethod
-    def of(
-        cls, variables: list[Variable], parameter_count: int, saved_bytes: int, sites: list[Site]
-    ) -> Self:
-        descriptors = [site.descriptor(number) for number, site in enumerate(sites)]
-        return cls(variables, parameter_count, saved_bytes, descriptors, json.dumps(sites).encode())
+    def of(cls, thread: ThreadFunction) -> Self:
+        return cls(
+            list(thread.slots),
+            len(thread.parameters),
+            thread.registers.file_bytes,
+            [site.descriptor(number) for number, site in enumerate(thread.sites)],
+            thread.matrices.calls,
+            json.dumps(thread.sites).encode(),
+        )
 
     def to_bytes(self) -> bytes:
         """With no NUL among them."""
         variables = [astuple(variable) for variable in self.variables]
-        fields = variables, self.parameter_count, self.saved_register_bytes, self.descriptors
+        counts = self.parameter_count, self.register_file_bytes
+        fields = variables, *counts, self.descriptors, self.matrix_calls
         return json.dumps(fields, default=bytes.hex).encode() + b"\n" + self._sites
 
     @classmethod
     def from_bytes(cls, text: bytes) -> Self:
         fields, _, sites = text.partition(b"\n")
-        listed, parameter_count, saved_bytes, descriptors = json.loads(fields)
+        listed, parameter_count, file_bytes, descriptors, matrix_calls = json.loads(fields)
         variables = [
             Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, pointers)))
             for name, space, size, owner, data, pointers in listed
         ]
-        return cls(variables, parameter_count, saved_bytes, descriptors, sites)
+        calls = [MatrixCall(*call) for call in matrix_calls]
+        return cls(variables, parameter_count, file_bytes, descriptors, calls, sites)
 
     @cached_property
     def sites(self) -> list[Site]:

@@ -43,6 +43,8 @@ def lower_from_cache(target: ThreadFunction, frame: Frame, instruction: Instruct
         return False
 
     code, registers = target.code, target.registers
+    if target.matrices.size:
+        target.matrices.make_way(keys, (keys[position] for position, _, _ in cached.results))
     fields = [code.unique_name()]
     fields += [registers.read(keys[position], type).name for position, type in cached.sources]
     if cached.text:

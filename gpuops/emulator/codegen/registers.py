@@ -1,26 +1,39 @@
 """A thread's registers, and which of them are live where."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from gpuops.emulator.native.ir import Block, Builder, Cell, Type, Value, integer
+from gpuops.emulator.native.ir import Block, Builder, Type, Value, integer
+
+_CACHE_LINE_BYTES = 64
 
 
 class Registers:
-    """A register is a cell of raw bits only if its value crosses a join in the control flow.
+    """A register is kept in memory only if its value crosses a join in the control flow.
 
     Most do not, and leaving out their loads and stores halves the text that LLVM must read.
     For the same reason a float stays one until something asks for its bits.
-    Sets of registers are bit masks.
+    One that is live across a wait has a place in the thread's register file, so a wait saves and
+    restores nothing. The others share the native stack. Sets of registers are bit masks.
     """
 
-    def __init__(self, code: Builder) -> None:
-        self._code = code
+    def __init__(self, code: Builder, file: Value) -> None:
+        self._code, self._file = code, file
         self._numbers: dict[Hashable, int] = {}
-        self._cells: dict[int, Cell] = {}
+        self._widths: dict[int, int] = {}  # of those that are kept in memory
+        self._offsets: dict[int, int] = {}  # of those in the file
+        self._file_bytes = 0
+        self._loads: list[tuple[int, Callable[[Value, int], None]]] = []
         self._known: dict[Block, dict[int, Value]] = {}
         self._read_first: dict[Block, int] = defaultdict(int)
         self._written: dict[Block, dict[int, Value]] = defaultdict(dict)
+        self._changed_outside: dict[Block, int] = {}
+
+    @property
+    def file_bytes(self) -> int:
+        """An odd number of cache lines, or the same register of each lane would share one set."""
+        lines = -(-self._file_bytes // _CACHE_LINE_BYTES)
+        return (lines and lines | 1) * _CACHE_LINE_BYTES
 
     def _values(self) -> dict[int, Value]:
         """What registers hold here. A block takes over from the only one that leads to it."""
@@ -37,10 +50,11 @@ class Registers:
         number, known = self._numbers.setdefault(key, len(self._numbers)), self._values()
         value = known.get(number)
         if value is None:
-            if number not in self._cells:
-                self._cells[number] = self._code.cell(integer(type.bits))
+            self._widths[number] = type.bits
             self._read_first[self._code.block] |= 1 << number
-            value = known[number] = self._cells[number].address.load(type)
+            value, load_from = self._code.load_later(type)
+            self._loads.append((number, load_from))
+            known[number] = value
         elif value.type is not type:
             value = known[number] = value.view(type)
         return value
@@ -49,26 +63,64 @@ class Registers:
         number = self._numbers.setdefault(key, len(self._numbers))
         self._written[self._code.block][number] = self._values()[number] = value
 
-    def finish(self, blocks: list[Block]) -> list[list[Cell]]:
-        """Stores what later blocks load. Returns the cells that are live at each of `blocks`."""
-        live, later = self._liveness()
+    def reserve(self, size: int) -> int:
+        """The offset of some bytes in the file."""
+        offset = self._file_bytes + -self._file_bytes % min(size, 8)
+        self._file_bytes = offset + size
+        return offset
+
+    def place(self, key: Hashable, bits: int) -> int:
+        """The register's offset in the file, for native code that runs during a wait."""
+        number = self._numbers.setdefault(key, len(self._numbers))
+        self._widths[number] = bits
+        return self._offset(number)
+
+    def use_outside(
+        self, block: Block, read: Iterable[Hashable], written: Iterable[Hashable]
+    ) -> None:
+        """Lets an empty block stand for such code."""
+        self._read_first[block] = sum(1 << self._numbers[key] for key in read)
+        self._changed_outside[block] = sum(1 << self._numbers[key] for key in written)
+
+    def _offset(self, number: int) -> int:
+        if number not in self._offsets:
+            self._offsets[number] = self.reserve(-(-self._widths[number] // 8))
+        return self._offsets[number]
+
+    def finish(self, start: Block, resumes: list[Block]) -> None:
+        """Emits the loads, and the stores that those need. The current block leads to `start`."""
+        code, (live, later), waiting = self._code, self._liveness(), 0
+        for block in resumes:
+            waiting |= live[block]
+        homes = {
+            number: (self._file, self._offset(number))
+            if waiting >> number & 1 or number in self._offsets
+            else (code.cell(integer(bits)).address, 0)
+            for number, bits in self._widths.items()
+        }
+
+        def store(number: int, value: Value) -> None:
+            pointer, offset = homes[number]
+            (pointer.offset(offset) if offset else pointer).store(value)
+
+        for number, load_from in self._loads:
+            load_from(*homes[number])
+        for number in _members(live[start]):  # LLVM may do anything with an undefined value
+            store(number, code.constant(integer(self._widths[number]), 0))
         for block, values in self._written.items():
-            with self._code.inside(block):
+            with code.inside(block):
                 for number, value in values.items():
                     if later[block] >> number & 1:
-                        self._cells[number].set(value)
-        return [
-            [cell for number, cell in self._cells.items() if live[block] >> number & 1]
-            for block in blocks
-        ]
+                        store(number, value)
 
     def _liveness(self) -> tuple[dict[Block, int], dict[Block, int]]:
-        """The cells that may be loaded before they are stored: from each block on, and after it."""
+        """Those that may be loaded before they are stored: from each block on, and after it."""
         live: dict[Block, int] = defaultdict(int)
         later: dict[Block, int] = defaultdict(int)
         kept = {
             block: ~sum(1 << number for number in values) for block, values in self._written.items()
         }
+        kept |= {block: ~changed for block, changed in self._changed_outside.items()}
         changed, order = True, _post_order(self._code.blocks)
         while changed:
             changed = False
@@ -79,6 +131,12 @@ class Registers:
                 changed |= needed != live[block]
                 live[block] = needed
         return live, later
+
+
+def _members(mask: int) -> Iterator[int]:
+    while mask:
+        yield (number := mask.bit_length() - 1)
+        mask ^= 1 << number
 
 
 def _post_order(blocks: list[Block]) -> list[Block]:

@@ -1,10 +1,15 @@
 """The native function that runs one thread: how it reaches memory, waits and fails."""
 
+import ctypes
+
+from gpuops.emulator.codegen.matrix_batch import MatrixBatch
 from gpuops.emulator.codegen.registers import Registers
 from gpuops.emulator.native.abi import (
+    MATRIX_INSTRUCTIONS,
     VARIABLE_SHIFT,
     VARIABLE_SLOTS,
     WARP_SIZE,
+    WHOLE_WARP,
     Launch,
     Region,
     Struct,
@@ -12,14 +17,14 @@ from gpuops.emulator.native.abi import (
     ThreadState,
     slot_address,
 )
-from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Cell, Value, ValueLike
+from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Value, ValueLike
 from gpuops.emulator.native.sites import Site, treat_volatile_as_flags
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.access import checked_pointer
+from gpuops.emulator.runtime.async_copies import CopyQueue, empty_queue
 from gpuops.emulator.runtime.loop_limits import may_loop
 
 ENTRY_POINT = "run_thread"
-_SAVED_REGISTER_BYTES = 16
 
 
 class ThreadFunction:
@@ -27,14 +32,17 @@ class ThreadFunction:
         self.code = Builder(ENTRY_POINT, U64, [POINTER, POINTER])
         self.launch = Struct(Launch, self.code.arguments[0])
         self.thread = Struct(Thread, self.code.arguments[1])
-        self.registers = Registers(self.code)
+        self._file = self.thread.pointer("registers")
+        self.registers = Registers(self.code, self._file)
+        self.matrices = MatrixBatch(self.registers, self._wait_for_warp)
         self.parameters = parameters
         self.sites: list[Site] = []
         self.polls = 0  # instructions so far that are meant to see other threads' writes
         self.polls_at_last_store = 0
         self.signals = False  # it has a fence or a spin loop, so what is volatile may be a flag
         self.slots = {variable: slot for slot, variable in enumerate(parameters, start=1)}
-        self._waits: list[tuple[Block, Block, ThreadState]] = []
+        self._resumes: list[Block] = []
+        self._copy_queue: int | None = None
         self._start, self._faulted = self.code.new_block(), self.code.new_block()
         with self.code.inside(self._faulted):
             self.code.ret(ThreadState.FAULTED)
@@ -44,9 +52,20 @@ class ThreadFunction:
     def lane(self) -> Value:
         return self.thread["index"] % WARP_SIZE
 
-    def _number(self, site: Site) -> int:
-        self.sites.append(site)
-        return len(self.sites) - 1
+    @property
+    def copy_queue(self) -> Value:
+        if self._copy_queue is None:
+            self._copy_queue = self.registers.reserve(ctypes.sizeof(CopyQueue))
+        return self._file.offset(self._copy_queue)
+
+    def number(self, *sites: Site) -> int:
+        """Of the first. Native code finds the others after it."""
+        self.sites += sites
+        return len(self.sites) - len(sites)
+
+    def require(self, condition: Value) -> None:
+        """Stops the thread after a routine that has noted a fault."""
+        self.code.jump_unless(condition, self._faulted)
 
     def address_of(self, variable: Variable) -> Value:
         slot = self.slots.setdefault(variable, len(self.slots) + 1)
@@ -64,62 +83,43 @@ class ThreadFunction:
 
     def access(self, address: Value, site: Site) -> Value:
         """The host pointer for a device address. The thread stops here if it has none."""
-        pointer = checked_pointer(self.code, *self.code.arguments, address, self._number(site))
-        self.code.jump_if(pointer.equals(0), self._faulted)
+        pointer = checked_pointer(self.code, *self.code.arguments, address, self.number(site))
+        self.require(pointer.differs(0))
         return pointer
 
     def count_loop(self, location: Location) -> None:
         problem = "endless loop (GPUOPS_LOOP_LIMIT raises the limit)"
-        site = self._number(Site(location, problem, kind="endless"))
-        self.code.jump_if(~may_loop(self.code, *self.code.arguments, site), self._faulted)
+        site = self.number(Site(location, problem, kind="endless"))
+        self.require(may_loop(self.code, *self.code.arguments, site))
 
     def fail(self, problem: str, location: Location, kind: str = "fault") -> None:
-        self.thread["site"] = self._number(Site(location, problem, kind=kind))
+        self.thread["site"] = self.number(Site(location, problem, kind=kind))
         self.code.jump(self._faulted)
 
-    def wait(
-        self, state: ThreadState, problem: str, location: Location, **request: ValueLike
-    ) -> None:
+    def wait(self, state: ThreadState, site: Site, **request: ValueLike) -> Block:
         """Hands control to the scheduler. Only registers outlive this, not computed values."""
+        request |= {"site": self.number(site), "resume": len(self._resumes) + 1}
         for name, value in request.items():
             self.thread[name] = value
-        kind = "barrier" if state == ThreadState.AT_BARRIER else "warp-mask"
-        self.thread["site"] = self._number(Site(location, problem, kind=kind))
-        leave, resume = self.code.new_block(), self.code.new_block()
-        self._waits.append((leave, resume, state))
-        self.code.enter(leave)
-        self.code.enter(resume)  # stands in for the scheduler until liveness is known
+        self._resumes.append(self.code.suspend(state))
+        return self._resumes[-1]
 
-    def finish(self) -> int:
-        """Adds the saving and restoring of registers. Returns the bytes that a thread needs."""
+    def _wait_for_warp(self, first: int, site: Site) -> Block:
+        request = {"operation": MATRIX_INSTRUCTIONS + first, "members": WHOLE_WARP}
+        resume = self.wait(ThreadState.AT_WARP_OPERATION, site, **request)
+        self.code.enter(self.code.new_block())
+        return resume
+
+    def finish(self) -> None:
         code = self.code
         if self.signals:
             treat_volatile_as_flags(self.sites)
-        resumes = [resume for _, resume, _ in self._waits]
-        unset, *saved = self.registers.finish([self._start, *resumes])
-        entries = [code.new_block()]
-        with code.inside(entries[0]):
-            for cell in unset:
-                cell.set(0)  # LLVM may do anything with an undefined value
-            code.jump(self._start)
-        for (leave, resume, state), cells in zip(self._waits, saved, strict=True):
-            with code.inside(leave):
-                for cell, place in self._places(cells):
-                    place.store(cell.get())
-                self.thread["resume"] = len(entries)
-                code.ret(state)
-            entries.append(code.new_block())
-            with code.inside(entries[-1]):
-                for cell, place in self._places(cells):
-                    cell.set(place.load(cell.type))
-                code.jump(resume)
-        with code.inside(code.entry):
-            if self._waits:
-                code.switch(self.thread["resume"], entries, entries[0])
-            else:
-                code.jump(entries[0])
-        return _SAVED_REGISTER_BYTES * max(map(len, saved), default=0)
-
-    def _places(self, cells: list[Cell]) -> list[tuple[Cell, Value]]:
-        area = self.thread.pointer("registers")
-        return [(cell, area.offset(_SAVED_REGISTER_BYTES * i)) for i, cell in enumerate(cells)]
+        code.block = beginning = code.new_block()
+        self.registers.finish(self._start, self._resumes)
+        if self._copy_queue is not None:
+            empty_queue(self.copy_queue)
+        code.jump(self._start, then=code.entry)
+        if self._resumes:
+            code.switch(self.thread["resume"], [beginning, *self._resumes], beginning)
+        else:
+            code.jump(beginning)

@@ -15,6 +15,7 @@ from gpuops.emulator.native.ir import BOOL, module_text
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
 from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
 from gpuops.emulator.ptx.syntax import Instruction, Label, Module, UnsupportedPtx
+from gpuops.emulator.tensor_cores.forms import MATRIX_OPCODES
 
 
 def translate(module: Module, kernel: str) -> tuple[str, Layout]:
@@ -33,23 +34,26 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
             stack.pop()
     target.code.ret(ThreadState.DONE)
     _include_pointees(module, target)
-    saved_bytes = target.finish()
-    layout = Layout.of(list(target.slots), len(function.parameters), saved_bytes, target.sites)
-    return module_text([target.code]), layout
+    target.finish()
+    return module_text([target.code]), Layout.of(target)
 
 
 def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Frame]:
     """Pauses at each call, and gives the frame that must be inlined before it goes on."""
     for statement in frame.function.body:
         if isinstance(statement, Label):
+            target.matrices.run()
             target.code.enter(block_of(target.code, frame, statement))
             frame.passed[statement] = target.polls
         elif statement.guard or not lower_from_cache(target, frame, statement):
             yield from _lower(module, LoweringContext(target, frame, statement), statement)
+    target.matrices.run()
     target.code.enter(frame.exit)
 
 
 def _lower(module: Module, ctx: LoweringContext, instruction: Instruction) -> Iterator[Frame]:
+    if instruction.guard or ctx.opcode not in MATRIX_OPCODES:
+        ctx.target.matrices.run()
     try:
         condition = ctx.read(instruction.guard, BOOL) if instruction.guard else None
         if condition is None or not branch_forward(ctx, condition):
@@ -58,6 +62,8 @@ def _lower(module: Module, ctx: LoweringContext, instruction: Instruction) -> It
                     yield from _call(module, ctx)
                 else:
                     lowering_for(ctx)(ctx)
+                if condition is not None:
+                    ctx.target.matrices.run()
         if ctx.modifiers:
             raise UnsupportedPtx(f"the modifier .{ctx.modifiers[0]} is not supported")
     except UnsupportedPtx as error:

@@ -13,7 +13,6 @@ import numpy as np
 from gpuops.compiler.program import Source
 from gpuops.emulator.counting import trace  # noqa: F401  (lowers the probes)
 from gpuops.emulator.counting.loops import Loop, find_loops
-from gpuops.emulator.ptx.async_copies import async_copy
 from gpuops.emulator.ptx.operands import Address, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
@@ -23,6 +22,7 @@ _CALLERS_TRIP = Variable("%%callers_trip", "local", 8)
 _OUTSIDE_LOOPS = "%%trip0"
 _TYPE = re.compile(r"\.(?:bf|[busf])(\d+)(x2)?\b")
 _VECTOR = re.compile(r"\.v(\d)\b")
+_COMPOUND = re.compile(r"cp\.async\.c[ag]\.|(?:ld|st)matrix\.|wmma\.(?:load|store)\.")
 _GLOBAL_OR_SHARED = re.compile(r"(?:ldu?|st|atom|red)\.(?!.*\b(?:param|local|const)\b)")
 
 
@@ -76,13 +76,8 @@ def _probe(instruction: Instruction, trip: str) -> str:
     mnemonic, guard = instruction.mnemonic, f"@{instruction.guard} " * bool(instruction.guard)
     if instruction.opcode == "call":
         return f"st.local.u64 [{_CALLERS_TRIP.name}], {trip};"
-    if copy := async_copy(instruction):
-        skip = f".reg .pred %%p; setp.eq.u32 %%p, {copy.present}, 0; @%%p bra SKIPPED;"
-        return (
-            f"{guard}probe.write {copy.to}, {copy.size}, {trip};"
-            + (f"@{copy.present} bra SKIPPED;" if copy.is_predicate else skip)
-            + f"{guard}probe.read {copy.source}, {copy.size}, {trip}; SKIPPED:"
-        )
+    if _COMPOUND.match(mnemonic):
+        return f"{guard}probe_parts.{mnemonic} {', '.join(instruction.operands)}, {trip};"
     type, vector = _TYPE.search(mnemonic), _VECTOR.search(mnemonic)
     if not (_GLOBAL_OR_SHARED.match(mnemonic) and type):
         return ""

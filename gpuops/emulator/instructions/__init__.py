@@ -5,6 +5,7 @@ It claims each modifier (`ctx.choice`), reads its operands (`ctx.sources`) and c
 """
 
 from gpuops.emulator.instructions import (  # noqa: F401
+    async_copies,
     atomics,
     bits,
     calls,
@@ -13,6 +14,7 @@ from gpuops.emulator.instructions import (  # noqa: F401
     conversion,
     floats,
     integers,
+    matrices,
     memory,
     synchronisation,
     video,

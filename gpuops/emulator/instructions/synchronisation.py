@@ -5,9 +5,12 @@ import zlib
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.atomics import REDUCTIONS
-from gpuops.emulator.native.abi import SYNCWARP, ThreadState
+from gpuops.emulator.native.abi import ARRIVAL, BARRIERS, SYNCWARP, WHOLE_WARP, ThreadState
 from gpuops.emulator.native.ir import BOOL, S32, U32, U64, Value, ValueLike
+from gpuops.emulator.native.sites import Site
 from gpuops.emulator.sanitizer.undefined_values import shuffled
+
+_NEVER_REACHED = "deadlock (some threads never reach this barrier)"
 
 
 def _has_lane(mask: Value, lane: Value) -> Value:
@@ -20,10 +23,10 @@ def _sync_lanes(ctx: LoweringContext, offered: ValueLike) -> None:
     with ctx.code.when(~_has_lane(members, target.lane)):
         problem = "warp operation whose mask leaves out the calling lane"
         target.fail(problem, ctx.location, "warp-mask")
+    problem = "deadlock (a lane in this warp operation's mask never reaches it)"
     target.wait(
         ThreadState.AT_WARP_OPERATION,
-        "deadlock (a lane in this warp operation's mask never reaches it)",
-        ctx.location,
+        Site(ctx.location, problem, kind="warp-mask"),
         operation=SYNCWARP if ctx.opcode == "bar" else zlib.crc32(ctx.mnemonic.encode()),
         members=members,
         offered=offered,
@@ -43,6 +46,9 @@ def _write_results(ctx: LoweringContext, *values: Value) -> None:
 @lowers("bar", "barrier")
 def barrier(ctx: LoweringContext) -> None:
     ctx.ignore("cta", "aligned")
+    if ctx.flag("arrive"):
+        _arrive(ctx)
+        return
     reduces = ctx.choice("sync", "red") == "red"
     if ctx.flag("warp"):
         _sync_lanes(ctx, 0)
@@ -50,8 +56,7 @@ def barrier(ctx: LoweringContext) -> None:
     number, *count = ctx.operands[1:-1] if reduces else ctx.operands
     ctx.target.wait(
         ThreadState.AT_BARRIER,
-        "deadlock (some threads never reach this barrier)",
-        ctx.location,
+        Site(ctx.location, _NEVER_REACHED, kind="barrier"),
         operation=ctx.read(number, U32),
         members=ctx.read(count[0], U32) if count else 0,
         offered=ctx.read(-1, BOOL) if reduces else 0,
@@ -61,6 +66,20 @@ def barrier(ctx: LoweringContext) -> None:
         votes, voters = ctx.target.thread["votes"], ctx.target.thread["group"]
         outcomes = {"popc": votes, "and": votes.equals(voters), "or": votes.differs(0)}
         ctx.write(0, outcomes[ctx.choice(*outcomes)])
+
+
+def _arrive(ctx: LoweringContext) -> None:
+    """A warp arrives as one, so its lanes wait for each other and for no one else."""
+    ctx.target.wait(
+        ThreadState.AT_WARP_OPERATION,
+        Site(ctx.location, _NEVER_REACHED, kind="barrier"),
+        operation=ctx.read(0, U32).to(U64) % BARRIERS + ARRIVAL,
+        members=WHOLE_WARP,
+        offered=ctx.read(1, U32),
+    )
+    problem = "second arrival of a warp at barrier {} before it has completed"
+    hint = "wait on a second barrier until the other warps have passed this one"
+    ctx.target.number(Site(ctx.location, problem, kind="barrier", hint=hint))
 
 
 @lowers("shfl")
@@ -138,5 +157,5 @@ def elect(ctx: LoweringContext) -> None:
 @lowers("activemask")
 def active_mask(ctx: LoweringContext) -> None:
     ctx.choice("b32")
-    ctx.target.wait(ThreadState.AT_ACTIVEMASK, "deadlock", ctx.location)
+    ctx.target.wait(ThreadState.AT_ACTIVEMASK, Site(ctx.location, "deadlock", kind="warp-mask"))
     ctx.write(0, ctx.target.thread["group"])

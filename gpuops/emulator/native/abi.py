@@ -93,6 +93,12 @@ class Thread(ctypes.Structure):
     )
 
 
+class MatrixInstruction(ctypes.Structure):
+    """`run(launch, warp, instruction)` does it for a whole warp, and gives a lane that faults."""
+
+    _fields_ = (*words("run plan site is_last offsets"),)  # of its operands, in a register file
+
+
 class Launch(ctypes.Structure):
     _fields_ = (
         *words("grid_x grid_y grid_z block_x block_y block_z"),
@@ -101,7 +107,7 @@ class Launch(ctypes.Structure):
         *words("parameters dynamic_shared descriptors"),  # a descriptor for each site
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
-        *words("stop is_sanitized capability"),  # the last is 90 for sm_90
+        *words("stop is_sanitized"),
         *words("matrix_instructions failed_lane"),
         # By barrier: the warps that have arrived without waiting, and the threads that it needs.
         ("arrived_warps", ctypes.c_uint64 * BARRIERS),

@@ -1,12 +1,13 @@
 """Writes LLVM IR as text, from Python expressions: `(a >> 16) & 0xFFFF` emits two instructions.
 
 A value knows whether it is signed, so one operator serves unsigned, signed and float operands.
+On a vector it acts on each lane, and a scalar on its right is repeated to fit.
 """
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +18,7 @@ class Type(NamedTuple):
     kind: str  # "u", "s", "f", or "p" for a host pointer
     bits: int
     llvm: str
+    lanes: int = 1
 
     @property
     def lowest(self) -> int:
@@ -30,6 +32,12 @@ class Type(NamedTuple):
 @cache
 def integer(bits: int, signed: bool = False) -> Type:
     return Type("s" if signed else "u", bits, f"i{bits}")
+
+
+@cache
+def vector(type: Type, lanes: int) -> Type:
+    is_done = lanes in (1, type.lanes)
+    return type if is_done else Type(type.kind, type.bits, f"<{lanes} x {type.llvm}>", lanes)
 
 
 BOOL, U8, U16, U32, U64, U128 = (integer(bits) for bits in (1, 8, 16, 32, 64, 128))
@@ -53,13 +61,21 @@ class Value:
         raise TypeError("this value is known only when the kernel runs; use select() or when()")
 
     def like(self, other: ValueLike) -> Value:
-        return other if isinstance(other, Value) else self.code.constant(self.type, other)
+        if not isinstance(other, Value):
+            return self.code.constant(self.type, other)
+        return other if other.type.lanes >= self.type.lanes else other.splat(self.type.lanes)
+
+    def splat(self, lanes: int) -> Value:
+        type = vector(self.type, lanes)
+        first = self.code.emit(type, f"insertelement {type.llvm} poison, {self}, i32 0")
+        mask = f"<{lanes} x i32> zeroinitializer"
+        return self.code.emit(type, f"shufflevector {first}, {type.llvm} poison, {mask}")
 
     def _apply(
         self, other: ValueLike, unsigned: str, signed: str = "", floating: str = ""
     ) -> Value:
         opcode = {"s": signed or unsigned, "f": floating}.get(self.type.kind, unsigned)
-        result = BOOL if "cmp" in opcode else self.type
+        result = vector(BOOL, self.type.lanes) if "cmp" in opcode else self.type
         return self.code.emit(result, f"{opcode} {self}, {self.like(other).name}")
 
     def __add__(self, other: ValueLike) -> Value:
@@ -122,7 +138,8 @@ class Value:
         return self._apply(self, "", floating="fcmp uno")
 
     def select(self, if_true: ValueLike, if_false: ValueLike) -> Value:
-        model = if_true if isinstance(if_true, Value) else if_false
+        is_typed = isinstance(if_true, Value) and if_true.type.lanes >= self.type.lanes
+        model = if_true if is_typed else if_false
         assert isinstance(model, Value), "one choice must give the type"
         choices = f"{model.like(if_true)}, {model.like(if_false)}"
         return self.code.emit(model.type, f"select {self}, {choices}")
@@ -135,11 +152,14 @@ class Value:
 
     def to(self, type: Type) -> Value:
         """Converts the value: extends by its own signedness, truncates, or rounds to nearest."""
+        type = vector(type, self.type.lanes)
         if type.llvm == self.type.llvm:
             return Value(self.code, type, self.name, self.twin)
         widens = type.bits > self.type.bits
-        if self.type.kind == "f":
+        if self.type.kind == type.kind == "f":
             opcode = "fpext" if widens else "fptrunc"
+        elif self.type.kind == "f":
+            opcode = f"fpto{type.kind}i"  # undefined unless it fits
         elif type.kind == "f":
             opcode = f"{self.type.kind}itofp"
         else:
@@ -148,13 +168,15 @@ class Value:
 
     def view(self, type: Type) -> Value:
         """The same bits as another type."""
+        type = vector(type, self.type.lanes)
         if type.llvm == self.type.llvm:
             return Value(self.code, type, self.name, self.twin)
         name = self.twin or self.code.emit(type, f"bitcast {self} to {type.llvm}").name
         return Value(self.code, type, name, self.name)
 
     def intrinsic(self, name: str, *others: Value) -> Value:
-        suffix = f"f{self.type.bits}" if self.type.kind == "f" else self.type.llvm
+        kind, bits, _, lanes = self.type
+        suffix = f"v{lanes}" * (lanes > 1) + f"{'f' if kind == 'f' else 'i'}{bits}"
         return self.code.call(self.type, f"llvm.{name}.{suffix}", self, *others)
 
     def leading_zeros(self) -> Value:
@@ -225,10 +247,12 @@ class Builder:
 
     def constant(self, type: Type, value: float) -> Value:
         if type.kind == "f":
-            return Value(self, type, "0x" + struct.pack(">d", value).hex())
-        if type.kind == "p":
-            return Value(self, type, "null")
-        return Value(self, type, str(int(value) % (1 << type.bits)))
+            text = "0x" + struct.pack(">d", value).hex()
+        else:
+            text = "null" if type.kind == "p" else str(int(value) % (1 << type.bits))
+        if type.lanes > 1:
+            text = f"splat ({type.llvm[:-1].partition(' x ')[2]} {text})"
+        return Value(self, type, text)
 
     @property
     def is_straight(self) -> bool:
@@ -253,6 +277,29 @@ class Builder:
         if initial is not None:
             cell.set(initial)
         return cell
+
+    def array(self, size: int) -> Value:
+        """A pointer to that many bytes of the stack."""
+        address = Value(self, POINTER, self.unique_name())
+        self._cells.append(f"{address.name} = alloca [{size} x i8], align 64")
+        return address
+
+    def load_later(self, type: Type) -> tuple[Value, Callable[[Value, int], None]]:
+        """A value, and a function that must be told the pointer and offset to load it from."""
+        name, lines = self.unique_name(), self.block.lines
+        position = len(lines)
+        lines.append("")
+
+        def load_from(pointer: Value, offset: int) -> None:
+            source, step = pointer.name, ""
+            if offset:
+                source, step = (
+                    f"{name}.at",
+                    f"{name}.at = getelementptr i8, {pointer}, i64 {offset}\n",
+                )
+            lines[position] = f"{step}{name} = load {type.llvm}, ptr {source}, align 1"
+
+        return Value(self, type, name), load_from
 
     def call(self, result: Type, callee: str | Value, *arguments: Value) -> Value:
         if isinstance(callee, str):
@@ -281,11 +328,15 @@ class Builder:
         """Falls through to `target`, and carries on there."""
         self.jump(target, then=target)
 
-    def jump_if(self, condition: Value, target: Block) -> None:
+    def jump_if(self, condition: Value, target: Block, holds: bool = True) -> None:
         rest = self.new_block()
         rest.continues = self.block
-        ending = f"br {condition}, label %{target.label}, label %{rest.label}"
+        if_true, if_false = (target, rest) if holds else (rest, target)
+        ending = f"br {condition}, label %{if_true.label}, label %{if_false.label}"
         self._end(ending, target, rest, then=rest)
+
+    def jump_unless(self, condition: Value, target: Block) -> None:
+        self.jump_if(condition, target, holds=False)
 
     def switch(self, index: Value, targets: Sequence[Block], default: Block) -> None:
         cases = " ".join(f"{index.like(i)}, label %{to.label}" for i, to in enumerate(targets))
@@ -294,6 +345,12 @@ class Builder:
     def ret(self, value: ValueLike) -> None:
         """Returns from the function."""
         self._end(f"ret {value if isinstance(value, Value) else self.constant(self.result, value)}")
+
+    def suspend(self, value: int) -> Block:
+        """Returns. What follows goes to the block that it gives, where a later call may resume."""
+        resume = self.new_block()
+        self._end(f"ret {self.constant(self.result, value)}", resume, then=resume)
+        return resume
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
@@ -304,7 +361,7 @@ class Builder:
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         after = self.new_block()
-        self.jump_if(~condition, after)
+        self.jump_unless(condition, after)
         yield
         self.enter(after)
 
@@ -317,7 +374,7 @@ class Builder:
         self.jump(top, then=after)
 
     @contextmanager
-    def count(self, start: ValueLike, stop: ValueLike, step: int = 1) -> Iterator[Value]:
+    def count(self, start: ValueLike, stop: ValueLike, step: ValueLike = 1) -> Iterator[Value]:
         counter = self.cell(U64, start)
         with self.loop() as after:
             index = counter.get()

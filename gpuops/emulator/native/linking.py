@@ -30,11 +30,15 @@ def link(object_code: bytes, entry_point: str, imports: Mapping[str, int | None]
     return builder.export_symbol(entry_point).link(_engine(), f"kernel{next(_library_numbers)}")
 
 
+def address_of_routine(routine: Routine) -> int:
+    return int(_runtime()[routine.name])
+
+
 @cache
 def native(routine: Routine) -> Callable[..., int]:
     """A routine of words and pointers. It starts with the interpreter held, and so may raise."""
     prototype = ctypes.PYFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * len(routine.parameters))
-    return prototype(_runtime()[routine.name])
+    return prototype(address_of_routine(routine))
 
 
 @cache
@@ -52,8 +56,7 @@ def _runtime() -> Any:
 @cache
 def _build_identity() -> str:
     """All that object code depends on besides the PTX: this package, LLVM and the processor."""
-    files = sorted(Path(__file__).parents[1].rglob("*"))
-    sources = [path.read_bytes() for path in files if path.suffix in (".py", ".ptx")]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     return fingerprint([*sources, llvmlite.__version__, *_processor()])
 
 

@@ -3,13 +3,12 @@
 Names that start with `%%` are the rewriter's, and cannot clash with the compiler's.
 """
 
-from gpuops.emulator.ptx.async_copies import EMPTY_QUEUE, QUEUE, expand_copy
 from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
 from gpuops.emulator.ptx.normalising import normalise
 from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
-from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module, Variable
+from gpuops.emulator.ptx.syntax import Instruction, Label, Module, Variable
 
 # Cooperative groups keep the state of tiles wider than a warp in memory that CUDA sets aside.
 _RESERVED = Variable("%reserved_smem_offset_1", "shared", 288)
@@ -19,13 +18,9 @@ def rewrite(module: Module) -> Module:
     normalise(module)
     pointers, variables = FunctionPointers(module), module.scope.variables
     variables.update({name: pointers.resolved(variable) for name, variable in variables.items()})
-    variables.update({variable.name: variable for variable in (QUEUE, _RESERVED)})
-    copiers = [function for function in module.functions.values() if _copies(function)]
-    in_a_callee = any(not copier.is_kernel for copier in copiers)
+    variables[_RESERVED.name] = _RESERVED
     for function in module.functions.values():
         body: list[Label | Instruction] = []
-        if function.is_kernel and (in_a_callee or any(copier is function for copier in copiers)):
-            body += parse_fragment(EMPTY_QUEUE, module.scope, ())
         for statement in function.body:
             if isinstance(statement, Instruction) and (text := _expansion(statement, pointers)):
                 if guard := statement.guard:
@@ -38,14 +33,8 @@ def rewrite(module: Module) -> Module:
     return module
 
 
-def _copies(function: Function) -> bool:
-    return any(instruction.mnemonic.startswith("cp.async") for instruction in function.instructions)
-
-
 def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | None:
     mnemonic, operands = instruction.mnemonic, instruction.operands
-    if mnemonic.startswith("cp.async"):
-        return expand_copy(instruction)
     if mnemonic in ("mov.u64", "mov.b64") and operands[1] in pointers.addresses:
         return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
     if mnemonic in ("call", "call.uni"):

@@ -2,7 +2,7 @@
 
 from gpuops.emulator.native import abi
 from gpuops.emulator.native.abi import Launch, Region, Rights, Struct, Thread
-from gpuops.emulator.native.ir import POINTER, U64, Builder, Value
+from gpuops.emulator.native.ir import POINTER, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
 from gpuops.emulator.sanitizer.fast_path import try_fast_path
@@ -15,6 +15,13 @@ def region_of(launch: Struct, address: Value) -> Struct:
     slot = is_variable.select(address >> abi.VARIABLE_SHIFT, address >> abi.BUFFER_SHIFT)
     exists = slot < is_variable.select(launch["variable_count"], abi.BUFFER_SLOTS)
     return Struct(Region, table).neighbour(exists.select(slot, 0))
+
+
+def move_bytes(to: Value, source: Value, size: Value) -> None:
+    """Of one vector access, with no call."""
+    for width in (16, 8, 4):
+        with size.code.when(size.equals(width)):
+            to.store(source.load(integer(8 * width)))
 
 
 @routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)

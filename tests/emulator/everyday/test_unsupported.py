@@ -12,13 +12,12 @@ run = runner("unsupported.cu")
 @pytest.mark.parametrize(
     ("name", "feature", "line"),
     [
-        ("multiply", "tensor cores", 2),
-        ("load_matrix", "tensor cores", 6),
-        ("warp_group", "tensor cores", 9),
-        ("texture_read", "textures and surfaces", 10),
-        ("surface_write", "textures and surfaces", 11),
-        ("in_clusters", "clusters", 12),
-        ("cluster_rank", "clusters", 13),
+        ("sparse", "sparse tensor-core products", 2),
+        ("warp_group", "wgmma", 7),
+        ("texture_read", "textures and surfaces", 8),
+        ("surface_write", "textures and surfaces", 9),
+        ("in_clusters", "clusters", 10),
+        ("cluster_rank", "clusters", 11),
     ],
 )
 def test_the_feature_and_its_line_are_named(name, feature, line):

@@ -1,9 +1,7 @@
-__global__ void multiply(unsigned* x) {
-    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" : "+r"(x[0]), "+r"(x[1]) : "r"(x[2]), "r"(x[3]));
-}
-
-__global__ void load_matrix(unsigned* x) {
-    asm("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(x[0]) : "r"(x[1]));
+__global__ void sparse(unsigned* x) {
+    asm("mma.sp::ordered_metadata.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16"
+        "{%0, %1}, {%2, %3}, {%4, %5}, {%0, %1}, %6, 0;"
+        : "+r"(x[0]), "+r"(x[1]) : "r"(x[2]), "r"(x[3]), "r"(x[4]), "r"(x[5]), "r"(x[6]));
 }
 
 __global__ void warp_group(unsigned* x) { asm volatile("wgmma.fence.sync.aligned;"); }

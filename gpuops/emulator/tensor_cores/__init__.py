@@ -1,0 +1,6 @@
+"""The warp-level matrix instructions: `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
+
+`forms.py` reads a mnemonic, `fragments.py` says which lane holds which element, and
+`arithmetic.py` how each card adds. `linking.py` turns those into data for the native routines of
+`products.py` and `transfers.py`, which each run an instruction for a whole warp.
+"""
