@@ -6,10 +6,10 @@ from gpuops.catalog.common import header
 from gpuops.core.spec import Shape
 from gpuops.numerics.distributions import Distribution, Generator, uniform
 from gpuops.numerics.dtypes import (
-    ALL_DTYPES,
     BOOL,
     FLOATS,
     INTEGERS,
+    TENSOR_DTYPES,
     Array,
     DType,
     bits,
@@ -54,10 +54,11 @@ OPERATORS = (
         "astype",
         "convert<Out>(x)",
         preamble=header("conversion.cuh"),
-        doc="x as dtype. Floats become integers by truncating and saturating, with 0 for NaN.",
+        doc="x as dtype. Floats become integers by truncating and saturating, with 0 for NaN. "
+        "What a float cannot hold becomes infinite, or NaN in float8_e4m3fn.",
         inputs=["x"],
-        dtypes=ALL_DTYPES,
-        attrs={"dtype": Attr(np.dtype, examples=["float32"], choices=ALL_DTYPES)},
+        dtypes=TENSOR_DTYPES,
+        attrs={"dtype": Attr(np.dtype, examples=["float32"], choices=TENSOR_DTYPES)},
         output="dtype",
         reference=_astype,
         tolerance=Tolerance(reason="it rounds once"),

@@ -12,11 +12,21 @@ from gpuops.checker.rounding import Perturbations
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.values import MIXED
 from gpuops.harness.compare import past_tolerance
-from gpuops.numerics.dtypes import Array, compute_dtype, convert, float_info, is_float, widen
+from gpuops.numerics.dtypes import (
+    E4M3,
+    Array,
+    compute_dtype,
+    convert,
+    float_info,
+    is_float,
+    is_float8,
+    widen,
+)
 from gpuops.numerics.reference import Expectation
 
 _NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larger result with it
 _SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
+_OF_FLOAT8 = "the default: 4 ULP of float32, and then one rounding"
 _OFTEN, _FEW, _MAX_LENGTH = 16, 512, 1 << 20
 
 
@@ -35,6 +45,11 @@ class Allowance:
         keeps_sign = reference.is_elementwise and "signed_zero" not in options.waived
         tolerance = replace(options.tolerance, signed_zero=keeps_sign, mismatches=0)
         self.expectation = Expectation(self.expected, tolerance, unrounded=self.exact)
+        if is_float8(self.actual.dtype) and options.has_default_tolerance:
+            self.expectation = self.expectation._replace(  # 4 of its own ULPs would be up to 100%
+                tolerance=replace(tolerance, ulp=0, reason=_OF_FLOAT8),
+                ulps_before_rounding=tolerance.ulp,
+            )
         self._selects = options.has_default_tolerance and reference.selects[self.position]
         # Inputs of mixed signs reach the tails in which textbook formulas cancel.
         self.forgives = not options.strict or any(values.words == kind.words for kind in MIXED)
@@ -94,6 +109,8 @@ class Allowance:
     def _allow(self, bound: Array, reason: str) -> None:
         if precision := self.options.precision:
             reason = f"the default, and what rounding to {precision} on the way can do"
+        if is_float8(self.actual.dtype):
+            reason += ", before one rounding from float32"
         tolerance = replace(self.expectation.tolerance, reason=reason)
         bound = np.broadcast_to(bound, self.actual.shape)
         self.expectation = self.expectation._replace(tolerance=tolerance, bound=bound)
@@ -148,6 +165,8 @@ class Allowance:
     def waived(self) -> Array:
         """A waived class is not asked of the results either."""
         waived, wanted = self.options.waived, widen(self.expected)
+        if self.expected.dtype == E4M3:  # whose NaN also stands for an infinity
+            wanted = np.where(np.isnan(wanted) & ~np.isnan(self.exact), np.inf, wanted)
         found = np.isnan(wanted) & ("nan" in waived)
         has_overflowed = np.isfinite(self.exact) & ("extremes" in waived)
         found |= np.isinf(wanted) & (has_overflowed | ("infinity" in waived))

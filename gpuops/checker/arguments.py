@@ -14,7 +14,7 @@ from gpuops.errors import UsageError, brief, suggestion
 from gpuops.harness.shapes import NAMED_SPACES, ListedShapes, ShapeSpace, element_count
 from gpuops.numerics.arguments import require_flags
 from gpuops.numerics.distributions import Distribution
-from gpuops.numerics.dtypes import FLOATS, DType, as_dtype, is_float
+from gpuops.numerics.dtypes import FLOAT8S, FLOATS, DType, as_dtype, is_float
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.signatures.conditions import parse_conditions
 from gpuops.signatures.formulas import split
@@ -162,7 +162,9 @@ def _read_named_domains(given: object, space: SignatureSpace) -> tuple[InputDoma
 
 
 def _read_precision(given: object) -> DType:
-    names = {name: dtype for dtype in FLOATS for name in (SHORT_NAMES[dtype], dtype.name)}
+    names = {
+        name: dtype for dtype in (*FLOATS, *FLOAT8S) for name in (SHORT_NAMES[dtype], dtype.name)
+    }
     dtype = names.get(given) if isinstance(given, str) else as_dtype(given)
     if dtype is None or not is_float(dtype):
         raise UsageError(f"precision is a float dtype, such as 'float16', not {brief(given)}")

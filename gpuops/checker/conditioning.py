@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuops.checker.reference import Reference
 from gpuops.numerics.distributions import generator
-from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, widen
+from gpuops.numerics.dtypes import Array, compute_dtype, float_info, is_float, is_float8, widen
 
 Direction = Callable[[Array, int], Array]  # takes an input and its position
 
@@ -130,7 +130,8 @@ def cancellation_bound(
         share = 4 * float(float_info(compute_dtype(reference.dtypes[output])).eps)
         sizes = (np.abs(x[np.isfinite(x)]).max(initial=0) for x in compress(wide, movable))
         return np.full(exact.shape, 0 if _has_rows(exact, inputs) else share * max(sizes))
-    share, bound = 4 * float(float_info(reference.dtypes[output]).eps), np.zeros(exact.shape)
+    dtype = compute_dtype(own) if is_float8(own := reference.dtypes[output]) else own
+    share, bound = 4 * float(float_info(dtype).eps), np.zeros(exact.shape)
 
     def scaled(position: int, factor: float) -> Array:
         nearby = [np.asarray(x * factor) if i == position else x for i, x in enumerate(wide)]

@@ -15,7 +15,7 @@ from gpuops.checker.subject import Subject
 from gpuops.checker.value_classes import CLASSES, has_extreme_floats
 from gpuops.checker.values import ORDINARY, SPARSE
 from gpuops.harness.formatting import show_value
-from gpuops.numerics.dtypes import widen
+from gpuops.numerics.dtypes import E4M3, widen
 from gpuops.signatures.space import describe
 
 _LAYOUT_WORDS = {"offset": "one element off alignment", "offset8": "8 bytes off alignment"}
@@ -51,6 +51,8 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
     is_of_values = symptom.kind in (*kinds.OF_VALUES, kinds.NO_NUMBER)
     if is_of_values and (blamed := _blame_values(subject, observe, scenario, symptom)):
         is_assumed = not options.strict or symptom.kind == kinds.NO_NUMBER
+        if blamed.value_class == "subnormals":
+            is_assumed &= not _has_everyday_subnormals(scenario)
         return blamed._replace(is_warning=blamed.is_warning or is_assumed)
     if symptom.kind == kinds.NO_NUMBER:
         return Diagnosis(str(symptom.cause), is_warning=True)
@@ -63,6 +65,11 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
     # Many launchers of rows never meet a batch of none.
     has_no_rows = options.space.rarely_empty and scenario.is_empty(options)
     return Diagnosis(symptom.kind, is_warning=has_no_rows and symptom.kind == "launch")
+
+
+def _has_everyday_subnormals(scenario: Scenario) -> bool:
+    """Those of e4m3 are as large as 0.01."""
+    return any(x.dtype == E4M3 and CLASSES["subnormals"](x).any() for x in scenario.inputs)
 
 
 def _blame_values(

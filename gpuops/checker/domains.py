@@ -9,7 +9,16 @@ import numpy as np
 from gpuops.checker.value_classes import CLASSES
 from gpuops.errors import UsageError
 from gpuops.numerics.distributions import Distribution, Generator, normal, uniform
-from gpuops.numerics.dtypes import Array, DType, bits, integer_range, is_float, poison_bits, widen
+from gpuops.numerics.dtypes import (
+    E4M3,
+    Array,
+    DType,
+    bits,
+    integer_range,
+    is_float,
+    poison_bits,
+    widen,
+)
 from gpuops.signatures.conditions import ValueRule
 from gpuops.signatures.formulas import Known
 
@@ -78,7 +87,10 @@ class AllowedValues:
             allowed &= (wide >= self.given[0]) & (wide <= self.given[1])
         if self.rule:
             allowed &= self.rule.allows(values, self.known)
-        if is_float(values.dtype):  # copied to an output, it would look unwritten
+        # Copied to an output, the poison would look unwritten.
+        if values.dtype == E4M3:  # which has only one other NaN
+            allowed &= bits(values) != poison_bits(E4M3)
+        elif is_float(values.dtype):
             allowed &= bits(values) << 1 != bits(values).dtype.type(poison_bits(values.dtype)) << 1
         return allowed
 

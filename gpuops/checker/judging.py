@@ -16,7 +16,16 @@ from gpuops.checker.values import ORDINARY
 from gpuops.harness.compare import Comparison, compare, past_tolerance
 from gpuops.harness.formatting import show_digits, show_index
 from gpuops.harness.vacuity import asks_for_a_number
-from gpuops.numerics.dtypes import Array, bits, compute_dtype, float_info, is_float, widen
+from gpuops.numerics.dtypes import (
+    Array,
+    bits,
+    compute_dtype,
+    float_info,
+    is_float,
+    is_float8,
+    saturate,
+    widen,
+)
 
 _FEW_ROUNDINGS = 8
 
@@ -41,6 +50,10 @@ class Judge:
         self.name = self._options.output_names(len(self._reference.dtypes))[self._position]
         if self._unspecified is not None:
             self._actual = np.where(self._unspecified, self._expected, self._actual)
+        if is_float8(self._actual.dtype):  # kernels saturate where NumPy overflows
+            is_finite = np.isfinite(widen(self._actual))
+            saturated = saturate(self._exact, self._actual.dtype)
+            self._expected = np.where(is_finite, saturated, self._expected)
         case = self._options, self._reference, self._scenario, self._position
         self._allowance = Allowance(*case, self._actual, self._exact, self._expected)
 
@@ -144,6 +157,8 @@ class Judge:
         share = _FEW_ROUNDINGS * float(float_info(compute_dtype(dtype)).eps)
         yield kinds.CANCELLATION, allowance.within(allowance.roundings.bound(share)), None
         floats = [dtype, *(x.dtype for x in inputs if is_float(x.dtype))]
+        # Few kernels round to float8 on the way, and it would explain nearly any error.
+        floats = [compute_dtype(own) if is_float8(own) else own for own in floats]
         narrowest = min(floats, key=lambda own: float_info(own).nmant)
         for own in dict.fromkeys([compute_dtype(narrowest), narrowest]):
             yield kinds.PRECISION, allowance.within(allowance.roundings.in_precision(own)), own.name

@@ -9,7 +9,7 @@ from gpuops.checker.domains import AllowedValues, InputDomain
 from gpuops.errors import UsageError
 from gpuops.harness.run import output_names
 from gpuops.harness.shapes import Point, Shapes, ShapeSpace, element_count
-from gpuops.numerics.dtypes import DType, compute_dtype, is_float
+from gpuops.numerics.dtypes import BFLOAT16, DType, is_float
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.signatures.conditions import parse_conditions
 from gpuops.signatures.formulas import Known
@@ -88,7 +88,7 @@ class CheckOptions:
 
     def flushes(self, dtype: DType) -> bool:
         """Flush-to-zero reaches only what has float32's range."""
-        by_flag = bool(self.ftz) and compute_dtype(dtype) == np.float32 and dtype != np.float16
+        by_flag = bool(self.ftz) and dtype in (np.float32, BFLOAT16)
         return is_float(dtype) and (by_flag or "subnormals" in self.waived)
 
     def domain(self, position: int, known: Known) -> AllowedValues:

@@ -16,7 +16,7 @@ from gpuops.core.spec import Shape
 from gpuops.errors import DTypeError, UsageError, brief
 from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.distributions import generator
-from gpuops.numerics.dtypes import Array, DType, as_dtype, is_float, widen
+from gpuops.numerics.dtypes import E4M3, Array, DType, as_dtype, is_float, is_float8, widen
 from gpuops.numerics.reference import call_wide, round_once
 from gpuops.signatures.space import describe
 
@@ -107,7 +107,7 @@ class Reference:
         if not results or not all(r.dtype.kind in "biu" or is_float(r.dtype) for r in results):
             given = brief(results[0].tolist() if len(results) == 1 else results)
             raise UsageError(f"the reference must give real arrays, not {given}")
-        return results
+        return [_from_float8(y, inputs) if is_float8(y.dtype) else y for y in results]
 
     def _call(self, *arguments: Array) -> Any:
         scalars = self._options.scalars
@@ -226,6 +226,17 @@ class Reference:
             for y in results
         )
         return bool(mask.any() and is_defined and any(np.isfinite(y).any() for y in results))
+
+
+def _from_float8(result: Array, inputs: Sequence[Array]) -> Array:
+    """A cast to e4m3 gives NaN for an overflow, where a kernel may rightly saturate."""
+    wide = widen(result)
+    if result.dtype != E4M3:
+        return wide
+    has_overflowed = np.isnan(wide)
+    for is_nan in (np.isnan(widen(x)) for x in inputs):
+        has_overflowed = has_overflowed & ~(is_nan if is_nan.shape == wide.shape else is_nan.any())
+    return np.where(has_overflowed, np.copysign(np.inf, wide), wide)
 
 
 def _broadcast(shapes: Shapes) -> Shape | None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuops.checker.conditioning import PATTERNS, Direction, as_floats, row_sizes
 from gpuops.checker.reference import Reference
-from gpuops.numerics.dtypes import Array, DType, float_info, is_float, widen
+from gpuops.numerics.dtypes import Array, DType, float_info, is_float, is_float8, widen
+from gpuops.numerics.ulp import is_rounded_from
 
 _FLOAT32_EPS = 2.0**-23
 _MAX_SHARE = 1 / 8  # past this, no digit is left to check
@@ -116,6 +117,8 @@ class Perturbations:
             for step in (-share, share)
         ]
         lowest, highest = (self._scattered(reduce(end, results)) for end in (np.fmin, np.fmax))
+        if is_float8(actual.dtype):
+            return is_rounded_from(actual, lowest, highest)
         got = widen(actual)
         slack = float(float_info(actual.dtype).eps) * _finite(got) if is_float(got.dtype) else 0
         return np.asarray((lowest <= got + slack) & (got - slack <= highest))

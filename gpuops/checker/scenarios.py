@@ -75,7 +75,8 @@ class Scenarios:
         """The first `most` of them, with the scalars of that sample."""
         options, tensors = self._options, self._options.tensors
         domains = list(domains_of(options, sample.point, list(sample.inputs)))
-        for number, table in enumerate(list(tables([domains[i] for i in tensors]))[:most]):
+        found = tables([domains[i] for i in tensors], self._reference.dtypes)
+        for number, table in enumerate(list(found)[:most]):
             # With a ragged end, so that both the vector and the scalar code meet them.
             fitting = self._like((-(-int(table.size or 0) // 61), 61))
             for i in (i for i in options.scalars if options.names[i] not in sample.point):

@@ -8,13 +8,14 @@ import numpy as np
 from gpuops.checker.domains import AllowedValues
 from gpuops.harness.data import Data, all_values, from_tables
 from gpuops.numerics.distributions import specials, with_neighbours
-from gpuops.numerics.dtypes import Array, DType, convert, is_float
+from gpuops.numerics.dtypes import Array, DType, convert, is_float, is_float8, saturate, widen
+from gpuops.numerics.ulp import ulp_size
 
 _MAX_COMBINATIONS = 1 << 16
 HALVES = "small whole numbers and halves"
 
 
-def tables(domains: Sequence[AllowedValues]) -> Iterator[Data]:
+def tables(domains: Sequence[AllowedValues], outputs: Sequence[DType]) -> Iterator[Data]:
     if any(domain.is_own for domain in domains):
         return
 
@@ -26,7 +27,9 @@ def tables(domains: Sequence[AllowedValues]) -> Iterator[Data]:
     dtypes = [domain.dtype for domain in domains]
     yield table(HALVES, list(map(_halves, dtypes)))
     if len(dtypes) == 1 and is_float(dtypes[0]):  # where thresholds tend to be
-        yield table("whole numbers and halves", [convert(np.arange(-1024, 1025) / 2, dtypes[0])])
+        yield table("whole numbers and halves", [saturate(np.arange(-1024, 1025) / 2, dtypes[0])])
+        for output in filter(is_float8, outputs):
+            yield table(f"the ties of {output}", [with_neighbours(_ties(output), dtypes[0])])
     yield table("special values", list(map(_edges, domains)))
     if all(dtype.itemsize <= 2 for dtype in dtypes):
         yield table("every value", list(map(all_values, dtypes)))
@@ -36,6 +39,14 @@ def _halves(dtype: DType) -> Array:
     if is_float(dtype):
         return convert(np.arange(-20, 21) / 2, dtype)
     return np.unique(with_neighbours([*range(-9, 10, 2), 16, 32, 64], dtype))
+
+
+def _ties(dtype: DType) -> list[float]:
+    """Halfway between its neighbouring values, and where it overflows."""
+    codes = all_values(dtype)[:128]
+    codes = codes[np.isfinite(widen(codes))]
+    sizes = widen(codes) + ulp_size(codes) / 2
+    return [*sizes, *-sizes]
 
 
 def _edges(domain: AllowedValues) -> Array:

@@ -19,7 +19,18 @@ from gpuops.numerics.distributions import (
     special_values,
     uniform,
 )
-from gpuops.numerics.dtypes import BOOL, Array, DType, convert, float_info, integer_range, is_float
+from gpuops.numerics.dtypes import (
+    BOOL,
+    E4M3,
+    Array,
+    DType,
+    convert,
+    float_info,
+    integer_range,
+    is_float,
+    is_float8,
+    saturate,
+)
 
 Draw = Callable[[Generator, Shape, DType], Array]
 
@@ -62,8 +73,8 @@ class ValueKind(NamedTuple):
         axes = options.sized.signature.inputs[position].extents if options.sized else None
         if along := [axis for axis, extent in enumerate(axes or ()) if self.along in extent.names]:
             rows = draw(rng, (*np.delete(shape, along[-1]).tolist(), shape[along[-1]]), dtype)
-            return convert(np.ascontiguousarray(np.moveaxis(rows, -1, along[-1])), dtype)
-        return convert(draw(rng, shape, dtype), dtype)
+            return _held(np.ascontiguousarray(np.moveaxis(rows, -1, along[-1])), dtype)
+        return _held(np.asarray(draw(rng, shape, dtype)), dtype)
 
     def applies(self, options: CheckOptions, position: int, domain: AllowedValues) -> bool:
         return self.draw(options, position, domain, (1,), generator(0)) is not None
@@ -71,6 +82,19 @@ class ValueKind(NamedTuple):
     def turns(self, options: CheckOptions) -> list["ValueKind"]:
         count = len(options.float_tensors) if self.in_turn else 1
         return [self._replace(turn=turn) for turn in range(count)]
+
+
+def _held(values: Array, dtype: DType) -> Array | None:
+    """Everyday values are out of float8's range, and must not turn into NaN or infinity."""
+    if not is_float8(dtype) or values.dtype == dtype:
+        return convert(values, dtype)
+    if dtype == E4M3 and np.isinf(values).any():
+        return None
+    return np.where(np.isinf(values), convert(values, dtype), saturate(values, dtype))
+
+
+def _far_below_zero(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    return uniform(-12_000, -11_000).draw(rng, shape, np.dtype("f4") if is_float8(dtype) else dtype)
 
 
 def _ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
@@ -198,7 +222,7 @@ ACCUMULATING = (
     ValueKind(
         "a large mean", lambda rng, shape, _: rng.uniform(1449.5, 1450.5, shape), is_biased=True
     ),
-    ValueKind("a large negative mean", uniform(-12_000, -11_000).draw, is_biased=True),
+    ValueKind("a large negative mean", _far_below_zero, is_biased=True),
     ValueKind("integers of every size", None, random_bits().draw),
     ValueKind("the edges of an integer's range", None, special_values().draw),
     *(

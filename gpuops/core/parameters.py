@@ -9,9 +9,10 @@ from gpuops.compiler.names import kernel_name
 from gpuops.compiler.program import Source
 from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.errors import CompileError, NoSuchKernel
-from gpuops.numerics.dtypes import BFLOAT16, DType
+from gpuops.numerics.dtypes import BFLOAT16, E4M3, E5M2, DType
 
 _PROBE = "gpuops/parameters.h"
+_NOT_NUMPYS = {"E": BFLOAT16, "4": E4M3, "5": E5M2, "V": None}
 _CODES = re.compile(r"gpuops_parameter_codes\[\d+\] = \{([^}]*)\}")
 
 
@@ -62,6 +63,4 @@ def _described(kernel: Kernel) -> list[Declared]:
 
 
 def _dtype(kind: str, size: int) -> DType | None:
-    if kind == "V":
-        return None
-    return BFLOAT16 if kind == "E" else np.dtype(f"{kind}{size}")
+    return _NOT_NUMPYS[kind] if kind in _NOT_NUMPYS else np.dtype(f"{kind}{size}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuops.core.kernel import Kernel
-from gpuops.numerics.dtypes import ALL_DTYPES, DType
+from gpuops.numerics.dtypes import ALL_DTYPES, FLOAT8S, DType
 
 CUDA_FOLDER = Path(__file__).parent / "cuda"
 
@@ -21,8 +21,10 @@ _C_FLOATS = ("__half", "__nv_bfloat16", "float", "double")
 _C_SIGNED = ("signed char", "short", "int", "long long")
 _C_UNSIGNED = ("unsigned char", "unsigned short", "unsigned int", "unsigned long long")
 _C_TYPES = dict(zip(ALL_DTYPES, (*_C_FLOATS, *_C_SIGNED, *_C_UNSIGNED, "bool"), strict=True))
+_C_TYPES |= {dtype: f"gpuops::{dtype.name}" for dtype in FLOAT8S}
 # Each doubles the time of a compile, so only the kernels that need one include it.
 _HEADERS = {"float16": "cuda_fp16.h", "bfloat16": "cuda_bf16.h"}
+_HEADERS |= {dtype.name: "float8.cuh" for dtype in FLOAT8S}
 
 
 def c_type(dtype: DType) -> str:
@@ -44,7 +46,7 @@ def instantiate(
     types = {field: value for field, value in fields.items() if isinstance(value, np.dtype)}
     fields |= {field: c_type(dtype) for field, dtype in types.items()}
     names = {dtype.name for dtype in (*types.values(), *uses)}
-    headers = sorted(_HEADERS[dtype] for dtype in names & _HEADERS.keys())
+    headers = sorted({_HEADERS[dtype] for dtype in names & _HEADERS.keys()})
     includes = "\n".join(f"#include <{header}>" for header in headers)
     folders = [CUDA_FOLDER, template.parent]
     if isinstance(preamble, Path):

@@ -17,7 +17,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.errors import UsageError, suggestion
 from gpuops.jobs import ENTRY_POINTS
 from gpuops.jobs.settings import is_python_file
-from gpuops.numerics.dtypes import ALL_DTYPES, FLOATS, INTEGERS, DType, as_dtype
+from gpuops.numerics.dtypes import FLOATS, INTEGERS, TENSOR_DTYPES, DType, as_dtype
 from gpuops.opdef.operator import Operator
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
@@ -153,7 +153,7 @@ def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, C
 
 def select_dtypes(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
     """Each name must match something. Without any, all cases are chosen."""
-    groups = {dtype.name: (dtype,) for dtype in ALL_DTYPES} | _DTYPE_GROUPS
+    groups = {dtype.name: (dtype,) for dtype in TENSOR_DTYPES} | _DTYPE_GROUPS
     present = {case.dtype for case in cases}
     for name in names:
         if name not in groups:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuops.numerics.dtypes import Array, DType, convert, is_float, widen
 from gpuops.numerics.tolerance import Tolerance
-from gpuops.numerics.ulp import straddles_overflow
+from gpuops.numerics.ulp import is_rounded_from, straddles_overflow, ulp_size
 
 
 class Expectation(NamedTuple):
@@ -16,6 +16,8 @@ class Expectation(NamedTuple):
     bound: Array | None = None  # what `tolerance.bound` allows each element
     is_open: Array | None = None  # exempt elements: any value will do, as long as it is written
     unrounded: Array | None = None  # the reference's own result
+    # In ULPs of float32. A float8 result may be rounded from any value that near to `unrounded`.
+    ulps_before_rounding: float = 0
 
     def excuses(self, actual: Array, positions: Array) -> Array:
         """Which of the elements at these flat positions are right though they differ."""
@@ -24,6 +26,11 @@ class Expectation(NamedTuple):
             excused |= self.is_open.flat[positions]
         if self.unrounded is not None and self.tolerance.ulp and is_float(actual.dtype):
             excused |= straddles_overflow(actual, self.unrounded.flat[positions])
+        if self.unrounded is not None and self.ulps_before_rounding:
+            exact = widen(self.unrounded.flat[positions]).astype(np.float64)
+            slack = self.ulps_before_rounding * ulp_size(convert(exact, np.dtype(np.float32)))
+            slack = slack + (0 if self.bound is None else self.bound.flat[positions])
+            excused |= is_rounded_from(actual, exact - slack, exact + slack)
         return excused
 
 

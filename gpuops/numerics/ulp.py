@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuops.numerics.dtypes import E4M3, Array, bits, float_info, widen
+from gpuops.numerics.dtypes import E4M3, Array, bits, convert, float_info, saturate, widen
 
 _FLOAT64_EXPONENT = 0x7FF << 52
 
@@ -33,6 +33,16 @@ def ulp_size(values: Array) -> Array:
     power = (bits(widen(values)) & _FLOAT64_EXPONENT).view(np.float64)
     power = np.where(power < np.inf, np.maximum(power, float(info.smallest_normal)), 0.5)
     return np.asarray(power * float(info.eps))
+
+
+def is_rounded_from(actual: Array, lowest: Array, highest: Array) -> Array:
+    """Where some value between those ends gives `actual`, if it may either overflow or saturate."""
+    got, dtype = widen(actual), actual.dtype
+    found = (widen(saturate(lowest, dtype)) <= got) & (got <= widen(saturate(highest, dtype)))
+    for end in (lowest, highest):
+        rounded = widen(convert(end, dtype))
+        found |= (got == rounded) | np.isnan(got) & np.isnan(rounded)
+    return np.asarray(found)
 
 
 def straddles_overflow(actual: Array, exact: Array) -> Array:

@@ -42,7 +42,7 @@ def expectations(
     values = [_rounded(operator, *pair) for pair in zip(results, specs, strict=True)]
     bounds, exempt = by_element(tolerance.bound, "bound"), by_element(tolerance.exempt, "exemption")
     rows = zip(values, bounds, exempt, results, strict=True)
-    return [Expectation(rounded, tolerance, *rest) for rounded, *rest in rows]
+    return [Expectation(y, tolerance, bound, is_open, exact) for y, bound, is_open, exact in rows]
 
 
 def _reference_type(operator: Operator, dtype: DType) -> type[np.floating[Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuops.harness.layouts import LAYOUTS
 from gpuops.harness.shapes import element_count
-from gpuops.numerics.dtypes import is_float
+from gpuops.numerics.dtypes import is_float, is_float8
 from gpuops.opdef.elementwise import Elementwise
 from gpuops.opdef.operator import Operator
 from gpuops.opdef.templated import Templated
@@ -47,7 +47,22 @@ class _CaseMaker:
         )
 
     def cases(self) -> Iterator[Case]:
-        by_dtype = self._space.variations(_ODD_ROWS)
+        """float8 takes no part in the other dtypes' shares, on which their ids depend."""
+        usual, from_float8 = list[list[Case]](), list[list[Case]]()
+        for plain, *others in self._space.variations(_ODD_ROWS):
+            if not self._tier.is_full:  # each pair of dtypes is a compile of its own
+                others = [case for case in others if not _pairs_float8_with_a_narrow_type(case)]
+            if any(map(is_float8, plain.dtypes)):
+                from_float8.append([plain, *others])
+                continue
+            usual.append([plain, *(case for case in others if not _gives_float8(case))])
+            if to_float8 := list(filter(_gives_float8, others)):
+                yield from self._value_cases(to_float8, 0)
+                yield from self._path_cases(to_float8[0], 0, with_rare_paths=False)
+        yield from self._shared_among(usual)
+        yield from self._shared_among(from_float8)
+
+    def _shared_among(self, by_dtype: Sequence[Sequence[Case]]) -> Iterator[Case]:
         if not by_dtype:
             return  # which the coverage gate reports
         probes, seen_widths = list(self._probes(by_dtype[0][0])), set[int]()
@@ -182,6 +197,19 @@ class _Share:
             for i, item in enumerate(items)
             if self._takes_all or (self._start + i + i // self.turns) % self.turns == self.turn
         ]
+
+
+def _gives_float8(case: Case) -> bool:
+    """Because an attribute names it."""
+    return any(isinstance(value, np.dtype) and is_float8(value) for _, value in case.attrs)
+
+
+def _pairs_float8_with_a_narrow_type(case: Case) -> bool:
+    """Every such conversion passes through float32."""
+    named = [value for _, value in case.attrs if isinstance(value, np.dtype)]
+    pair = [case.dtype, *named]
+    is_wide = any(is_float(dtype) and dtype.itemsize >= 4 for dtype in pair)
+    return bool(named) and any(map(is_float8, pair)) and not is_wide
 
 
 def _by_width(variations: Sequence[Case]) -> dict[int, Case]:

@@ -2,10 +2,17 @@
 // Template parameters have reserved names, since users pass options such as -DN=4.
 struct __half;
 struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+struct __nv_fp8x2_e4m3;
+struct __nv_fp8x2_e5m2;
+struct __nv_fp8x4_e4m3;
+struct __nv_fp8x4_e5m2;
 
 namespace gpuops_parameters {
 
-// NumPy's letter for the kind, with 'E' for bfloat16 and 'V' for anything that has no dtype.
+// NumPy's letter for the kind, with 'E' for bfloat16, the exponent's bits for float8, and 'V' for
+// anything that has no dtype.
 template <class _Tp, bool = __is_enum(_Tp), class = void> struct Kind { static constexpr int value = 'V', size = 0; };
 template <class _Tp> struct Kind<_Tp, false, decltype(void(sizeof(typename _Tp::gpuops_stored_as)))>
     : Kind<typename _Tp::gpuops_stored_as> {};  // PyTorch's 16-bit types
@@ -26,6 +33,8 @@ GPUOPS_KIND(float, 'f', 4)
 GPUOPS_KIND(double, 'f', 8)
 GPUOPS_KIND(::__half, 'f', 2)
 GPUOPS_KIND(::__nv_bfloat16, 'E', 2)
+GPUOPS_KIND(::__nv_fp8_e4m3, '4', 1)
+GPUOPS_KIND(::__nv_fp8_e5m2, '5', 1)
 
 // From the lowest byte up: the kind, the size, whether it is const, whether it is a pointer.
 template <class _Tp> struct Element { static constexpr int code = Kind<_Tp>::value | Kind<_Tp>::size << 8; };
@@ -44,6 +53,14 @@ template <class _Tp> struct Parameter<_Tp* __restrict__> : Parameter<_Tp*> {};
 template <class _Tp, class = void> struct Lane { static constexpr int code = 'V'; };
 template <class _Tp> struct Lane<_Tp*, decltype(void(sizeof(_Tp::x)), void(sizeof(_Tp::y)))> : Element<decltype(_Tp::x)> {};
 template <class _Tp> struct Lane<_Tp* __restrict__> : Lane<_Tp*> {};
+
+#define GPUOPS_PACK(_Pack, _Tp) \
+    template <> struct Lane<_Pack*> : Element<_Tp> {}; \
+    template <> struct Lane<const _Pack*> : Element<_Tp> {};
+GPUOPS_PACK(::__nv_fp8x2_e4m3, ::__nv_fp8_e4m3)
+GPUOPS_PACK(::__nv_fp8x4_e4m3, ::__nv_fp8_e4m3)
+GPUOPS_PACK(::__nv_fp8x2_e5m2, ::__nv_fp8_e5m2)
+GPUOPS_PACK(::__nv_fp8x4_e5m2, ::__nv_fp8_e5m2)
 
 template <int _Nm> struct Codes { int values[_Nm]; };
 
