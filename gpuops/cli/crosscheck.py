@@ -18,7 +18,7 @@ from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.errors import DeviceError, KernelFault, UsageError
 from gpuops.files import check_writable
 from gpuops.jobs.case_workers import Job, run_in_workers
-from gpuops.jobs.selection import select_cases, select_dtypes
+from gpuops.jobs.crosscheck_cases import CaseFilter
 from gpuops.jobs.settings import parse_seed
 from gpuops.reporting.crosscheck import show_outcomes
 from gpuops.reporting.phrases import counted, printable
@@ -27,20 +27,12 @@ from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, compare_with_gpu
 from gpuops.validation.crosscheck.record import FORMAT, Entry, Record
+from gpuops.validation.crosscheck.matrices.cases import matrix_cases
+from gpuops.validation.crosscheck.matrices.comparing import compare_matrices_with_entry, compare_matrices_with_gpu
+from gpuops.validation.crosscheck.runs import cpu_like
 from gpuops.validation.tiers import TIERS
 
 Item = TypeVar("Item", str, Entry)  # a case's id, or what a record has of the case
-
-
-class CaseFilter(NamedTuple):
-    patterns: Sequence[str]
-    dtypes: Sequence[str]
-    ids: Sequence[str]
-    modules: Sequence[str]
-
-    def ids_in(self, tier: str) -> list[str]:
-        cases = select_cases(self.patterns, tier, self.ids)
-        return [case.id for case in select_dtypes(cases, self.dtypes)]
 
 
 class Workers(NamedTuple):
@@ -65,7 +57,7 @@ def against_a_gpu(
     def write_record() -> int:
         entries = [outcome.entry for outcome in _in_order(found, ids) if outcome.entry]
         if save and entries:
-            FORMAT.write(save, Record(gpu.description, versions, seed, entries))
+            FORMAT.write(save, Record(gpu.description, versions, seed, entries, cpu_like(gpu)))
         return len(entries)
 
     def finish() -> Status:
@@ -100,10 +92,10 @@ def against_a_record(chosen: CaseFilter, path: Path, workers: Workers) -> Status
         entries = {id: entries[id] for id in chosen.ids_in("full") if id in entries}
     versions = "".join(f", {name} {version}" for name, version in record.versions.items())
     heading = (
-        f"{describe_run(get_device('cpu'))}\n"
+        f"{describe_run(get_device(record.cpu))}\n"
         f"against a record of {record.device}{versions}, seed {record.seed}"
     )
-    job = _job(chosen, partial(_replay, record.seed), "cpu")
+    job = _job(chosen, partial(_replay, record.seed, record.cpu), record.cpu)
     batches = _run(heading, job, list(entries.values()), workers)
     found = {outcome.id: outcome for outcomes in batches for outcome in outcomes}
     return _conclude(_in_order(found, entries), chosen, ["--replay", str(path)])
@@ -154,14 +146,20 @@ def _lost(item: str | Entry, reason: str) -> Outcome:
 
 
 def _live(device_name: str, seed: int, ids: Sequence[str]) -> Iterator[Outcome | None]:
+    if ids[0] in matrix_cases():  # then all of the group are
+        gpu = get_device(device_name)
+        cpu = get_device(cpu_like(gpu))
+        return (compare_matrices_with_gpu(matrix_cases()[id], cpu, gpu, seed) for id in ids)
     cases = (_cases_of(id.partition("/")[0])[id] for id in ids)
     return compare_with_gpu(cases, get_device(device_name), seed)
 
 
-def _replay(seed: int, entries: Sequence[Entry]) -> Iterator[Outcome]:
+def _replay(seed: int, cpu: str, entries: Sequence[Entry]) -> Iterator[Outcome]:
     for entry in entries:
-        if case := _cases_of(entry.id.partition("/")[0]).get(entry.id):
-            yield compare_with_entry(case, entry, seed)
+        if probe := matrix_cases().get(entry.id):
+            yield compare_matrices_with_entry(probe, entry, get_device(cpu), seed)
+        elif case := _cases_of(entry.id.partition("/")[0]).get(entry.id):
+            yield compare_with_entry(case, entry, seed, cpu)
         else:
             yield Outcome(entry.id, "stale", "the case is gone, or its operator is not loaded")
 

@@ -11,7 +11,7 @@ from importlib import metadata
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from gpuops.catalog import REGISTRY
 from gpuops.errors import UsageError, suggestion
@@ -25,6 +25,14 @@ from gpuops.validation.tiers import TIERS, Tier
 
 _WILDCARD = re.compile(r"[*?[]")
 _DTYPE_GROUPS = {"floats": FLOATS, "integers": INTEGERS}
+
+
+class HasDType(Protocol):
+    @property
+    def dtype(self) -> DType: ...
+
+
+Typed = TypeVar("Typed", bound=HasDType)
 
 
 def load_operators(targets: Sequence[str], project: str) -> None:
@@ -151,7 +159,7 @@ def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, C
     }
 
 
-def select_dtypes(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
+def select_dtypes(cases: Sequence[Typed], names: Sequence[str]) -> list[Typed]:
     """Each name must match something. Without any, all cases are chosen."""
     groups = {dtype.name: (dtype,) for dtype in TENSOR_DTYPES} | _DTYPE_GROUPS
     present = {case.dtype for case in cases}

@@ -1,6 +1,7 @@
 """A stand-in for a GPU. It is NOT one: it is the CPU device, running PTX that was altered.
 
-Loaded with `--load`, it answers to `cuda`. STAND_IN names the alterations, separated by commas.
+Loaded with `--load`, it answers to `cuda`. STAND_IN names the alterations, separated by commas, and
+STAND_IN_FOR the CPU device that is altered.
 """
 
 import os
@@ -13,7 +14,6 @@ import gpuops
 from gpuops.devices import discovery
 from gpuops.devices.cpu import CpuDevice, CpuModule
 from gpuops.emulator.module import LoadedProgram
-from gpuops.emulator.targets import H100
 
 # Moves a normal float32 by a ULP, one way or the other, as approximate hardware may.
 ONE_ULP = r"""\g<0> { .reg .b32 %step; .reg .pred %normal;
@@ -39,27 +39,28 @@ ALTERATIONS = {
         r"\bld\.global\.[bf]32\s+%\w+, (\[[^\]]*\]);",
         r"\g<0> st.global.u32 \1, 0;",
     ),
+    "keeps a bit less": (r"\bmma\.sync[^;]*;", r"\g<0> and.b32 %d0, %d0, 0xFFFFFFFE;"),
     "faults": (r"\bret;", "trap;"),
 }
 
 
 class StandInModule(CpuModule):
-    def __init__(self, program, alterations):
-        super().__init__(program, H100)
+    def __init__(self, program, target, alterations):
+        super().__init__(program, target)
         ptx = self.program.ptx
         for name in alterations:
             ptx = re.sub(*ALTERATIONS[name], ptx)
-        self._module = LoadedProgram(replace(self.program, ptx=ptx))
+        self._module = LoadedProgram(replace(self.program, ptx=ptx), target)
 
 
 class StandIn(CpuDevice):
     def __init__(self, *alterations):
-        super().__init__()
+        super().__init__(os.environ.get("STAND_IN_FOR", "cpu"))
         self.name, self.description = "cuda:0", "a stand-in for tests, no GPU"
         self.alterations = alterations
 
     def load(self, program):
-        return StandInModule(program, self.alterations)
+        return StandInModule(program, self.target, self.alterations)
 
 
 def declare(name, statement, reference, tolerance, options=(), **more):

@@ -56,8 +56,12 @@ def crosscheck(
     timeout: CaseTimeout = 60,
     load: Load = None,
 ) -> None:
-    """Run the same kernels on a GPU and on the CPU device, and list what differs."""
-    from gpuops.cli.crosscheck import CaseFilter, Workers, against_a_gpu, against_a_record
+    """Run the same kernels on a GPU and on the CPU device, and list what differs.
+
+    Among the operators, `tensor-cores` stands for each matrix instruction alone.
+    """
+    from gpuops.cli.crosscheck import Workers, against_a_gpu, against_a_record
+    from gpuops.jobs.crosscheck_cases import CaseFilter
 
     chosen = CaseFilter(operators or [], dtype or [], case or [], load or [])
     pool = Workers(workers, timeout)

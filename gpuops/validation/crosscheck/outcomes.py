@@ -9,7 +9,9 @@ from gpuops.errors import GpuopsError, KernelFault
 from gpuops.validation.case import Case
 from gpuops.validation.crosscheck.judging import Judgement, judge
 from gpuops.validation.crosscheck.record import Entry, digest_of, record_output, restore_outputs
-from gpuops.validation.crosscheck.runs import CpuRun
+from gpuops.validation.crosscheck.runs import CpuRun, cpu_like
+
+CHANGED = "the PTX, the launch or the inputs have changed"
 
 
 class Outcome(NamedTuple):
@@ -25,9 +27,9 @@ def compare_with_gpu(cases: Iterable[Case], gpu: Device, seed: int) -> Iterator[
     recorded = set()
     for case in cases:
         try:
-            run = CpuRun(case, seed)  # first, since a fault on the GPU would end CUDA
+            run = CpuRun(case, seed, cpu_like(gpu))  # first, since a fault on the GPU ends CUDA
         except Exception as error:  # a user's launcher or reference may raise anything
-            yield _blocked(case, "the CPU device", error)
+            yield blocked(case.id, "the CPU device", error)
             continue
         if not run.results.kernels:
             yield None
@@ -47,7 +49,7 @@ def _on_gpu(run: CpuRun, gpu: Device) -> Outcome:
     except KernelFault as error:
         return Outcome(case.id, "unexplained", f"only the GPU faults: {error}")
     except Exception as error:
-        return _blocked(case, "the GPU", error)
+        return blocked(case.id, "the GPU", error)
     judgements = [judge(run, i, values) for i, values in enumerate(theirs.outputs)]
     ours = run.results
     problems = [f"only on the GPU, {line}" for line in theirs.damage if line not in ours.damage]
@@ -61,13 +63,13 @@ def _on_gpu(run: CpuRun, gpu: Device) -> Outcome:
     return _outcome(case, judgements, problems)._replace(entry=Entry(case.id, run.key, outputs))
 
 
-def compare_with_entry(case: Case, entry: Entry, seed: int) -> Outcome:
+def compare_with_entry(case: Case, entry: Entry, seed: int, cpu: str = "cpu") -> Outcome:
     try:
-        run = CpuRun(case, seed)
+        run = CpuRun(case, seed, cpu)
     except Exception as error:
-        return _blocked(case, "the CPU device", error)
+        return blocked(case.id, "the CPU device", error)
     if run.key != entry.key:
-        return Outcome(case.id, "stale", "the PTX, the launch or the inputs have changed")
+        return Outcome(case.id, "stale", CHANGED)
     restored = restore_outputs(run, entry)
     problems = [
         f"{name} has changed on the CPU device, in elements where it agreed with the GPU"
@@ -86,6 +88,6 @@ def _outcome(case: Case, judgements: Sequence[Judgement], problems: list[str]) -
     return Outcome(case.id, "explained" if explanations else "identical", "", explanations)
 
 
-def _blocked(case: Case, device: str, error: Exception) -> Outcome:
+def blocked(id: str, device: str, error: Exception) -> Outcome:
     text = str(error) if isinstance(error, GpuopsError) else traceback.format_exc().rstrip()
-    return Outcome(case.id, "blocked", f"on {device}: {text}")
+    return Outcome(id, "blocked", f"on {device}: {text}")

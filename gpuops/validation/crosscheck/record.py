@@ -6,13 +6,14 @@ import numpy as np
 
 from gpuops.compiler.cache import fingerprint
 from gpuops.documents import Format
+from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import Array, bits
 from gpuops.validation.crosscheck.judging import free_nans
 from gpuops.validation.crosscheck.runs import DIGEST_LENGTH, CpuRun
 
 FORMAT = Format("gpuops-crosscheck", 1)
-_SAMPLES = 16
+SAMPLES = 16
 
 
 @dataclass
@@ -35,10 +36,13 @@ class Record:
     versions: dict[str, str]
     seed: int
     entries: list[Entry]
+    cpu: str = "cpu"  # the device that it was compared with
 
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise UsageError("its seed is negative")
+        if self.cpu not in CPU_TARGETS:
+            raise UsageError(f"its CPU device is none of {', '.join(CPU_TARGETS)}")
 
 
 def digest_of(run: CpuRun, output: int, values: Array) -> str:
@@ -47,7 +51,7 @@ def digest_of(run: CpuRun, output: int, values: Array) -> str:
 
 
 def record_output(run: CpuRun, output: int, theirs: Array, differing: Array) -> RecordedOutput:
-    samples = [(int(at), int(bits(theirs).flat[at])) for at in differing[:_SAMPLES]]
+    samples = [(int(at), int(bits(theirs).flat[at])) for at in differing[:SAMPLES]]
     return RecordedOutput(digest_of(run, output, theirs), differing.size, samples)
 
 

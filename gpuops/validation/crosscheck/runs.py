@@ -11,6 +11,7 @@ from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import Pass
+from gpuops.emulator.targets import A100, ADA, H100
 from gpuops.errors import KernelFault
 from gpuops.numerics.dtypes import Array, bits, is_float, widen
 from gpuops.validation.case import Case
@@ -27,6 +28,12 @@ _PERTURBATIONS = [
 ]
 
 
+def cpu_like(gpu: Device) -> str:
+    """The name of the CPU device whose PTX and tensor cores are nearest to the GPU's."""
+    older = [target for target in (ADA, A100) if target.capability <= gpu.capability < H100.capability]
+    return f"cpu:{older[0].name}" if older else "cpu"
+
+
 class Results(NamedTuple):
     outputs: list[Array]
     damage: list[str]  # to guard bands and inputs
@@ -40,10 +47,10 @@ class Results(NamedTuple):
 class CpuRun:
     """Runs the case on the CPU device, and can run the very same inputs on another."""
 
-    def __init__(self, case: Case, seed: int) -> None:
-        self.case, self._seed = case, seed
+    def __init__(self, case: Case, seed: int, cpu: str = "cpu") -> None:
+        self.case, self._seed, self._cpu = case, seed, get_device(cpu)
         prepare = set_up_gradient if case.gradient_of else set_up
-        run = prepare(case, case.draw(seed), get_device("cpu"), seed)
+        run = prepare(case, case.draw(seed), self._cpu, seed)
         self.inputs = {name: tensor.start for name, tensor in run.inputs.items()}
         self.expected = run.expected
         self.poisons = [tensor.poison for tensor in run.outputs.values()]
@@ -94,7 +101,7 @@ class CpuRun:
             if np.array_equal(moved, among):
                 break
             try:
-                other = self.again_on(get_device("cpu"), perturbation).outputs[output].reshape(-1)
+                other = self.again_on(self._cpu, perturbation).outputs[output].reshape(-1)
             except KernelFault:  # one of them steers a loop or an address, so it may reach anything
                 return among
             moved |= among & (bits(ours) != bits(other)) & ~(is_nan(ours) & is_nan(other))

@@ -1,0 +1,1 @@
+"""Each matrix instruction alone, on data that tells one model of the tensor cores from another."""
