@@ -8,7 +8,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.suite import arrays, commands
+from benchmarks.suite import arrays, commands, tensor_cores
 from gpuops.compiler.toolchain import toolchain
 
 FIGURES = {
@@ -17,6 +17,7 @@ FIGURES = {
     "help": commands.help_text,
     "plugin": commands.plugin,
     "device": arrays.cpu_device,
+    "gemm": tensor_cores.gemm,
     "compare": arrays.comparison,
     "scaling": arrays.scaling,
     "host": arrays.host,

@@ -25,10 +25,13 @@ from gpuops.reporting.phrases import counted, printable
 from gpuops.reporting.terminal import ProgressBar, plain_console
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
+from gpuops.validation.crosscheck.matrices.cases import matrix_cases
+from gpuops.validation.crosscheck.matrices.comparing import (
+    compare_matrices_with_entry,
+    compare_matrices_with_gpu,
+)
 from gpuops.validation.crosscheck.outcomes import Outcome, compare_with_entry, compare_with_gpu
 from gpuops.validation.crosscheck.record import FORMAT, Entry, Record
-from gpuops.validation.crosscheck.matrices.cases import matrix_cases
-from gpuops.validation.crosscheck.matrices.comparing import compare_matrices_with_entry, compare_matrices_with_gpu
 from gpuops.validation.crosscheck.runs import cpu_like
 from gpuops.validation.tiers import TIERS
 

@@ -54,9 +54,11 @@ class StandInModule(CpuModule):
 
 
 class StandIn(CpuDevice):
+    description = "a stand-in for tests, no GPU"
+
     def __init__(self, *alterations):
         super().__init__(os.environ.get("STAND_IN_FOR", "cpu"))
-        self.name, self.description = "cuda:0", "a stand-in for tests, no GPU"
+        self.name, self.description = "cuda:0", StandIn.description
         self.alterations = alterations
 
     def load(self, program):

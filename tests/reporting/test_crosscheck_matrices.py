@@ -57,7 +57,7 @@ def chosen(patterns=(), dtypes=(), ids=()):
 def test_they_are_chosen_like_an_operators_cases():
     assert chosen(["tensor-cores"], ["float8_e5m2"]) == {"tensor-cores/float8_e5m2"}
     assert chosen(["abs"], ["bfloat16"]) == {"abs/bfloat16"}
-    assert chosen(["t[ae]n[hs]*"], ["bfloat16"]) == {"tanh/bfloat16", "tensor-cores/bfloat16"}
+    assert chosen(["t*[hs]"], ["bfloat16"]) == {"tanh/bfloat16", "tensor-cores/bfloat16"}
     assert chosen(ids=["abs/int8/*", f"{HALVES}/tiny"]) == {"abs/int8", "tensor-cores/float16"}
     for patterns, id in [("abs", f"{HALVES}/tiny"), ("*", HALVES), ("tensor-cores", "abs/*")]:
         with pytest.raises(UsageError, match="there is no case"):

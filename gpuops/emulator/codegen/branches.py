@@ -32,5 +32,5 @@ def branch_forward(ctx: LoweringContext, condition: Value) -> bool:
     if ctx.opcode != "bra" or ctx.label(ctx.operands[0]) in ctx.frame.passed:
         return False
     ctx.ignore("uni")
-    ctx.code.jump_if(condition, *branch_targets(ctx, ctx.operands))
+    ctx.code.jump_if(condition, branch_targets(ctx, ctx.operands)[0])
     return True

@@ -49,7 +49,8 @@ class MatrixProgram:
             for number, (call, offsets) in enumerate(zip(self._calls, self._offsets, strict=True)):
                 routine, plan = _plan(call.mnemonic, capability)
                 code, data = address_of_routine(routine), ctypes.addressof(plan)
-                instructions[number] = code, data, call.site, call.is_last, offsets.ctypes.data
+                fields = code, data, call.site, call.is_last, offsets.ctypes.data
+                instructions[number] = MatrixInstruction(*fields)
             self._by_capability[capability] = instructions
         return ctypes.addressof(self._by_capability[capability])
 

@@ -159,7 +159,8 @@ def multiply_matrices(code: Builder, _: Value, warp: Value, instruction: Value) 
     call, tile = Struct(MatrixInstruction, instruction), code.array(TILE_BYTES)
     plan, offsets = Struct(ProductPlan, call.pointer("plan")), call.pointer("offsets")
     count = plan["m"] * plan["n"]
-    extents = {"a": (plan["m"], plan["k"]), "b": (plan["b_width"], plan["k"]), "c": (count, 1)}
+    extents = {"a": (plan["m"], plan["k"]), "b": (plan["b_width"], plan["k"])}
+    extents["c"] = count, count.like(1)
     values = {name: code.array(8 * _MOST_ELEMENTS) for name in extents}
     for name, (width, depth) in extents.items():
         offsets = gather(code, warp, plan.field(name), offsets, tile)

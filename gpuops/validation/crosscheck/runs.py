@@ -30,7 +30,9 @@ _PERTURBATIONS = [
 
 def cpu_like(gpu: Device) -> str:
     """The name of the CPU device whose PTX and tensor cores are nearest to the GPU's."""
-    older = [target for target in (ADA, A100) if target.capability <= gpu.capability < H100.capability]
+    older = [
+        target for target in (ADA, A100) if target.capability <= gpu.capability < H100.capability
+    ]
     return f"cpu:{older[0].name}" if older else "cpu"
 
 

@@ -328,3 +328,32 @@ def test_one_launch_comes_before_the_next():
         for flip in (0, 63):
             probe((1,), (64,), (x, np.int32(flip)))
     assert x.get().tolist() == [63] * 64
+
+
+NAMED_BARRIERS = (
+    '#define SYNC(id) asm volatile("bar.sync %0, 64;" :: "r"(id) : "memory")\n'
+    '#define ARRIVE(id) asm volatile("bar.arrive %0, 64;" :: "r"(id) : "memory")\n'
+)
+
+
+@pytest.mark.parametrize("producer", [0, 1])
+def test_a_producer_and_a_consumer_take_turns_through_bar_arrive(producer):
+    body = f"""int total = 0;
+        for (int step = 0; step < 3; ++step)
+            if (t / 32 == {producer}) {{ SYNC(1); s[lane] = x[32 * step + lane]; ARRIVE(2); }}
+            else {{ ARRIVE(1); SYNC(2); total += s[31 - lane]; }}
+        if (t / 32 != {producer}) y[lane] = total;"""
+    assert run(body, preamble=NAMED_BARRIERS)[:32].tolist() == [192 - 3 * i for i in range(32)]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("if (t < 32) { ARRIVE(1); s[t] = x[t]; } else { SYNC(1); y[t] = s[lane]; }", "race"),
+        ("if (t < 32) { s[t] = x[t]; SYNC(1); } else { ARRIVE(1); y[t] = s[lane]; }", "race"),
+        ("if (t < 32) { ARRIVE(1); ARRIVE(1); } else { SYNC(1); SYNC(1); }", "barrier"),
+        ("if (t < 32) ARRIVE(1); else SYNC(2);", "barrier"),
+    ],
+)
+def test_bar_arrive_orders_only_what_came_before_it_and_waits_for_nothing(body, kind):
+    assert finding(body, preamble=NAMED_BARRIERS).kind == kind

@@ -37,20 +37,24 @@ def _wide(rng: Generator, shape: Shape, dtype: DType, _: DType | None) -> Array:
     return rng.normal(size=shape) * 2.0 ** rng.integers(-9, 6, shape)
 
 
+def _sparse(rng: Generator, shape: Shape, exponents: Array) -> Array:
+    return np.where(rng.random(shape) < 0.7, rng.normal(size=shape) * 2.0**exponents, 0)
+
+
 def _tiny(rng: Generator, shape: Shape, dtype: DType, sums: DType | None) -> Array:
     """Subnormals, and products about as small as the accumulator's subnormals."""
     exponent = float_info(dtype).minexp
     if sums is not None:
         exponent = max(exponent, float_info(sums).minexp // 2 - 1)
     by_row = rng.integers(-6, 3, (*shape[:-1], 1))
-    return rng.normal(size=shape) * 2.0 ** (exponent + by_row) * (rng.random(shape) < 0.7)
+    return _sparse(rng, shape, exponent + by_row)
 
 
 def _subnormal(rng: Generator, shape: Shape, dtype: DType, _: DType | None) -> Array:
     """Rows of subnormals and zeros meet large ones, so their exponents decide the alignment."""
     info = float_info(dtype)
     exponents = rng.choice([info.minexp - 2, info.maxexp // 2], (*shape[:-1], 1))
-    return rng.normal(size=shape) * 2.0**exponents * (rng.random(shape) < 0.7)
+    return _sparse(rng, shape, exponents)
 
 
 def _huge(rng: Generator, shape: Shape, dtype: DType, sums: DType | None) -> Array:

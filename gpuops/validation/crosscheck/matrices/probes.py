@@ -42,7 +42,7 @@ class ProbeOperand(NamedTuple):
 
     @property
     def pitch(self) -> int:
-        size = self.positions()[0].shape[1] * self.fragment.bits // 8
+        size = len(self.positions()[0].T) * self.fragment.bits // 8
         return size + (-size % _WMMA_PITCH if self.transfer else 0)
 
     @property
@@ -121,5 +121,5 @@ def multiply(mnemonic: str, device: Device, a: Array, b: Array, c: Array) -> Arr
 
 def move(mnemonic: str, device: Device, elements: Array, rows: Array) -> Array:
     """From `elements[lane, 8]` of 16 bits, by lane: its registers, and its row of shared memory."""
-    inputs = [elements.astype(np.uint16), rows.astype(np.uint32)]
+    inputs: list[Array] = [elements.astype(np.uint16), rows.astype(np.uint32)]
     return _run(mnemonic, device, inputs, TensorSpec((WARP_SIZE, 2, 8), np.uint16), warps=1)
