@@ -39,6 +39,16 @@ class HostArray(NamedTuple):
         record = self.record
         return (record.host, record.host + record.size) if record else self.span
 
+    @property
+    def allocated_at(self) -> int:
+        """The host address where the memory that it is a view of begins."""
+        if self.record:
+            return self.record.host
+        root = self.owner
+        while isinstance(getattr(root, "base", None), np.ndarray):
+            root = root.base
+        return root.ctypes.data if isinstance(root, np.ndarray) else self.address
+
     def note_host_writes(self) -> None:
         if (record := self.record) and not record.buffer.is_all_written:
             start, stop = (end - record.host for end in self.span)

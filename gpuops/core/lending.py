@@ -10,7 +10,7 @@ from gpuops.core.host_arrays import ForeignTensor, HostArray
 from gpuops.core.storages import refresh_exposed
 from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Buffer, Device, Launcher
-from gpuops.emulator.native.buffers import BorrowedBuffer, GlobalBuffer, host_bytes
+from gpuops.emulator.native.buffers import BorrowedBuffer, GlobalBuffer, host_bytes, misalignment
 from gpuops.errors import DTypeError, StateError
 from gpuops.numerics.dtypes import as_scalar
 
@@ -51,7 +51,7 @@ class Loan:
         if record := next(filter(None, records), None):
             buffer, base = record.buffer, record.host - record.start
         else:
-            buffer, base = BorrowedBuffer(start, stop - start), start
+            buffer, base = BorrowedBuffer(start, stop - start, _allocated_at(group)), start
         for position, array in group.items():
             low, high = array.span
             window = buffer.window(low - base, high - base, array.is_writable)
@@ -59,7 +59,7 @@ class Loan:
             self.tensors[position] = ForeignTensor(array, self._device, buffer, offset, window)
 
     def _stage(self, group: Arrays, start: int, stop: int) -> None:
-        base = start - start % _ALIGNMENT
+        base = start - misalignment(start, _allocated_at(group)) % _ALIGNMENT
         buffer = self._device.allocate(stop - base)
         for position, array in group.items():
             offset = array.address - base
@@ -115,6 +115,10 @@ def _is_used_as_pointer(ptx: str, parameter: str) -> bool:
         if re.search(rf"cvta\.to\.global\.u64\s+%\w+,\s*{load[1]};|\[{load[1]}[]+]", body):
             return True
     return False
+
+
+def _allocated_at(group: Arrays) -> int:
+    return min(array.allocated_at for array in group.values())
 
 
 def _overlapping(arrays: Arrays, by_allocation: bool) -> Iterator[tuple[Arrays, int, int]]:

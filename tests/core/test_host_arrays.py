@@ -68,6 +68,16 @@ def test_the_hosts_alignment_is_kept():
         WIDE((1,), (1,), (x[first + 1 :],))
 
 
+@pytest.mark.parametrize("is_borrowed", [True, False])
+def test_an_allocation_is_aligned_as_on_a_gpu_whatever_malloc_gave(is_borrowed, monkeypatch):
+    kernel = gpuops.Kernel("__global__ void where(long long* x) { *x = (long long)x; }", "where")
+    monkeypatch.setattr(CpuDevice, "is_cpu", is_borrowed)
+    for x in [np.zeros(10 + 2 * size, "i8") for size in range(8)]:
+        kernel((1,), (1,), (x,))
+        kernel((1,), (1,), (x.reshape(2, -1).ravel()[5:],))
+        assert (x[0] % 256, x[5] % 256) == (0, 40)
+
+
 def test_the_sanitizer_touches_nothing_around_borrowed_memory():
     """The array lies between unmapped pages, and its launch is undone and replayed."""
     memory = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8)

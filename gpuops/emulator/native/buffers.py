@@ -130,10 +130,10 @@ class GlobalBuffer:
 
 
 class BorrowedBuffer(GlobalBuffer):
-    """Someone else's memory, which the caller keeps alive. Its address is aligned as the host's."""
+    """Someone else's memory, which the caller keeps alive."""
 
-    def __init__(self, host: int, size: int) -> None:
-        lead = host % PAGE_BYTES
+    def __init__(self, host: int, size: int, allocated_at: int | None = None) -> None:
+        lead = misalignment(host, allocated_at or host) % PAGE_BYTES
         self.bytes = host_bytes(host, size)
         self._directory = _zeros(size, 8 * ((lead + size) // PAGE_BYTES + 1))
         # It stays untouched, and so costs nothing, until some bytes are forgotten.
@@ -159,6 +159,11 @@ class BufferWindow:
         if label := LABELS.get(buffer._slot):
             LABELS[slot] = label
         self.address, self._buffer = buffer.address + shift, buffer
+
+
+def misalignment(host: int, allocated_at: int) -> int:
+    """From a fully aligned address. malloc's 16 bytes stand for the 256 of a GPU's allocation."""
+    return host - allocated_at + allocated_at % WIDEST_ACCESS
 
 
 def is_alias(slot: int, address: int) -> bool:
