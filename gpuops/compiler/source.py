@@ -14,6 +14,8 @@ class Source:
     wanted: tuple[str, ...] | None = None
     is_ptx: bool = False  # and not CUDA C++
     is_legal: bool = False  # PTX that its own compiler has assembled, which need not be checked
+    is_triton: bool = False  # PTX that Triton has made
+    parameters: tuple[str, ...] = ()  # their names, for a module of one kernel
 
     @property
     def keyword(self) -> str:

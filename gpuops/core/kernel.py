@@ -169,8 +169,19 @@ class Kernel:
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
         given = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
         device = common_device(arg for arg in given if isinstance(arg, Tensor))
+        arguments, loan = lend(given, device, self._module(device).program, self.name)
+        return self._bind(device, grid, block, arguments, shared_mem, loan)
+
+    def _bind(
+        self,
+        device: Device,
+        grid: Sequence[int],
+        block: Sequence[int],
+        arguments: list[Argument],
+        shared_mem: int,
+        loan: Loan | None = None,
+    ) -> "BoundKernel":
         module = self._module(device)
-        arguments, loan = lend(given, device, module.program, self.name)
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments)
         geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
@@ -261,6 +272,12 @@ def sibling(kernel: Kernel, name: str) -> Kernel:
         # Except a template's instance, which exists only if the compiler is asked for it.
         other._source, other._modules = replace(other._source, expressions=expressions), {}
     return other
+
+
+def kernel_of(source: Source, name: str) -> Kernel:
+    kernel = Kernel("", name)
+    kernel._source = source
+    return kernel
 
 
 def all_kernels() -> list[Kernel]:

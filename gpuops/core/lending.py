@@ -30,15 +30,19 @@ class Loan:
         for group, start, stop in _overlapping(arrays, by_allocation=device.is_cpu):
             (self._borrow if device.is_cpu else self._stage)(group, start, stop)
 
-    def launch(self, launcher: Launcher, arguments: tuple[np.generic, ...]) -> None:
+    def prepare(self) -> None:
+        """Takes in what the host has done to the arrays since the last launch."""
         for position, array in self._arrays.items():
             if array.record and array.record.has_moved:
                 raise StateError(f"argument {position} was resized after the kernel was bound")
             array.note_host_writes()
-        refresh_exposed()
         for array, buffer, base in self._copies:
             start, stop = array.span
             buffer.write(start - base, host_bytes(start, stop - start))
+
+    def launch(self, launcher: Launcher, arguments: tuple[np.generic, ...]) -> None:
+        self.prepare()
+        refresh_exposed()
         launcher(arguments)
         for array, buffer, base in self._copies:
             if array.is_writable:
@@ -136,4 +140,5 @@ def _overlapping(arrays: Arrays, by_allocation: bool) -> Iterator[tuple[Arrays, 
         if not group:
             low = high = start
         group[position], high = arrays[position], max(high, stop)
-    yield group, low, high
+    if group:
+        yield group, low, high

@@ -2,41 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from gpuops.compiler.program import Source
 from gpuops.compiler.text import read_source
+from gpuops.emulator.hints import Actor, hint_for, race_topic
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.native import abi, buffers
 from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
-from gpuops.emulator.native.sites import Site, Strength, site_and_thread
+from gpuops.emulator.native.sites import Site, site_and_thread
 from gpuops.emulator.options import OutOfBudget
 from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
 _QUOTED_CHARACTERS = 400
-_HINTS = {
-    "out-of-bounds": "check the index against the size before the access",
-    "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "
-    "and fall back on single elements",
-    "uninitialised": "write it on every path before it is read; shared memory, local arrays and "
-    "outputs do not start as zeros",
-    "barrier": "every thread that has not exited must reach the barrier; move it out of the branch",
-    "warp-mask": "a mask must name just the lanes that make the call, and only they can be read; "
-    "let every lane take part with a neutral value",
-    "endless": "check that the counter can reach its bound in its type, and that no block waits "
-    "for a later one",
-}
-
-
-class _Actor(NamedTuple):
-    """A thread at an instruction."""
-
-    site: Site
-    thread: int
-    block: int
-    name: str
 
 
 def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError | None:
@@ -54,44 +33,52 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
         return OutOfMemory(f"out of memory: {message}; GPUOPS_SANITIZER=0 runs it without shadows")
 
     block = (launch.index_z * launch.grid_y + launch.index_y) * launch.grid_x + launch.index_x
-    actor = _actor(execution, thread.site, thread.index, block)
+    actor = _actor(source, execution, thread.site, thread.index, block)
     kind, details, hint = actor.site.kind, [], actor.site.hint
     problem = actor.site.problem.format(thread.fault_address)
     if not problem:
-        kind, problem, detail = _bad_access(execution, actor.site, thread.fault_address)
+        kind, problem, detail = _bad_access(source, execution, actor.site, thread.fault_address)
         details.append(detail)
-        region, _ = _find_region(execution, thread.fault_address)
+        region, _ = _find_region(source, execution, thread.fault_address)
         if region.size >= 1 << 31 and thread.fault_address < region.address:
-            hint = "the index may have overflowed 32 bits; widen it before it is multiplied"
+            hint = hint_for(source, "overflow")
     return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 
+def is_race_within_a_warp(execution: Execution) -> bool:
+    state = execution.launch
+    if not isinstance(state, SanitizerState) or state.hazard != Hazard.RACE:
+        return False
+    (_, one), (_, other) = map(site_and_thread, (state.stamp, state.other))
+    return bool(state.stamp_block == state.other_block and one ^ other < abi.WARP_SIZE)
+
+
 def _fault(
-    kind: str, what: str, actor: _Actor, details: list[str], source: Source, hint: str = ""
+    kind: str, what: str, actor: Actor, details: list[str], source: Source, hint: str = ""
 ) -> KernelFault:
     lines = [f"{what}, {actor.name}", *(f"  {detail}" for detail in details)]
     lines += describe_location(source, actor.site.location)
-    if hint := hint or _HINTS.get(kind, ""):
+    if hint := hint or hint_for(source, kind):
         lines.append(f"  hint: {hint}")
     return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
 
 
-def _actor(execution: Execution, site: int, thread: int, block: int) -> _Actor:
+def _actor(source: Source, execution: Execution, site: int, thread: int, block: int) -> Actor:
     def position(number: int, width: int, height: int) -> tuple[int, int, int]:
         return number % width, number // width % height, number // width // height
 
     launch = execution.launch
-    name = (
-        f"thread {position(thread, launch.block_x, launch.block_y)} "
-        f"of block {position(block, launch.grid_x, launch.grid_y)}"
-    )
-    return _Actor(execution.kernel.layout.sites[site], thread, block, name)
+    in_grid = position(block, launch.grid_x, launch.grid_y)
+    name = f"thread {position(thread, launch.block_x, launch.block_y)} of block {in_grid}"
+    if source.is_triton:
+        name = f"thread {thread} of program {in_grid}"
+    return Actor(execution.kernel.layout.sites[site], thread, block, name)
 
 
 def _hazard(
     kernel: str, source: Source, execution: Execution, state: SanitizerState
 ) -> KernelFault:
-    actor = _actor(execution, *site_and_thread(state.stamp), state.stamp_block)
+    actor = _actor(source, execution, *site_and_thread(state.stamp), state.stamp_block)
     if state.hazard == Hazard.INACTIVE_LANE:
         reason = "has exited, or is past the end of the block"
         if not state.other >> state.address & 1:
@@ -100,7 +87,7 @@ def _hazard(
         what = f"shuffle from a lane that takes no part in kernel {kernel!r}"
         return _fault("warp-mask", what, actor, [detail], source)
 
-    region, name = _find_region(execution, state.address, state.hazard == Hazard.RACE)
+    region, name = _find_region(source, execution, state.address, state.hazard == Hazard.RACE)
     where = f"byte offset {state.address - region.address} of {name}"
     if state.hazard == Hazard.UNINITIALISED:
         detail = f"nothing has written {where}, and the results depend on it"
@@ -109,43 +96,17 @@ def _hazard(
         fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
-    sides = _actor(execution, *site_and_thread(state.other), state.other_block), actor
+    sides = _actor(source, execution, *site_and_thread(state.other), state.other_block), actor
     verbs = [_verb(side.site) for side in sides]
     lines = [f"race in kernel {kernel!r}: {verbs[0]} and {verbs[1]} of {name} in no fixed order"]
     lines.append(f"  both touch {where}")
     for verb, side in zip(verbs, sides, strict=True):
         lines.append(f"  {verb} by {side.name}")
         lines += [f"  {line}" for line in describe_location(source, side.site.location)]
-    is_aliased = len(_names(execution, state.address, with_aliases=True)) > 1
-    hint = _race_hint(*sides, is_aliased, bool(state.is_sampled))
+    is_aliased = len(_names(source, execution, state.address, with_aliases=True)) > 1
+    hint = hint_for(source, race_topic(*sides, is_aliased, bool(state.is_sampled)))
     cause = ("race", *sorted(side.site.location for side in sides))
     return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
-
-
-def _race_hint(first: _Actor, second: _Actor, is_aliased: bool, is_sampled: bool) -> str:
-    both_write = first.site.writes and second.site.writes
-    if is_aliased and not both_write:
-        return "in place, one thread overwrites what another has yet to read; read it first"
-    if first.block != second.block:
-        if is_sampled and both_write and first.thread == second.thread:
-            return "the index may have wrapped at 2^32; compute it in 64 bits"
-        return (
-            "blocks run in any order; use atomics, a second launch, or __threadfence() and then "
-            "an atomic flag"
-        )
-    if both_write:
-        return "give each thread its own element, use an atomic, or put a barrier between the two"
-    if first.thread // abi.WARP_SIZE != second.thread // abi.WARP_SIZE:
-        return "put __syncthreads() between the two"
-    if Strength.VOLATILE in (first.site.strength, second.site.strength):
-        return (
-            "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, or "
-            "put __syncwarp() between each read and write"
-        )
-    return (
-        "put __syncthreads() between the two, or __syncwarp() if only one warp is involved; "
-        "shuffles and votes do not order writes"
-    )
 
 
 def _verb(site: Site) -> str:
@@ -175,11 +136,13 @@ def _quote(source: Source, position: SourceLine) -> str:
         return ""
 
 
-def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, str, str]:
+def _bad_access(
+    source: Source, execution: Execution, site: Site, address: int
+) -> tuple[str, str, str]:
     """The kind, the problem and a line of detail."""
     verb = "write" if site.writes else "read"
     outside = "out-of-bounds", f"out-of-bounds {verb}"
-    region, name = _find_region(execution, address)
+    region, name = _find_region(source, execution, address)
     if not region.address:
         what = "a null pointer" if address < 1 << VARIABLE_SHIFT - 1 else "no live allocation"
         return *outside, f"{site.size} bytes at address {address:#x}: {what}"
@@ -196,18 +159,20 @@ def _bad_access(execution: Execution, site: Site, address: int) -> tuple[str, st
 
 
 def _find_region(
-    execution: Execution, address: int, with_aliases: bool = False
+    source: Source, execution: Execution, address: int, with_aliases: bool = False
 ) -> tuple[Region, str]:
     region = abi.region_at(execution.launch, address)
     if address < abi.VARIABLES_END:
         variables, slot = execution.kernel.layout.variables, address >> VARIABLE_SHIFT
         return region, _variable_name(variables[slot - 1]) if 0 < slot <= len(variables) else ""
-    name = " and ".join(_names(execution, address, with_aliases)) or "a buffer"
+    name = " and ".join(_names(source, execution, address, with_aliases)) or "a buffer"
     label = buffers.LABELS.get(address >> BUFFER_SHIFT)
     return region, f"{name} ({label})" if label else name
 
 
-def _names(execution: Execution, address: int, with_aliases: bool = False) -> list[str]:
+def _names(
+    source: Source, execution: Execution, address: int, with_aliases: bool = False
+) -> list[str]:
     """Of the arguments and variables that point into a buffer, or reach that byte by a window."""
 
     def is_reached(slot: int) -> bool:
@@ -217,7 +182,8 @@ def _names(execution: Execution, address: int, with_aliases: bool = False) -> li
 
     pointers = [int.from_bytes(argument, "little") for argument in execution.arguments]
     pointers += [region.address for region in execution.variables[1:]]
-    names = [f"argument {position}" for position in range(len(execution.arguments))]
+    parameters = source.parameters or range(len(execution.arguments))
+    names = [f"argument {parameter!r}" for parameter in parameters]
     names += map(_variable_name, execution.kernel.layout.variables)
     pairs = zip(names, pointers, strict=True)
     return [name for name, pointer in pairs if is_reached(pointer >> BUFFER_SHIFT)]

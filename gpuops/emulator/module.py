@@ -4,18 +4,18 @@ import math
 import operator
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
 from gpuops.compiler.program import Program
 from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
 from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
-from gpuops.emulator.faults import describe_location, error_of
+from gpuops.emulator.faults import describe_location, error_of, is_race_within_a_warp
 from gpuops.emulator.launch import NO_LIMIT, Execution, require_room
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
+from gpuops.emulator.ptx.lockstep import keep_in_step
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
 from gpuops.emulator.ptx.syntax import Module, UnsupportedPtx, Variable
@@ -37,6 +37,7 @@ class LoadedProgram:
         self._program, self._target, self._new_buffer = program, target, buffer
         self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
         self._globals: dict[str, GlobalBuffer] = {}
+        self._own_passes: tuple[Pass, ...] = ()
 
     def launch(
         self,
@@ -50,14 +51,18 @@ class LoadedProgram:
         sample, listener, log = options.sample, options.listener, options.log
         checks = options.is_sanitized
         with _LOCK, printing_within(options.printing or PrintBudget()):
-            kernel = self._kernels.get((name, options.passes)) or self._load(name, options.passes)
-            prepare = partial(
-                Execution,
-                *(self._target, kernel, self._globals, grid, block, arguments, dynamic_shared),
+            settings = (
+                *(self._globals, grid, block, arguments, dynamic_shared),
                 _blocks(math.prod(grid), sample),
                 min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
                 min(options.loop_limit, NO_LIMIT),
             )
+
+            def prepare(state: Launch) -> Execution:
+                passes = (*options.passes, *self._own_passes)
+                kernel = self._kernels.get((name, passes)) or self._load(name, passes)
+                return Execution(self._target, kernel, *settings, state)
+
             if listener:
                 from gpuops.emulator.counting.trace import run_traced  # SciPy is slow to load
 
@@ -90,16 +95,21 @@ class LoadedProgram:
     def _run_sanitized(
         self, name: str, prepare: Callable[[Launch], Execution], options: LaunchOptions
     ) -> Execution:
-        judge = options.judge
+        judge, source = options.judge, self._program.source
 
         def is_waived(execution: Execution) -> bool:
-            error = judge and error_of(name, self._program.source, execution)
+            if source.is_triton and not self._own_passes and is_race_within_a_warp(execution):
+                self._own_passes = (keep_in_step,)  # which is slow, and seldom matters
+                return True
+            error = judge and error_of(name, source, execution)
             return bool(judge and error and judge.waives(name, error))
 
         checks, is_sampled = options.is_sanitized, options.sample is not None
         while True:  # once more for each kind that is newly waived
             unchecked = judge.unchecked(name) if judge else ()
-            if execution := run_sanitized(prepare, checks, is_sampled, unchecked, is_waived):
+            if execution := run_sanitized(
+                prepare, checks, is_sampled, unchecked, is_waived, source.is_triton
+            ):
                 return execution
 
     def _load(self, name: str, passes: tuple[Pass, ...]) -> NativeKernel:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
 
 # The module whose `installed(device)` patches each library. They are installed in this order.
-FRONT_ENDS: dict[str, str] = {}
+FRONT_ENDS = {"torch": "gpuops.frontends.torch_cuda", "triton": "gpuops.frontends.triton_driver"}
 _REPLACED = {"cupy"}  # these front ends stand in for their library, which need not be installed
 
 _installed: set[str] = set()  # by whichever `with` block came first

@@ -1,0 +1,82 @@
+"""The likeliest cure for each fault, in the words of the kernel's language."""
+
+from typing import NamedTuple
+
+from gpuops.compiler.source import Source
+from gpuops.emulator.native.abi import WARP_SIZE
+from gpuops.emulator.native.sites import Site, Strength
+
+_CUDA = {
+    "out-of-bounds": "check the index against the size before the access",
+    "overflow": "the index may have overflowed 32 bits; widen it before it is multiplied",
+    "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "
+    "and fall back on single elements",
+    "uninitialised": "write it on every path before it is read; shared memory, local arrays and "
+    "outputs do not start as zeros",
+    "barrier": "every thread that has not exited must reach the barrier; move it out of the branch",
+    "warp-mask": "a mask must name just the lanes that make the call, and only they can be read; "
+    "let every lane take part with a neutral value",
+    "endless": "check that the counter can reach its bound in its type, and that no block waits "
+    "for a later one",
+    # Races
+    "in place": "in place, one thread overwrites what another has yet to read; read it first",
+    "wrapped": "the index may have wrapped at 2^32; compute it in 64 bits",
+    "blocks": "blocks run in any order; use atomics, a second launch, or __threadfence() and then "
+    "an atomic flag",
+    "writes": "give each thread its own element, use an atomic, or put a barrier between the two",
+    "warps": "put __syncthreads() between the two",
+    "volatile": "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, "
+    "or put __syncwarp() between each read and write",
+    "lanes": "put __syncthreads() between the two, or __syncwarp() if only one warp is involved; "
+    "shuffles and votes do not order writes",
+}
+_TRITON = _CUDA | {
+    "out-of-bounds": "give the access a `mask=` that keeps each offset within the tensor's size, "
+    "and check the strides",
+    "overflow": "the offset may have overflowed 32 bits; use `.to(tl.int64)` before multiplying",
+    "misaligned": "check what `tl.multiple_of` and `tl.max_contiguous` promise of this pointer",
+    "uninitialised": "`torch.empty` does not start as zeros; use `torch.zeros`, store to it "
+    "first, or leave those elements out with `mask=`",
+    "endless": "check that the loop can end, that a lock is released, and that no program waits "
+    "for a later one",
+    "in place": "in place, one thread overwrites what another has yet to read; write to another "
+    "tensor, or within one program put `tl.debug_barrier()` between the two",
+    "blocks": "programs run in any order; keep each to its own elements with `mask=`, or use "
+    "`tl.atomic_add` or a second launch. A lock needs `tl.debug_barrier()` before its release",
+    "writes": "give each offset its own element with `mask=`, use an atomic, or put "
+    "`tl.debug_barrier()` between two stores",
+    **dict.fromkeys(
+        ["warps", "volatile", "lanes"],
+        "a program's threads do not run in step; put `tl.debug_barrier()` between the two",
+    ),
+}
+
+
+class Actor(NamedTuple):
+    """A thread at an instruction."""
+
+    site: Site
+    thread: int
+    block: int
+    name: str
+
+
+def hint_for(source: Source, topic: str) -> str:
+    """The topic is a kind of fault, or one of its causes."""
+    return (_TRITON if source.is_triton else _CUDA).get(topic, "")
+
+
+def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) -> str:
+    both_write = first.site.writes and second.site.writes
+    if is_aliased and not both_write:
+        return "in place"
+    if first.block != second.block:
+        return (
+            "wrapped" if is_sampled and both_write and first.thread == second.thread else "blocks"
+        )
+    if both_write:
+        return "writes"
+    if first.thread // WARP_SIZE != second.thread // WARP_SIZE:
+        return "warps"
+    is_volatile = Strength.VOLATILE in (first.site.strength, second.site.strength)
+    return "volatile" if is_volatile else "lanes"

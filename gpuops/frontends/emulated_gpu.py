@@ -1,0 +1,25 @@
+"""The GPU that PyTorch and Triton are told of, on which they must agree."""
+
+from typing import NamedTuple
+
+from gpuops.devices.protocol import Device
+from gpuops.emulator.targets import ADA, CPU_TARGETS
+
+
+class EmulatedGpu(NamedTuple):
+    capability: int
+    max_shared_bytes: int
+    registers: int  # of a multiprocessor
+    multiprocessors: int = 16  # few, so that a persistent kernel loops on a small input
+    memory_bytes: int = 16 << 30
+
+    @classmethod
+    def of(cls, device: Device) -> "EmulatedGpu":
+        """Plain `cpu` has an H100's limits, but must not be given Hopper's instructions."""
+        target = CPU_TARGETS[device.name]
+        capability = ADA.capability if device.name == "cpu" else target.capability
+        return cls(capability, target.max_shared_bytes, target.registers)
+
+    @property
+    def name(self) -> str:
+        return f"gpuops CPU device as sm_{self.capability}, no GPU"
