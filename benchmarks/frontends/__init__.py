@@ -1,0 +1,1 @@
+"""Triton on the CPU device, against its own interpreter: `python -m benchmarks.frontends`."""
