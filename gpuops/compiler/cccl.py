@@ -1,7 +1,8 @@
 """Finds CCCL, the headers of CUB and libcu++. Cooperative groups need them too."""
 
 from functools import cache
-from importlib import metadata, util
+from importlib import metadata
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,8 @@ class Cccl(NamedTuple):
 
 
 def cupy_headers() -> Path | None:
-    """Found without importing CuPy, which takes a second."""
-    try:
-        spec = util.find_spec("cupy")
-    except (ImportError, ValueError):
-        return None
+    """Found on disk. Importing CuPy takes a second, and a front end may have taken its place."""
+    spec = PathFinder.find_spec("cupy")
     return Path(spec.origin).parent / "_core/include" if spec and spec.origin else None
 
 

@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 
 from gpuops.core.spec import Shape, TensorSpec, as_shape
 from gpuops.core.strides import contiguous_strides, span
-from gpuops.devices.discovery import get_device, is_cupy_array, view_of_cupy_array
+from gpuops.devices.discovery import (
+    EmulatedCupyArray,
+    cupy_array_type,
+    get_device,
+    is_cupy_array,
+    view_of_cupy_array,
+)
 from gpuops.devices.protocol import Buffer, Bytes, Device
 from gpuops.errors import DeviceError, ShapeError, StateError, UsageError
 from gpuops.numerics.dtypes import Array, DType, as_dtype, convert
@@ -32,6 +38,9 @@ class Tensor:
     @classmethod
     def from_cupy(cls, array: Any) -> Tensor:
         """A tensor that shares the array's memory, whatever its strides."""
+        if isinstance(array, EmulatedCupyArray):
+            as_dtype(array.dtype)  # type: ignore[attr-defined]
+            return array._as_tensor()  # type: ignore[no-any-return]
         if not is_cupy_array(array):
             raise UsageError(f"from_cupy takes a cupy.ndarray, not {type(array).__name__}")
         view = view_of_cupy_array(array)
@@ -42,6 +51,8 @@ class Tensor:
     def to_cupy(self) -> Any:
         """A `cupy.ndarray` that shares this tensor's memory."""
         view = getattr(self._memory, "view", None)
+        if view is None and issubclass(cupy_array_type() or object, EmulatedCupyArray):
+            return cupy_array_type()._of_tensor(self)
         if view is None:
             raise DeviceError(f"{self!r} is not on a GPU, so CuPy cannot share it; use get()")
         return view(self._offset, self.shape, self.dtype, self.strides)

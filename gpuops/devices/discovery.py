@@ -100,6 +100,13 @@ def _open_gpu(index: int, driver: Driver) -> Device:
     return device
 
 
+class EmulatedCupyArray:
+    """The base of the CuPy front end's arrays, which are on the CPU device."""
+
+    def _as_tensor(self) -> Any:
+        raise NotImplementedError
+
+
 def cupy_array_type() -> Any:
     """None until CuPy is imported, as it is by whoever holds such an array."""
     cupy = sys.modules.get("cupy")
@@ -107,7 +114,7 @@ def cupy_array_type() -> Any:
 
 
 def is_cupy_array(value: object) -> bool:
-    return isinstance(value, cupy_array_type() or ())
+    return isinstance(value, (EmulatedCupyArray, cupy_array_type() or ()))
 
 
 def cupy_allocator(gpu: Any, shape: tuple[int, ...], dtype: object) -> Callable[[], Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -16,8 +16,13 @@ if TYPE_CHECKING:
     from gpuops.devices.protocol import Device
 
 # The module whose `installed(device)` patches each library. They are installed in this order.
-FRONT_ENDS = {"torch": "gpuops.frontends.torch_cuda", "triton": "gpuops.frontends.triton_driver"}
-_REPLACED = {"cupy"}  # these front ends stand in for their library, which need not be installed
+FRONT_ENDS = {
+    "torch": "gpuops.frontends.torch_cuda",
+    "triton": "gpuops.frontends.triton_driver",
+    "cupy": "gpuops.frontends.cupy.installing",
+}
+# The front end takes the place of these packages, so they need not be installed.
+_REPLACED = {"cupy": "cupy", "cupyx": "cupy"}
 
 _installed: set[str] = set()  # by whichever `with` block came first
 
@@ -29,10 +34,15 @@ def open_device(choice: Device | str) -> Device:
 
 
 @contextmanager
-def front_ends(device: Device | str, libraries: Iterable[str] = FRONT_ENDS) -> Iterator[None]:
-    """A front end that an enclosing block has installed stays as it is."""
+def front_ends(
+    device: Device | str, chosen: Mapping[str, str] = FRONT_ENDS, replacing: bool = True
+) -> Iterator[None]:
+    """A front end that an enclosing block has installed stays as it is.
+
+    Unless `replacing`, each waits for the real library, which is then whole again afterwards.
+    """
     with ExitStack() as stack:
-        watcher = _ImportWatcher(device, [name for name in FRONT_ENDS if name in libraries], stack)
+        watcher = _ImportWatcher(device, dict(chosen), _REPLACED if replacing else {}, stack)
         sys.meta_path.insert(0, watcher)
         stack.callback(sys.meta_path.remove, watcher)
         watcher.install_due()
@@ -40,19 +50,25 @@ def front_ends(device: Device | str, libraries: Iterable[str] = FRONT_ENDS) -> I
 
 
 class _ImportWatcher(MetaPathFinder):
-    def __init__(self, device: Device | str, libraries: list[str], stack: ExitStack) -> None:
-        self._device, self._waiting, self._stack = device, libraries, stack
+    def __init__(
+        self,
+        device: Device | str,
+        waiting: dict[str, str],
+        replaced: Mapping[str, str],
+        stack: ExitStack,
+    ) -> None:
+        self._device, self._waiting, self._replaced, self._stack = device, waiting, replaced, stack
         self._importing: list[str] = []  # one library may import another
         self._lock = threading.RLock()
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if self._replaced.get(fullname) in self._waiting:
+            self._install(self._replaced[fullname])
+            return importlib.util.find_spec(fullname)
         if fullname not in self._waiting:
             return None
-        if fullname in _REPLACED:
-            self._install(fullname)
-            return importlib.util.find_spec(fullname)
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(fullname, path, target)
             if spec and spec.loader:
@@ -80,8 +96,7 @@ class _ImportWatcher(MetaPathFinder):
         with self._lock:
             if library not in self._waiting:
                 return
-            self._waiting.remove(library)
-            front_end = importlib.import_module(FRONT_ENDS[library])
+            front_end = importlib.import_module(self._waiting.pop(library))
             if library not in _installed:
                 self._stack.enter_context(front_end.installed(open_device(self._device)))
                 _installed.add(library)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuops.ambient import Ambient, shared_with_other_threads
 from gpuops.core.spec import Shape, TensorSpec
+from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import LaunchLog, launching
 from gpuops.errors import GpuopsError
@@ -42,6 +43,7 @@ class GuardedRun:
         self.inputs: dict[str, GuardedTensor | LargeTensor] = {}
         self.outputs: dict[str, GuardedTensor | LargeTensor] = {}
         self.scratch: list[GuardedTensor] = []
+        self.hand_out: Callable[[Tensor], Any] | None = None  # makes the launcher's kind of array
 
     def add_input(
         self, name: str, values: Array, layout: str = "contiguous", large: Enlarged | None = None

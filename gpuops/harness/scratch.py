@@ -13,7 +13,7 @@ from gpuops.numerics.arguments import require_numbers
 from gpuops.numerics.dtypes import as_array
 
 _MAX_GUARDED = 1 << 22  # elements; guards need a copy on the host
-_MAX_SAMPLED = 1 << 26  # elements; a sampled launch must leave most of its memory untouched
+MAX_SAMPLED = 1 << 26  # elements; a sampled launch must leave most of its memory untouched
 
 
 def empty(shape: Iterable[int] | int, dtype: object) -> Any:
@@ -35,7 +35,7 @@ def full(shape: Iterable[int] | int, fill_value: float, dtype: object) -> Any:
     """Like `empty`, but filled with that number."""
     require_numbers(fill_value=fill_value)
     tensor = _allocate(shape, dtype)
-    if current_options().sample and tensor.size > _MAX_SAMPLED:
+    if current_options().sample and tensor.size > MAX_SAMPLED:
         raise OutOfBudget(f"gpuops.full would write {tensor.size:,} elements")
     tensor.set(fill_value)
     return for_launcher(tensor)
@@ -50,6 +50,8 @@ def asarray(values: ArrayLike, dtype: object = None) -> Any:
 
 
 def for_launcher(tensor: Tensor) -> Any:
+    if (run := current_run.get()) and run.hand_out:
+        return run.hand_out(tensor)
     return tensor if tensor.device.is_cpu else tensor.to_cupy()
 
 

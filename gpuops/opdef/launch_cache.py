@@ -13,7 +13,7 @@ from gpuops.core.kernel import BoundKernel, is_recording
 from gpuops.core.strides import span
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import VECTOR_BYTES, is_forced
-from gpuops.devices.discovery import cupy_allocator, cupy_array_type
+from gpuops.devices.discovery import EmulatedCupyArray, cupy_allocator, cupy_array_type
 from gpuops.opdef.plan import Plan, only_kernel
 
 _MAX_ENTRIES = 256  # for one operator and set of attributes
@@ -89,7 +89,7 @@ def _describe(inputs: tuple[Any, ...], out: Any) -> tuple[Hashable, list[int]]:
     kind, addresses = type(arrays[0]) if arrays else None, list[int]()
     key: list[Any] = [kind, len(inputs)]
     is_tensor = kind is Tensor
-    if not (is_tensor or kind is cupy_array_type()):
+    if not (is_tensor or (kind is cupy_array_type() and not _is_emulated(kind))):
         return None, addresses
     for array in arrays:
         if type(array) is not kind or (is_tensor and array.is_resizable):
@@ -102,6 +102,10 @@ def _describe(inputs: tuple[Any, ...], out: Any) -> tuple[Hashable, list[int]]:
         addresses.append(address)
         key += array.shape, array.strides, array.dtype, device, address % VECTOR_BYTES
     return tuple(key), addresses
+
+
+def _is_emulated(kind: type | None) -> bool:
+    return kind is not None and issubclass(kind, EmulatedCupyArray)
 
 
 def _pointers(kernel: BoundKernel, operands: Sequence[Tensor]) -> list[tuple[int, int, int]]:
