@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+from gpuops.checker.arrays import read_library
 from gpuops.checker.domains import InputDomain
 from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, CheckOptions
 from gpuops.checker.symptoms import CANCELLATION, LOST_DIGITS, TIE, UNDERFLOW
@@ -43,6 +44,7 @@ def read_options(
     where: object = None,
     strict: bool | None = None,
     precision: object = None,
+    arrays: object = None,
     layouts: object = "offset",
     inplace: bool = False,
     output_init: object = None,
@@ -81,9 +83,14 @@ def read_options(
         raise UsageError(f"precision widens the default tolerance, which {min(given)} replaces")
     chosen: dict[str, Any] = given or {"ulp": DEFAULT_ULP, "reason": "the default"}
     words = _words("layout", layouts, _LAYOUT_WORDS)
+    chosen_layouts = dict.fromkeys(layout for word in words for layout in _LAYOUT_WORDS[word])
+    library = read_library(arrays, [*form["dtypes"], *(form["outputs"] or ())], words)
+    if library == "torch":  # which has no negative strides
+        chosen_layouts.pop("reversed", None)
     options = CheckOptions(
         **form,
-        layouts=tuple(dict.fromkeys(layout for word in words for layout in _LAYOUT_WORDS[word])),
+        layouts=tuple(chosen_layouts),
+        arrays=library,
         inplace=bool(inplace),
         output_init=output_init,  # type: ignore[arg-type]
         deterministic=bool(deterministic),

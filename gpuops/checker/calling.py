@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.checker.arrays import as_output, read_returned
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.scenario import Scenario
 from gpuops.core.tensor import Tensor
-from gpuops.devices.discovery import is_cupy_array
 from gpuops.errors import UsageError, brief
-from gpuops.harness.guarded import poison
 from gpuops.harness.run import GuardedRun, Output
 from gpuops.harness.scratch import for_launcher
 from gpuops.harness.shapes import Point
-from gpuops.numerics.dtypes import Array, as_scalar, bits
+from gpuops.numerics.dtypes import TENSOR_DTYPES, Array, as_scalar
 
 
 class NamedLauncher(ABC):
@@ -41,7 +40,7 @@ def bind_launcher(
 ) -> Callable[[], object]:
     """An updated input is passed once. With no signature, a launcher may take it again."""
     given = {
-        name: for_launcher(inputs[name]) if name in inputs else as_scalar(values)
+        name: for_launcher(inputs[name]) if name in inputs else _scalar(values, options)
         for name, values in zip(options.names, scenario.inputs, strict=True)
     }
     results = {name: for_launcher(tensor) for name, tensor in outputs.items()}
@@ -53,6 +52,10 @@ def bind_launcher(
     elif updated and _takes(launcher, len(arguments) - updated):
         del arguments[len(given) : len(given) + updated]
     return lambda: launcher(*arguments)
+
+
+def _scalar(values: Array, options: CheckOptions) -> object:
+    return values.item() if options.arrays else as_scalar(values)
 
 
 def returns_its_outputs(launcher: Callable[..., object], options: CheckOptions) -> bool:
@@ -84,22 +87,23 @@ def returned_outputs(
         )
     for output, result in zip(new if len(results) == len(new) else outputs, results, strict=True):
         if output in new:
-            values, shape = _read(result, output.name), output.shape(point)
+            found, shape = _read(result, output.name), output.shape(point)
+            values = found.values
             if (values.shape, values.dtype) != (shape, output.dtype):
                 raise UsageError(
                     f"the launcher returned {values.dtype} {values.shape} for {output}, "
                     f"which should be {output.dtype} {shape}"
                 )
-            start = poison(shape, output.dtype)  # as `gpuops.empty` leaves it
-            yield output.name, Output(values, start, bits(start))
+            yield output.name, found
 
 
-def _read(result: Any, name: str) -> Array:
+def _read(result: Any, name: str) -> Output:
     if isinstance(result, np.ndarray | np.generic):
-        return np.asarray(result, order="C")
-    if not (isinstance(result, Tensor) or is_cupy_array(result)):
+        values = np.asarray(result, order="C")
+        return as_output(values) if values.dtype in TENSOR_DTYPES else Output(values, values, None)
+    if (found := read_returned(result)) is None:
         raise UsageError(f"the launcher returned {brief(result)} for {name}, which is no array")
-    return (result if isinstance(result, Tensor) else Tensor.from_cupy(result)).get()
+    return found
 
 
 def _takes(function: Callable[..., object], count: int) -> bool:

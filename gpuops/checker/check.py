@@ -10,6 +10,7 @@ from typing import Any
 from gpuops.checker import saved_inputs
 from gpuops.checker.advice import describe_looseness
 from gpuops.checker.arguments import DEFAULT_DTYPES, read_options
+from gpuops.checker.arrays import as_reference
 from gpuops.checker.assumptions import GRID_LIMIT
 from gpuops.checker.findings import Finding, Report
 from gpuops.checker.found import Found, distinct
@@ -40,6 +41,7 @@ def check(
     where: str | None = None,
     strict: bool | None = None,
     precision: object = None,
+    arrays: str | None = None,
     output: object = None,
     layouts: str | Sequence[str] = "offset",
     inplace: bool = False,
@@ -73,6 +75,7 @@ def check(
         where=where,
         strict=strict,
         precision=precision,
+        arrays=arrays,
         output=output,
         layouts=layouts,
         updates=updates,
@@ -109,7 +112,7 @@ def run_check(
     replayed = None if replay is None else saved_inputs.load(replay, options)
     target = get_device(device)
     folder = None if save is None else saved_inputs.prepare_folder(save)
-    is_full = TIERS[tier].is_full
+    is_full, reference = TIERS[tier].is_full, as_reference(reference, options.arrays)
     with ONE_AT_A_TIME:
         subject = Subject(launch, options, Reference(reference, options), target)
         if replayed:  # whoever replays one case is debugging it, and wants all that it prints
@@ -130,6 +133,9 @@ def run_check(
                 search.spare(screened)
             ledger = search.run(with_huge_sizes=is_full).ledger
             notes += _from_screening(screened, ledger, options, not (is_full or replayed))
+            if isinstance(screened, Search) and options.arrays and subject.returns_outputs:
+                # On a GPU, the library's pool may hand out memory that holds the right answer.
+                notes += [found for found in screened.found if found.kind == "unwritten"]
     if not replayed and all(found.is_warning for found in search.found):
         notes += _nothing_compared(search.ledger, subject)
     return _report(search, notes, options, target.name, seed, folder)
@@ -146,9 +152,9 @@ def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> S
     except (CompileError, DeviceError) as error:
         return str(error)
     except GpuopsError:
-        return "the launcher needs CuPy arrays, which the CPU device does not have."
+        return 'the launcher needs CuPy arrays, which it gets there with arrays="cupy".'
     is_late = any(found.kind == "timeout" for found in search.found)
-    return search if kernels or is_late else "the launcher starts no gpuops.Kernel."
+    return search if kernels or is_late else "the launcher starts no kernel there."
 
 
 def _from_screening(
@@ -177,7 +183,7 @@ def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:
         remedy = "Give a domain and shapes for which the reference gives numbers."
     elif subject.device.is_cpu and not ledger.launches:
         problem = "no case launched a kernel."
-        remedy = "Have the launcher call a gpuops.Kernel."
+        remedy = "Have the launcher call a gpuops.Kernel, or a kernel of Triton's or CuPy's."
     else:
         return []
     return [Found("nothing-compared", f"Nothing was compared: {problem}\n{remedy}")]

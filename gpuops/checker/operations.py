@@ -26,7 +26,10 @@ class Operations:
         return not self.ufuncs.isdisjoint({"divide", "reciprocal"})
 
 
-def watch(function: Callable[..., Any], inputs: Sequence[Array]) -> Operations:
+def watch(
+    function: Callable[..., Any], inputs: Sequence[Array], watching: Callable[..., Any]
+) -> Operations:
+    """Inside `watching(note)`, another library tells `note` of its operations."""
     seen = Operations()
 
     class Watched(np.ndarray):
@@ -48,6 +51,7 @@ def watch(function: Callable[..., Any], inputs: Sequence[Array]) -> Operations:
             seen.rounds |= not np.array_equal(values, values.astype(np.float32), equal_nan=True)
         return result.view(Watched) if isinstance(result, np.ndarray) else result
 
-    with suppress(Exception, SystemExit), np.errstate(all="ignore"):  # it may want plain arrays
+    # It may want plain arrays.
+    with suppress(Exception, SystemExit), np.errstate(all="ignore"), watching(noted):
         function(*(widen(x).view(Watched) for x in inputs))
     return seen

@@ -38,6 +38,7 @@ class CheckOptions:
     ftz: bool | None  # None until the kernels' own options are known
     strict: bool = True  # what a kernel merely assumes fails it
     precision: DType | None = None
+    arrays: str | None = None  # the library whose arrays the launcher takes
     where: tuple[str, ...] = ()
     contracts: tuple[str, ...] = ()  # further conditions, outside which the kernel has failed
     from_shell: bool = field(default=False, repr=False)  # advice then names flags

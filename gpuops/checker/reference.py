@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -114,7 +115,7 @@ class Reference:
         return self._function(*(x.item() if i in scalars else x for i, x in enumerate(arguments)))
 
     def operations(self, inputs: Sequence[Array]) -> Operations:
-        return watch(self._call, inputs)
+        return watch(self._call, inputs, getattr(self._function, "watched", nullcontext))
 
     def attempt(self, inputs: Sequence[Array], wide: Any = np.float64) -> list[Array] | None:
         try:

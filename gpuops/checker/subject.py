@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from gpuops.checker.arrays import handing_out
 from gpuops.checker.calling import call_launcher, returned_outputs, returns_its_outputs
 from gpuops.checker.judging import Judge
 from gpuops.checker.launched_kernels import LaunchedKernels
@@ -165,7 +166,10 @@ class Subject:
         """Outputs that the launcher returns are left out unless it `reads` them."""
         returned, log = [], LaunchLog()
         options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
-        with recording() if self.options.sized else nullcontext(list[BoundKernel]()) as kernels:
+        with (
+            handing_out(self.options.arrays, run, is_sampled=bool(options.get("sample"))),
+            recording() if self.options.sized else nullcontext(list[BoundKernel]()) as kernels,
+        ):
             try:
                 result = run.launch(
                     lambda: returned.append(

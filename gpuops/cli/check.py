@@ -41,6 +41,7 @@ def check_file(
     domain: str | None,
     flags: LaunchFlags,
     run: RunFlags,
+    arrays: str | None = None,
     **arguments: Any,
 ) -> Status:
     seed, device, console = parse_seed(run.seed), get_device(run.device), plain_console()
@@ -59,7 +60,8 @@ def check_file(
 
     try:
         with time_limit(run.timeout), inspecting_for(device):
-            bounds, reference = domain and parse_domain(domain), find_reference(reference_name)
+            bounds = domain and parse_domain(domain)
+            reference = find_reference(reference_name, arrays)
             if not _GLOB.match(kernel_name or ""):
                 report = check_one(Kernel.from_file(path, kernel_name, options))
                 return Status.PASSED if report.ok else Status.WRONG

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from gpuops.checker.arrays import as_reference
 from gpuops.cli.kernel_parameters import (
     KernelParameter,
     describe_start,
@@ -81,7 +82,7 @@ def parse_domain(text: str) -> tuple[float, float]:
     return low, high
 
 
-def find_reference(name: str) -> Callable[..., Any]:
+def find_reference(name: str, arrays: str | None = None) -> Callable[..., Any]:
     place, _, attribute = name.rpartition(":")
     if not (place and attribute):
         raise UsageError(f"the reference is MODULE:FUNCTION, such as numpy:add, not {name!r}")
@@ -94,7 +95,7 @@ def find_reference(name: str) -> Callable[..., Any]:
         found = getattr(found, part)
     if not callable(found):
         raise UsageError(f"{name} is not a function")
-    return found  # type: ignore[no-any-return]
+    return as_reference(found, arrays)
 
 
 def _dtypes(

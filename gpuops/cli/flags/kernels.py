@@ -66,6 +66,9 @@ def check(
         bool | None, typer.Option("--strict", help="What a kernel merely assumes fails it.")
     ] = None,
     precision: PrecisionFlag = None,
+    torch: Annotated[
+        bool, typer.Option("--torch", help="The reference, one of your own, takes PyTorch tensors.")
+    ] = False,
     dtype: Annotated[
         list[str] | None,
         typer.Option(
@@ -118,6 +121,7 @@ def check(
     run = RunFlags(device, seed, tier, save, replay, timeout)
     status = check_file(
         *(file, reference, kernel, options, dtype or [], domain, flags, run),
+        arrays="torch" if torch else None,
         strict=strict,
         precision=precision,
         layouts="aligned" if aligned else "offset",
