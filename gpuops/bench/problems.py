@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, Protocol
 
-from gpuops.checker.judging import Judge
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
 from gpuops.checker.symptoms import FORGIVEN
@@ -132,10 +131,10 @@ class KernelProblem:
         raise_for(observation.symptoms)
 
     def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
-        options, reference = self.subject.options, self.subject.reference
+        reference = self.subject.reference
         exact, scenario = reference.exact(hosts), Scenario(tuple(hosts))
-        for i, values in enumerate(zip(results, exact, reference.rounded(exact), strict=True)):
-            raise_for([*Judge(options, reference, scenario, i, *values).symptoms()])
+        for judge in self.subject.judges(scenario, results, exact, reference.rounded(exact)):
+            raise_for([*judge.symptoms()])
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching:
         arguments: list[Any] = list(map(for_launcher, (*inputs, *outputs)))

@@ -1,15 +1,19 @@
 """The error that one output is allowed, which widens only as far as it has to."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from itertools import islice
 
 import numpy as np
 
-from gpuops.checker.conditioning import accumulation_bounds, sum_length
+from gpuops.checker.conditioning import accumulation_bounds, product_count, sum_length
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Reference, is_selected
 from gpuops.checker.rounding import Perturbations
 from gpuops.checker.scenario import Scenario
+from gpuops.checker.tensor_cores import Hardware
 from gpuops.checker.values import MIXED
 from gpuops.harness.compare import past_tolerance
 from gpuops.numerics.dtypes import (
@@ -26,8 +30,10 @@ from gpuops.numerics.reference import Expectation
 
 _NEAR_UNDERFLOW = 256  # smallest normals; a factor that underflows takes a larger result with it
 _SUMS = "the default: 4 ULP, and what rounding the terms of a sum can do"
+_OF_TENSOR_CORES = "the default: 4 ULP, and what its tensor cores can cut from a sum"
 _OF_FLOAT8 = "the default: 4 ULP of float32, and then one rounding"
 _OFTEN, _FEW, _MAX_LENGTH = 16, 512, 1 << 20
+_ALL_DIGITS = 1 / 8  # with such a loss, the bound is about as large as the result
 
 
 @dataclass
@@ -35,6 +41,7 @@ class Allowance:
     options: CheckOptions
     reference: Reference
     scenario: Scenario
+    hardware: Hardware
     position: int  # among the outputs
     actual: Array
     exact: Array
@@ -54,6 +61,7 @@ class Allowance:
         # Inputs of mixed signs reach the tails in which textbook formulas cancel.
         self.forgives = not options.strict or any(values.words == kind.words for kind in MIXED)
         self._doubtful: Array | None = None
+        self.unchecked_length: int | None = None  # of its sums, if they may lose all their digits
 
     @property
     def tightest(self) -> Expectation:
@@ -84,6 +92,15 @@ class Allowance:
         if options.sized and any(x.size >= _OFTEN * len(np.unique(x)) > 0 for x in indices):
             return max(length, *(min(int(x.max(initial=0)), _MAX_LENGTH) for x in indices)), True
         return length, is_biased
+
+    @cached_property
+    def products(self) -> int:
+        return product_count(self.reference, self.scenario.inputs, self.position, self.sums[0])
+
+    def loss(self, hardware: Hardware) -> float:
+        if not hardware.cores or self.reference.is_elementwise:
+            return 0
+        return hardware.loss(self.products, 1 if self.sums[1] else self.roundings.imbalance)
 
     def wrong(self) -> Array:
         """Of floats. `expectation` then has the tolerance that they are outside."""
@@ -125,19 +142,34 @@ class Allowance:
         return self.expectation._replace(bound=total)
 
     def _past_accumulation_bound(self) -> Array:
+        inputs, hardware = self.scenario.inputs, self.hardware.declared(self.options)
+        case = self.reference, inputs, self.position, self.exact, *self.sums
+        bounds = partial(accumulation_bounds, *case)
+        if not hardware.cores:
+            return self._past(bounds(), _SUMS, self.forgives)
+        if not (past := self._past(islice(bounds(), 1), _SUMS, False)).any():
+            return past  # which spares the reference the calls that count the products
+        if (loss := self.loss(hardware)) >= _ALL_DIGITS:
+            self.unchecked_length = self.products
+        scalars = (
+            max(abs(float(inputs[i])), 1) for i in self.options.scalars if is_float(inputs[i].dtype)
+        )
+        underflow = hardware.underflow(self.products) * math.prod(scalars)
+        widened = ((bound + underflow, is_open) for bound, is_open in bounds(min(loss, 1)))
+        return self._past(widened, _OF_TENSOR_CORES, True)
+
+    def _past(self, bounds: Iterable[tuple[Array, Array]], reason: str, retries: bool) -> Array:
         got, top = widen(self.actual), float(float_info(self.actual.dtype).max)
         excused = self._out_of_range()
         error = np.abs(got.clip(-top, top) - self.exact.clip(-top, top))
-        inputs = self.scenario.inputs
-        bounds = accumulation_bounds(self.reference, inputs, self.position, self.exact, *self.sums)
         for stage, (bound, is_open) in enumerate(bounds):
-            self._allow(bound := bound + self._of_precision, _SUMS)
+            self._allow(bound := bound + self._of_precision, reason)
             # Where the bound reaches both sides of overflow, either will do.
             straddles = (error <= bound) & (np.abs(np.abs(self.exact) - top) <= bound)
             if not (past := np.asarray(~(self.within() | is_open | straddles | excused))).any():
                 break
             # The last stage is costly, and makes up for unlucky draws, which spoil few results.
-            if stage == 2 and not (self.forgives and past.sum() <= _FEW):
+            if stage == 2 and not (retries and past.sum() <= _FEW):
                 break
         return past
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from gpuops.checker.arrays import read_library
 from gpuops.checker.domains import InputDomain
-from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, CheckOptions
+from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, TF32, CheckOptions
 from gpuops.checker.symptoms import CANCELLATION, LOST_DIGITS, TIE, UNDERFLOW
 from gpuops.checker.value_classes import CLASSES
 from gpuops.core.spec import as_shape
@@ -82,6 +82,7 @@ def read_options(
     if given and precision is not None:
         raise UsageError(f"precision widens the default tolerance, which {min(given)} replaces")
     chosen: dict[str, Any] = given or {"ulp": DEFAULT_ULP, "reason": "the default"}
+    is_tf32 = isinstance(precision, str) and precision == TF32
     words = _words("layout", layouts, _LAYOUT_WORDS)
     chosen_layouts = dict.fromkeys(layout for word in words for layout in _LAYOUT_WORDS[word])
     library = read_library(arrays, [*form["dtypes"], *(form["outputs"] or ())], words)
@@ -99,7 +100,8 @@ def read_options(
         waived=frozenset(_words("class to waive", waive, _WAIVERS)),
         ftz=ftz,
         strict=signature is None if strict is None else bool(strict),
-        precision=None if precision is None else _read_precision(precision),
+        precision=None if precision is None or is_tf32 else _read_precision(precision),
+        allows_tf32=is_tf32,
         from_shell=from_shell,
     )
     for position in range(len(options.dtypes)) if signature is None else ():
@@ -174,7 +176,8 @@ def _read_precision(given: object) -> DType:
     }
     dtype = names.get(given) if isinstance(given, str) else as_dtype(given)
     if dtype is None or not is_float(dtype):
-        raise UsageError(f"precision is a float dtype, such as 'float16', not {brief(given)}")
+        rule = f"precision is a float dtype, such as 'float16', or {TF32!r}"
+        raise UsageError(f"{rule}, not {brief(given)}")
     return dtype
 
 

@@ -4,6 +4,7 @@ from gpuops.checker import symptoms as kinds
 from gpuops.checker.dry_runs import grid_limit
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
+from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.harness.shapes import INDEX_EDGES, Point
 
 GRID_LIMIT, EMPTY = "grid-limit", "empty"
@@ -35,6 +36,8 @@ def describe_assumption(subject: Subject, scenario: Scenario, symptom: Symptom, 
         return _line(
             "It assumes no empty tensor", options.spell_where(*(f"{n} > 0" for n in may_be_zero))
         )
+    if isinstance(cause := symptom.cause, CorePrecision):
+        return _line(f"{cause.claim}: {symptom.example}", options.spell("precision", cause.name))
     if kind == kinds.PRECISION:
         claim = f"It rounds to {symptom.cause} on the way: {symptom.example}"
         return _line(claim, options.spell("precision", symptom.cause))

@@ -138,6 +138,12 @@ def run_check(
                 notes += [found for found in screened.found if found.kind == "unwritten"]
     if not replayed and all(found.is_warning for found in search.found):
         notes += _nothing_compared(search.ledger, subject)
+    if lengths := search.ledger.unchecked_lengths:
+        note = (
+            f"Its tensor cores may lose every digit of a sum of {min(lengths):,} terms, "
+            "so a wrong sum that long could pass."
+        )
+        notes.append(Found("loose-limit", note, is_assumption=True))
     return _report(search, notes, options, target.name, seed, folder)
 
 

@@ -45,6 +45,36 @@ def sum_length(inputs: Sequence[Array], exact: Array) -> int:
     return max(max(*x.shape, x.size // exact.size, 1) for x in inputs)
 
 
+def product_count(reference: Reference, inputs: Sequence[Array], output: int, most: int) -> int:
+    """The products in one result that are not zero: K of a GEMM, however long M and N are.
+
+    An input gives a result as many terms as one of its elements reaches results, times its elements
+    for each result. That overcounts where one sum feeds another, as with attention's keys. So a
+    count past `most` holds only if a second input, the other factor, has it too.
+    """
+    wide, movable = as_floats(inputs)
+    wide = [np.where(np.isfinite(x), x, 1) if x.dtype.kind == "f" else x for x in wide]
+    if not (plain := reference.attempt(wide)):
+        return most
+    before, counts = widen(plain[output]), [0.0, 0.0]
+
+    def reach(position: int, element: int) -> int:
+        marked = wide[position].copy()
+        marked.flat[element] = np.nan
+        results = reference.attempt([*wide[:position], marked, *wide[position + 1 :]])
+        if not results or results[output].shape != before.shape:
+            return 0
+        return int(((widen(results[output]) != before) & ~np.isnan(before)).sum())
+
+    for position, x in compress(enumerate(wide), movable):
+        if x.size > 1:
+            if not (reached := max(reach(position, at) for at in {0, x.size // 2, x.size - 1})):
+                return most  # those are unused, as in a paged cache, but others may not be
+            counts.append(reached * np.count_nonzero(x) / before.size)
+    *_, second, largest = sorted(counts)
+    return math.ceil(min(largest, max(most, second)))
+
+
 def accumulation_bounds(
     reference: Reference,
     inputs: Sequence[Array],
@@ -52,6 +82,7 @@ def accumulation_bounds(
     exact: Array,
     length: int,
     is_biased: bool,
+    further: float = 0,
 ) -> Iterator[tuple[Array, Array]]:
     """The error allowed to each element, and where the inputs determine no result at all.
 
@@ -59,13 +90,14 @@ def accumulation_bounds(
 
     The roundings of n terms mostly cancel, and leave about sqrt(n). Among terms that are alike
     they fall the same way, and add up to n / 2. The result may move as far as it does when the
-    inputs move by that many, and by that many of its own size and of its row's.
+    inputs move by that many, and by that many of its own size and of its row's. `further` adds to
+    that share.
     """
     floats = [
         dtype for dtype in (*(x.dtype for x in inputs), reference.dtypes[output]) if is_float(dtype)
     ]
     eps = max(float(float_info(compute_dtype(dtype)).eps) for dtype in floats)
-    share = eps * max(4 * math.sqrt(length), length / 2 * is_biased)
+    share = eps * max(4 * math.sqrt(length), length / 2 * is_biased) + further
 
     wide, movable = as_floats(inputs)
     moved, is_open = np.zeros(exact.shape), np.zeros(exact.shape, bool)

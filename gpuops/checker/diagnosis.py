@@ -9,9 +9,10 @@ from gpuops.checker import symptoms as kinds
 from gpuops.checker.assumptions import EMPTY
 from gpuops.checker.findings import ADVICE
 from gpuops.checker.huge_sizes import Probe
-from gpuops.checker.options import OFFSETS, CheckOptions
+from gpuops.checker.options import FLOAT16, OFFSETS, CheckOptions
 from gpuops.checker.scenario import Observe, Scenario, Symptom, admit
 from gpuops.checker.subject import Subject
+from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.checker.value_classes import CLASSES, has_extreme_floats
 from gpuops.checker.values import ORDINARY, SPARSE
 from gpuops.harness.formatting import show_value
@@ -46,6 +47,8 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
     options = subject.options
     if symptom.kind in kinds.OF_ROUNDING:
         return Diagnosis(symptom.kind, is_warning=True)
+    if isinstance(symptom.cause, CorePrecision):
+        return Diagnosis("accuracy")
     if symptom.kind in (kinds.MASKED, kinds.IGNORED):
         return Diagnosis("infinity" if symptom.kind == kinds.MASKED else "ignored-input")
     is_of_values = symptom.kind in (*kinds.OF_VALUES, kinds.NO_NUMBER)
@@ -106,6 +109,10 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
     if options.sized and kind == "wrong-value" and _has_ties_to_break(subject, scenario):
         declaration = options.spell_where(f"distinct({options.names[options.float_tensors[0]]})")
         remedy = f"If it may break a tie otherwise than the reference does, give {declaration}."
+    if kind == "overflow" and any(c.accumulator == "f16" for c in subject.kernels.tensor_cores):
+        remedy = f"{CorePrecision(FLOAT16).claim}, which overflows past 65,504. {remedy}"
+    if isinstance(symptom.cause, CorePrecision):
+        remedy = symptom.cause.advice(options)
     if symptom.kind == kinds.MASKED:
         problem = "A row that is partly masked with -inf is handled wrongly."
     inputs = [

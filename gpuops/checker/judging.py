@@ -9,9 +9,10 @@ import numpy as np
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.allowance import Allowance
 from gpuops.checker.conditioning import cancellation_bound
-from gpuops.checker.options import CheckOptions
+from gpuops.checker.options import TF32, CheckOptions
 from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.tensor_cores import CorePrecision, Hardware
 from gpuops.checker.values import ORDINARY
 from gpuops.harness.compare import Comparison, compare, past_tolerance
 from gpuops.harness.formatting import show_digits, show_index
@@ -39,6 +40,7 @@ class Judge:
     _options: CheckOptions
     _reference: Reference
     _scenario: Scenario
+    _hardware: Hardware
     _position: int  # among the outputs
     _actual: Array
     _exact: Array
@@ -54,7 +56,7 @@ class Judge:
             is_finite = np.isfinite(widen(self._actual))
             saturated = saturate(self._exact, self._actual.dtype)
             self._expected = np.where(is_finite, saturated, self._expected)
-        case = self._options, self._reference, self._scenario, self._position
+        case = self._options, self._reference, self._scenario, self._hardware, self._position
         self._allowance = Allowance(*case, self._actual, self._exact, self._expected)
 
     def symptoms(self, of_values: bool = True) -> Iterator[Symptom]:
@@ -83,6 +85,10 @@ class Judge:
             is_open = self._unspecified | (False if is_open is None else is_open)
         return asks_for_a_number(self._allowance.expectation._replace(is_open=is_open))
 
+    @property
+    def unchecked_length(self) -> int | None:
+        return self._allowance.unchecked_length
+
     def measurable(self) -> tuple[Array, Array]:
         """The actual and expected values that the caller's own tolerance would have to cover."""
         actual, expected = self._actual, self._expected
@@ -99,7 +105,8 @@ class Judge:
         if kind == kinds.LOST_DIGITS:
             if not (is_float(self._actual.dtype) and self._options.has_default_tolerance):
                 return {}
-            return {(kind, None): allowance.roundings.digits_lost(self._actual, allowance.sums[0])}
+            known = allowance.sums[0], allowance.loss(self._hardware)
+            return {(kind, None): allowance.roundings.digits_lost(self._actual, *known)}
         holds = np.isnan if kind == kinds.IGNORED else np.isneginf
         floats = [widen(self._scenario.inputs[i]) for i in self._options.float_tensors]
         marked = [marks for marks in map(holds, floats) if marks.any()]
@@ -124,6 +131,8 @@ class Judge:
             found[kind, cause] = wrong & elements
             wrong[...] &= ~found[kind, cause]
 
+        if precision := self._hardware.undeclared(self._options):
+            take(*self._undeclared(precision))
         if allowance.forgives:
             take(kinds.NO_NUMBER, np.isnan(wanted), "nan")
             take(kinds.NO_NUMBER, np.isinf(wanted) & np.isfinite(self._exact), "extremes")
@@ -145,6 +154,14 @@ class Judge:
         slight = wrong & self._is_slight() if wrong.any() else wrong
         gross = {(kinds.WRONG_VALUE, False): wrong & ~slight}
         return gross | {(kinds.WRONG_VALUE, True): slight} | found
+
+    def _undeclared(self, precision: str) -> tuple[str, Array, Hashable]:
+        """Frameworks use tf32 unasked, so it only warns. A float16 sum gets worse as it grows."""
+        declared = replace(self._allowance, options=self._options.declaring(precision))
+        explained, cause = ~declared.wrong(), CorePrecision(precision)
+        if precision == TF32:
+            return kinds.PRECISION if declared.forgives else kinds.WRONG_VALUE, explained, cause
+        return kinds.WRONG_VALUE, explained & np.isfinite(widen(self._actual)), cause
 
     def _excuses(self) -> Iterator[tuple[str, Array, Hashable]]:
         """Each kind of warning, with the elements that it would explain. The mildest is first."""
@@ -175,6 +192,7 @@ class Judge:
         eps = max(float(float_info(own).eps) for own in dtypes)
         declared = float(float_info(options.precision).eps) if options.precision else 0
         share = max(eps * max(4, math.sqrt(allowance.sums[0])), 2 * declared)
+        share += min(allowance.loss(self._hardware.declared(options)), 1 / 8)
         return allowance.roundings.reach(self._actual, share)
 
     def _is_slight(self) -> Array:

@@ -1,10 +1,11 @@
-"""What the launched kernels' own code says about the sizes to try, and about their cost."""
+"""What the launched kernels' own code says about the sizes to try, their cost and their sums."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from gpuops.checker.tensor_cores import TensorCore, tensor_cores
 from gpuops.core.kernel import BoundKernel
 from gpuops.emulator.options import LaunchLog
 from gpuops.emulator.ptx.parser import parse_module
@@ -17,12 +18,13 @@ _THREAD_INSTRUCTIONS = 40  # outside its loops
 
 class LaunchedKernels:
     def __init__(self) -> None:
-        self._seen: set[tuple[int, str]] = set()
+        self._seen: dict[tuple[int, str], frozenset[TensorCore]] = {}
         self._programs: list[object] = []  # whose ids must stay their own
         self._blocks: Counter[int] = Counter()
         self._constants: dict[int, None] = {}
         self.loop_cost = 1.0  # instructions in an iteration, in the kernel that has most
         self.instructions = 0.0  # about so many have run on the CPU device
+        self.tensor_cores = frozenset[TensorCore]()  # of the launcher's latest call
 
     @property
     def thresholds(self) -> list[int]:
@@ -36,15 +38,28 @@ class LaunchedKernels:
             log.threads * _THREAD_INSTRUCTIONS + (log.loops + first_trips) * self.loop_cost
         )
 
-    def note(self, kernels: Iterable[BoundKernel]) -> None:
+    def note(self, kernels: Sequence[BoundKernel]) -> None:
+        """Takes those of one call of the launcher."""
+        self.tensor_cores = frozenset() if kernels else self._of_unseen_kernels()
         for kernel in kernels:
             self._blocks.update({*kernel.block, math.prod(kernel.block)})
             program = kernel.module.program
             if (key := (id(program), kernel.name)) not in self._seen:
-                self._seen.add(key)
+                self._seen[key] = frozenset()
                 self._programs.append(program)
                 with suppress(UnsupportedPtx):  # a GPU runs more than the parser reads
-                    self._read(parse_module(program.ptx).functions[program.entry(kernel.name)])
+                    module = parse_module(program.ptx)
+                    self._read(function := module.functions[program.entry(kernel.name)])
+                    self._seen[key] = tensor_cores(module, function)
+            self.tensor_cores |= self._seen[key]
+
+    def _of_unseen_kernels(self) -> frozenset[TensorCore]:
+        """Triton and CuPy launch on a GPU unseen, but the CPU device may have run them first.
+
+        Where Triton gave that `mma`, it gives Hopper `wgmma`.
+        """
+        seen = frozenset[TensorCore]().union(*self._seen.values())
+        return seen | {core._replace(opcode="wgmma") for core in seen}
 
     def _read(self, function: Function) -> None:
         instructions = function.instructions

@@ -32,6 +32,7 @@ class Ledger:
     def __init__(self) -> None:
         self.cases, self.launches, self._most_elements = 0, 0, 0
         self.compared: set[str] = set()  # the outputs in which some number was asked for
+        self.unchecked_lengths: set[int] = set()  # of sums that may lose all their digits
         self.left_out: list[tuple[Shape, LeftOut]] = []
         self.unreached = ""  # the dimensions that were too costly to make long
 

@@ -9,7 +9,7 @@ from gpuops.checker.domains import AllowedValues, InputDomain
 from gpuops.errors import UsageError
 from gpuops.harness.run import output_names
 from gpuops.harness.shapes import Point, Shapes, ShapeSpace, element_count
-from gpuops.numerics.dtypes import BFLOAT16, DType, is_float
+from gpuops.numerics.dtypes import BFLOAT16, DType, float_info, is_float
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.signatures.conditions import parse_conditions
 from gpuops.signatures.formulas import Known
@@ -18,6 +18,7 @@ from gpuops.signatures.space import SignatureSpace
 MAX_CASE_ELEMENTS = 1 << 26
 OFFSETS = ("offset", "offset8")
 STRIDED = ("padded", "sliced", "transposed", "reversed", "broadcast")
+FLOAT16, TF32 = "float16", "tf32"  # the precisions of tensor cores, with 10 fraction bits each
 _MODEST = (5, 35)
 
 
@@ -39,6 +40,7 @@ class CheckOptions:
     strict: bool = True  # what a kernel merely assumes fails it
     precision: DType | None = None
     arrays: str | None = None  # the library whose arrays the launcher takes
+    allows_tf32: bool = False  # the one precision that is no dtype
     where: tuple[str, ...] = ()
     contracts: tuple[str, ...] = ()  # further conditions, outside which the kernel has failed
     from_shell: bool = field(default=False, repr=False)  # advice then names flags
@@ -91,6 +93,17 @@ class CheckOptions:
         """Flush-to-zero reaches only what has float32's range."""
         by_flag = bool(self.ftz) and dtype in (np.float32, BFLOAT16)
         return is_float(dtype) and (by_flag or "subnormals" in self.waived)
+
+    def allows(self, precision: str | None) -> bool:
+        """Whether that precision of a tensor core is declared, or one that is as coarse."""
+        if precision is None or (precision == TF32 and self.allows_tf32):
+            return True
+        return self.precision is not None and float_info(self.precision).nmant <= 10
+
+    def declaring(self, precision: str) -> "CheckOptions":
+        if precision == TF32:
+            return replace(self, allows_tf32=True)
+        return replace(self, precision=np.dtype(precision))
 
     def domain(self, position: int, known: Known) -> AllowedValues:
         """`known` has the dimensions, and the scalars before this input."""

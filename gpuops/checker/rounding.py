@@ -59,6 +59,12 @@ class Perturbations:
         """The result for the inputs' sizes: of a sum of products, the sum of its terms' sizes."""
         return _finite(self._with({i: np.abs(self._wide[i]) for i in self._movable}))
 
+    @cached_property
+    def imbalance(self) -> float:
+        """How far one sign prevails among the terms of some result, from 0 to 1."""
+        shares = _finite(self._exact / self.without_signs)
+        return min(float(shares.max(initial=0)), 1)
+
     @property
     def terms(self) -> Array:
         return self._scattered(self._terms)
@@ -123,7 +129,7 @@ class Perturbations:
         slack = float(float_info(actual.dtype).eps) * _finite(got) if is_float(got.dtype) else 0
         return np.asarray((lowest <= got + slack) & (got - slack <= highest))
 
-    def digits_lost(self, actual: Array, length: int) -> Array:
+    def digits_lost(self, actual: Array, length: int, of_hardware: float) -> Array:
         """Where the error is far above any that the reference makes in float32, if most are."""
         nowhere = np.zeros(actual.shape, bool)
         results = self._reference.attempt(self._inputs, np.float32)
@@ -132,7 +138,7 @@ class Perturbations:
             return nowhere
         scale = np.abs(self._exact) + np.sqrt(np.mean(self._exact**2))
         rounding = max(4 * math.sqrt(length) * _FLOAT32_EPS, float(float_info(actual.dtype).eps))
-        kept = max(float(_finite((own - self._exact) / scale).max()), rounding)
+        kept = max(float(_finite((own - self._exact) / scale).max()), rounding, of_hardware)
         lost = _finite(widen(actual) - self._exact) > 64 * kept * scale
         return np.asarray(lost) if lost.mean() > 0.5 else nowhere
 

@@ -17,6 +17,7 @@ from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.shrinking import Shrinker
 from gpuops.checker.signature_scenarios import SignatureScenarios
 from gpuops.checker.subject import Observation, Subject
+from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.checker.values import SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
@@ -150,6 +151,8 @@ class Search:
             )
             if not (is_numerical and symptom and isinstance(case, Scenario)) or self._is_over:
                 continue
+            if isinstance(symptom.cause, CorePrecision):  # it has its advice
+                continue
             options = subject.options
             dtype = precision_that_explains(subject, case) if found.kind == "accuracy" else None
             advice = [describe_precision(options, dtype)] if dtype else []
@@ -193,6 +196,8 @@ class Search:
         for judge in observation.judges:
             if judge.name not in ledger.compared and judge.asks_for_a_number:
                 ledger.compared.add(judge.name)
+            if judge.unchecked_length:
+                ledger.unchecked_lengths.add(judge.unchecked_length)
 
     def _notice_the_end(self, symptoms: list[Symptom]) -> bool:
         on_gpu = not self._subject.device.is_cpu
@@ -221,6 +226,7 @@ class Search:
         is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
         found = Found(kind, message, is_warning, scenario, symptom, is_fault, is_assumed)
         is_plain = is_open and diagnosis == Diagnosis(kind) and not scenario.values.looks_for
+        is_plain &= not isinstance(symptom.cause, CorePrecision)
         if is_plain and (clauses := self._contract(scenario)):
             conditions = [clause.condition for clause in clauses]
             message += "\n" + contracts.describe(

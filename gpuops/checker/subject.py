@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,8 +13,9 @@ from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Answer, Reference
 from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.tensor_cores import Hardware
 from gpuops.checker.values import ORDINARY, SPARSE
-from gpuops.core.kernel import BoundKernel, recording
+from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
 from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, UsageError
@@ -49,9 +49,7 @@ class Subject:
     assemble: bool = True  # for the CPU device's own target
     compares_values: bool = True  # there is no need once they are known to be wrong
     printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
-    kernels: LaunchedKernels = field(
-        default_factory=LaunchedKernels
-    )  # that a signature's launcher ran
+    kernels: LaunchedKernels = field(default_factory=LaunchedKernels)
     _guards: Generator = field(default_factory=lambda: generator(0, "guards"))
 
     @property
@@ -130,7 +128,9 @@ class Subject:
     def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
         """Takes the actual, the exact and the expected values, and then any poison and masks."""
         outputs = enumerate(zip(*by_output, strict=True))
-        return [Judge(self.options, self.reference, scenario, i, *values) for i, values in outputs]
+        hardware = Hardware(self.device.capability, self.kernels.tensor_cores)
+        case = self.options, self.reference, scenario, hardware
+        return [Judge(*case, position, *values) for position, values in outputs]
 
     def place(
         self, scenario: Scenario, expected: Sequence[Array], large: Sequence[Enlarged | None] = ()
@@ -168,7 +168,7 @@ class Subject:
         options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
         with (
             handing_out(self.options.arrays, run, is_sampled=bool(options.get("sample"))),
-            recording() if self.options.sized else nullcontext(list[BoundKernel]()) as kernels,
+            recording() as kernels,
         ):
             try:
                 result = run.launch(

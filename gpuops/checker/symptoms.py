@@ -1,12 +1,12 @@
 """The kinds of symptom that wrong values give."""
 
-WRONG_VALUE = "wrong-value"  # its cause says whether the error is slight
+WRONG_VALUE = "wrong-value"  # its cause says whether the error is slight, or is a CorePrecision
 NOT_FINITE, ZERO_SIGN = "not-finite", "zero-sign"
 MASKED, IGNORED = "masked", "ignored"  # wrong beside a mask of -inf, or a NaN that does not count
 OF_VALUES = (WRONG_VALUE, NOT_FINITE, ZERO_SIGN, MASKED, IGNORED)
 
 NO_NUMBER = "no-number"  # the reference gives none either; its cause is the class to waive
-PRECISION = "precision"  # its cause is the dtype that would explain it
+PRECISION = "precision"  # its cause is the dtype that would explain it, or a CorePrecision
 UNDERFLOW, CANCELLATION, LOST_DIGITS, TIE = "underflow", "cancellation", "lost-digits", "tie"
 OF_ROUNDING = (UNDERFLOW, CANCELLATION, LOST_DIGITS, TIE, PRECISION)
 

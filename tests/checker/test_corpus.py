@@ -23,6 +23,9 @@ FAULTS = {
     "log_softmax_offset": ("lost-digits?", "the reference keeps"),
     "paged_nan_tail": ("ignored-input", "all 1.0, but [0, 15, 63] = nan"),
     "splitk_fence": ("race", ""),
+    "tc_f16_accumulate": ("overflow", "accumulate in float16, which overflows"),
+    "tc_mma_register": ("wrong-value", "M = 9"),
+    "tc_wmma_lda": ("out-of-bounds", ""),
     "upsample_grid_cap": ("unwritten", "grid-stride loop"),
 }
 NAMES = sorted(path.stem for path in CORPUS.glob("*.cu"))

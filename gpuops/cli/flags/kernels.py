@@ -46,7 +46,8 @@ ArgumentsFlag = Annotated[
     list[str] | None, typer.Option(metavar="NAME=FORMULA", help="Another parameter, as in lda=K.")
 ]
 PrecisionFlag = Annotated[
-    str | None, typer.Option(metavar="DTYPE", help="The kernel rounds to this on the way.")
+    str | None,
+    typer.Option(metavar="DTYPE", help="The kernel rounds to this, or tf32, on the way."),
 ]
 
 
