@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -46,7 +47,10 @@ def checking_autotune() -> Iterator[None]:
         __tracebackhide__ = True
         tuning = _tuning.get()
         with tuning.trying(config) if tuning else nullcontext():
-            return bench(tuner, *args, config=config, **meta)
+            times = bench(tuner, *args, config=config, **meta)
+        if math.isinf(times[0]):  # an empty grid launches nothing either, and is no gap
+            _warn_unchecked(tuner.base_fn.__name__, _describe(config))
+        return times
 
     with patch.multiple(
         Autotuner,
@@ -91,12 +95,12 @@ class _Tuning:
     @contextmanager
     def trying(self, config: Any) -> Iterator[None]:
         if self._memory is None:
-            self._memory = Memory(dict(_arrays(self._arguments.items())))
+            # A sampled launch is not judged, and its tensors are too large to copy.
+            arguments = {} if current_options().sample else self._arguments
+            self._memory = Memory(dict(_arrays(arguments.items())))
         self._memory.restore()
         self._config = config
         yield
-        if not (self._trials and self._trials[-1].config is config):
-            _warn_unchecked(self._tuner.base_fn.__name__, _describe(config))
         self._config = None
 
     def note_launch(self, source: Source) -> None:
