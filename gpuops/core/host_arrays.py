@@ -52,8 +52,9 @@ class HostArray(NamedTuple):
     def note_host_writes(self) -> None:
         if (record := self.record) and not record.buffer.is_all_written:
             start, stop = (end - record.host for end in self.span)
-            was_updated = self.tensor.is_inference() or self.tensor._version > 0
-            record.note_host_writes(start, stop, was_updated)
+            version = None if self.tensor.is_inference() else self.tensor._version
+            record.note_host_writes(start, stop, version is None or version != record.version)
+            record.version = version
 
 
 class ForeignTensor(Tensor):

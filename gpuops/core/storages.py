@@ -29,6 +29,7 @@ class StorageRecord:
         self._storage = weakref.ref(storage)
         self._unwritten: Bytes | None = None  # the contents of unwritten bytes, or one word of them
         self._word = 8
+        self.version: int | None = 0  # PyTorch's count of updates in place, at the last launch
         setattr(storage, _ATTRIBUTE, self)
 
     @property

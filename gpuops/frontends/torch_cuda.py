@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.overrides import _get_current_function_mode_stack, _pop_mode, _push_mode
+from torch.utils import checkpoint
 
 from gpuops.devices.protocol import Device
 from gpuops.frontends import torch_runtime as runtime
@@ -31,6 +33,9 @@ def installed(device: Device) -> Iterator[None]:
         mode: CudaInHostMemory = CudaInHostMemory(lambda operator: routes.add(operator, mode))
         for owner, replacements in _replacements(EmulatedGpu.of(device), mode):
             stack.enter_context(_replaced(owner, replacements))
+        # It records a saved tensor's device within one call, and compares it outside any.
+        checks = checkpoint._allowed_determinism_checks_to_fns
+        stack.enter_context(patch.dict(checks, default=partial(_truthfully, checks["default"])))
         stack.enter_context(environment(TORCHDYNAMO_DISABLE="1"))  # torch.compile runs eagerly
         _push_mode(mode)
         stack.callback(_remove, mode)
@@ -86,6 +91,11 @@ def _replacements(gpu: EmulatedGpu, mode: CudaInHostMemory) -> list[tuple[object
             },
         ),
     ]
+
+
+def _truthfully(function: Callable[..., Any], *args: Any) -> Any:
+    with torch._C.DisableTorchFunction():
+        return function(*args)
 
 
 def _on_host(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

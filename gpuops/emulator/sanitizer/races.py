@@ -76,7 +76,13 @@ def _has_wrapped(state: Struct, earlier: Value, stamp: Value) -> Value:
 def _is_copy(state: Struct, earlier: Value, stamp: Value) -> Value:
     """Triton's threads store their copies of a sum, which fusion can make differ in a last bit."""
     is_same_site = ((earlier ^ stamp) >> sites.SITE_SHIFT & sites.SITE_MASK).equals(0)
-    return state["stores_copies"].differs(0) & is_same_site
+    return state["is_triton"].differs(0) & is_same_site
+
+
+def _acquires_late(state: Struct, stamp: Value) -> Value:
+    """Each of Triton's atomics is a fence too, and must not excuse its own race with a store."""
+    is_update = is_write(stamp) & has_strength(stamp, Strength.ATOMIC)
+    return state["is_triton"].differs(0) & is_update
 
 
 @routine(U64, POINTER, inline=False)
@@ -114,6 +120,8 @@ def check_write(code: Builder, launch: Value) -> int:
                 cell["first"] = cell["latest"] = 0
         with code.when(~is_plain(stamp)):
             _add_to_history(state, cell, stamp, is_shared)
+    with code.when(_acquires_late(state, stamp)):
+        acquire(state, thread_of(stamp))
     return 0
 
 
@@ -170,7 +178,7 @@ def slow_path(
     size, writes = desc >> sites.SIZE_SHIFT, is_write(desc)
     stamp = stamp_of(state, thread, desc)
     reads = ~writes | (desc & sites.UPDATES).differs(0)
-    with code.when(reads & ~is_plain(stamp)):
+    with code.when(reads & ~is_plain(stamp) & ~_acquires_late(state, stamp)):
         acquire(state, thread)
 
     cells = code.cell(POINTER, 0)

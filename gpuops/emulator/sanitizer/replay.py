@@ -45,7 +45,7 @@ def run_sanitized(
     is_sampled: bool,
     unchecked: Container[str],
     is_waived: Callable[[Launched], bool],
-    stores_copies: bool,
+    is_triton: bool,
 ) -> Launched | None:
     """The run to report on. Global memory is left as the first run made it.
 
@@ -54,7 +54,7 @@ def run_sanitized(
 
     def run(**poisoning: int) -> SanitizedRun:
         state = SanitizerState(is_sanitized=True, is_sampled=is_sampled, **poisoning)
-        state.stores_copies = stores_copies
+        state.is_triton = is_triton
         state.racecheck = checks and "race" not in unchecked
         state.initcheck = checks and not is_sampled and "uninitialised" not in unchecked
         execution = prepare(state)

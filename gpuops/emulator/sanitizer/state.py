@@ -27,7 +27,7 @@ class SanitizerState(Launch):
 
     _fields_ = (
         *words("racecheck initcheck is_sampled"),
-        *words("stores_copies"),  # threads at one store to shared memory all hold the same element
+        *words("is_triton"),
         *words("time block_start barrier_time fence_time acquired clocks"),
         *words("block phase"),  # its linear number, and how many barriers it has passed
         *words("blocks block_count"),  # a BlockInfo for each that has started

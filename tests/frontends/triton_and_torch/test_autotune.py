@@ -1,0 +1,95 @@
+"""Every configuration is sanitized, and they must agree."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from gpuops.errors import KernelFault
+
+N = 384
+
+
+@triton.jit
+def scale(x, out, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, 2 * tl.load(x + i), mask=i < n)
+
+
+@triton.jit
+def total(x, out, n, BLOCK: tl.constexpr, PARTS: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    part = tl.sum(tl.load(x + i, mask=i < n, other=0))
+    if PARTS:
+        tl.store(out + tl.program_id(0), part)
+    else:
+        tl.atomic_add(out, part)
+
+
+def tuned(kernel, *blocks, **options):
+    configs = [triton.Config({"BLOCK": block}, num_warps=1) for block in blocks]
+    return triton.autotune(configs, key=["n"], **options)(kernel)
+
+
+def grid(meta):
+    return (triton.cdiv(N, meta["BLOCK"]),)
+
+
+@pytest.fixture
+def x(session):
+    return torch.randn(N, device="cuda")
+
+
+def test_each_configuration_runs_once_whatever_the_benchmarker_or_the_disk_holds(session, x):
+    out = torch.empty_like(x)
+    for _ in range(2):
+        kernel = tuned(scale, 64, 128, cache_results=True, do_bench=pytest.fail)
+        kernel[grid](x, out, N)
+        kernel[grid](x, out, N)
+    assert (session.launches, session.incidents) == (2 * (2 + 2), [])
+    assert torch.equal(out, 2 * x)
+
+
+def test_a_fault_in_a_configuration_that_is_not_chosen_is_found(x):
+    with pytest.raises(KernelFault, match="out-of-bounds read"):
+        tuned(scale, 64, 256)[grid](x, torch.empty_like(x), N)
+
+
+@pytest.mark.parametrize(
+    ("make", "shown"), [(torch.empty_like, "unwritten"), (torch.zeros_like, 0)]
+)
+def test_a_configuration_that_skips_elements_is_not_covered_by_the_one_before(
+    session, x, make, shown
+):
+    tuned(scale, 128, 64)[(3,)](x, make(x), N)
+    (incident,) = session.incidents
+    assert (incident.kernel, incident.kind) == ("scale", "autotune")
+    assert f"BLOCK=64, num_warps=1, num_stages=3: out[192] is {shown} and not" in incident.message
+    assert "def scale(x, out" in incident.message
+
+
+def test_trials_that_spoil_the_result_are_reported(session, x):
+    tuned(total, 64, 128, restore_value=["out"])[grid](x, x.new_zeros(1), N, PARTS=False)
+    tuned(total, 64, 128, reset_to_zero=["out"])[grid](x, x.new_zeros(1), N, PARTS=False)
+    assert not session.incidents
+    tuned(total, 64, 128)[grid](x, x.new_zeros(1), N, PARTS=False)
+    (incident,) = session.incidents
+    assert "`reset_to_zero=`" in incident.message
+
+
+def test_sums_in_another_order_and_partial_sums_agree(session, x):
+    x -= x.mean()  # what is left is rounding
+    tuned(total, 64, 128, reset_to_zero=["out"])[grid](x, x.new_zeros(1), N, PARTS=False)
+    tuned(total, 64, 128, reset_to_zero=["out"])[grid](x, x.new_zeros(6), N, PARTS=True)
+    assert (session.launches, session.incidents) == (6, [])
+
+
+def test_a_configuration_that_triton_leaves_out_is_named(session, x, caplog):
+    @triton.jit
+    def small(out, n, BLOCK: tl.constexpr):
+        tl.static_assert(BLOCK < 128)
+        tl.store(out, BLOCK)
+
+    tuned(small, 128, 64)[(1,)](x, N)
+    assert x[0] == 64
+    assert "kernel 'small' was not checked with BLOCK=128" in caplog.text
