@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuops.compiler.architectures import specific_macros
 from gpuops.compiler.diagnostics import Diagnostic, errors_in
 from gpuops.compiler.failures import dropped_note, error_from_log, name_error
 from gpuops.compiler.includes import HeaderSearch, in_memory, is_saved_as, named_headers
@@ -123,6 +124,7 @@ def _predefined(architecture: str) -> list[str]:
         *("__CUDACC__=1", "__CUDACC_RTC__=1", "__NVCC__=1", "__cplusplus=201703L"),
         f"__CUDA_ARCH__={re.sub(r'[^0-9]', '', architecture)}0",
         *("__CUDA_ARCH_LIST__=__CUDA_ARCH__", "__CUDA_RUNTIME_H__=", "__DRIVER_TYPES_H__="),
+        *specific_macros(architecture),
         *(f"__CUDACC_VER_MAJOR__={major}", f"__CUDACC_VER_MINOR__={minor}"),
         *(f"CUDA_VERSION={version}", f"CUDART_VERSION={version}"),
     ]

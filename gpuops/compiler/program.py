@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+from gpuops.compiler.architectures import architecture_for
 from gpuops.compiler.assembling import ASSEMBLER_OPTIONS, assemble, require_legal, require_target
 from gpuops.compiler.building import Build, NoSuchName, Notes
 from gpuops.compiler.cache import cached, fingerprint
@@ -89,6 +90,7 @@ def compile_source(source: Source, architecture: str) -> Program:
     tools, library = toolchain(), cccl()
     headers = included_headers(source.text, source.name, source.options)
     named = named_headers(source.text, source.name, source.options) if headers is None else headers
+    architecture = architecture_for([source.text, *named.values()], architecture)
     extras = extra_folders([source.text, *source.options, *named.values()])
     folders = (SHIM_FOLDER, *library.folders, tools.headers, *(extra.path for extra in extras))
     options = (*_BASE_OPTIONS, *source.options, *(f"-I{folder}" for folder in folders))

@@ -48,10 +48,14 @@ def _warn_if_the_code_differs(path: Path, readings: Iterable[tuple[str, str]]) -
 
 
 def _lines_of_code(text: str) -> list[str]:
+    return [line.strip() for line in uncommented(text).split("\n")]
+
+
+def uncommented(text: str) -> str:
     def without_comment(match: re.Match[str]) -> str:
         return "\n" * match[0].count("\n") if match[0].startswith("/") else match[0]
 
-    return [line.strip() for line in _NOT_CODE.sub(without_comment, text).split("\n")]
+    return _NOT_CODE.sub(without_comment, text)
 
 
 def read_source(path: Path) -> str:

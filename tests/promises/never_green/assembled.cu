@@ -12,8 +12,8 @@ __global__ void negate(const float* x, float* out, long long n) {
 #elif defined(SCOPE)
     for (int turn = 0; turn < 3; turn++)
         asm volatile(".reg .f32 t; neg.f32 t, %1; mov.f32 %0, t;" : "=f"(value) : "f"(value));
-#elif defined(HOPPER)
-    asm volatile("wgmma.fence.sync.aligned;");
+#elif defined(BLACKWELL)
+    asm volatile("tcgen05.fence::before_thread_sync;");
 #else
     if (n < 0) {  // 100 values are live at once
         float kept[100];

@@ -167,7 +167,7 @@ def test_findings_are_printed_although_they_cannot_be_saved(command):
     [
         ("CONSTANTS", 1, "does not compile:\nptxas error   : File uses too much global constant"),
         ("SCOPE", 1, "Duplicate definition of variable 't'"),
-        ("HOPPER", 3, "wgmma.fence, which needs a target past plain sm_90"),
+        ("BLACKWELL", 3, "tcgen05.fence, which needs a target past plain sm_90"),
     ],
 )
 def test_what_ptxas_refuses_is_a_compile_error(command, macro, status, words):
