@@ -1,6 +1,6 @@
 """A file to which all the processes of a run append, so that not even a crash loses a fault.
 
-An empty line is a launch, and any other is an incident in JSON.
+An empty line is a launch. Any other is JSON: an incident, or text that says what went unchecked.
 """
 
 import json
@@ -21,7 +21,7 @@ class Incident(NamedTuple):
     test: str = ""  # that pytest was running
 
 
-def append(path: str, incident: Incident | None) -> None:
+def append(path: str, incident: Incident | str | None) -> None:
     """None is a launch. The file is opened anew, since a program may close what it inherits."""
     try:
         file = os.open(path, os.O_WRONLY | os.O_APPEND)
@@ -40,6 +40,7 @@ class Journal:
     path: Path
     launches: int = 0
     incidents: list[Incident] = field(default_factory=list)
+    gaps: set[str] = field(default_factory=set)
     _position: int = 0
 
     def read_on(self) -> list[Incident]:
@@ -50,6 +51,8 @@ class Journal:
         *lines, unfinished = data.split(b"\n")
         self._position += len(data) - len(unfinished)
         self.launches += lines.count(b"")
-        new = [Incident(*json.loads(line)) for line in lines if line]
+        entries = [json.loads(line) for line in lines if line]
+        self.gaps |= {entry for entry in entries if isinstance(entry, str)}
+        new = [Incident(*entry) for entry in entries if isinstance(entry, list)]
         self.incidents += new
         return new

@@ -1,8 +1,10 @@
 """A session sanitizes and counts every launch, and remembers each fault, even a caught one."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from gpuops.ambient import shared_with_other_threads
@@ -97,6 +99,21 @@ def report_finding(kernel: str, kind: str, message: str) -> None:
         options.log.note(fault)
     elif options.monitor:
         options.monitor.note_error(kernel, fault)
+
+
+def report_gap(message: str) -> None:
+    """Says what goes unchecked: in the run's summary, since pytest hides a passing test's log."""
+    session = current_options().monitor
+    journals = session._journals if isinstance(session, EmulationSession) else ()
+    for path in journals:
+        append(path, message)
+    if not journals:
+        _warn_once(message)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("gpuops").warning(message)
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """Autotune runs each configuration once, from the same memory, and their results must agree."""
 
 import inspect
-import logging
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import numpy as np
 from triton.runtime.autotuner import Autotuner
 
 from gpuops.ambient import Ambient
@@ -18,7 +18,8 @@ from gpuops.emulator.faults import describe_location
 from gpuops.emulator.native.buffers import SPARSE_BYTES
 from gpuops.emulator.options import current_options
 from gpuops.emulator.ptx.syntax import SourceLine
-from gpuops.frontends.session import report_finding
+from gpuops.errors import UsageError
+from gpuops.frontends.session import report_finding, report_gap
 from gpuops.frontends.triton_launcher import launch_listener, tensor_of
 from gpuops.frontends.triton_results import Memory, Snapshot, first_difference
 
@@ -28,7 +29,7 @@ _tuning = Ambient["_Tuning | None"]("tuning", None)
 
 @contextmanager
 def checking_autotune() -> Iterator[None]:
-    run, bench = Autotuner.run, Autotuner._bench
+    run, bench, prune = Autotuner.run, Autotuner._bench, Autotuner.prune_configs
 
     def checked_run(tuner: Any, *args: object, **kwargs: object) -> Any:
         __tracebackhide__ = True
@@ -49,17 +50,35 @@ def checking_autotune() -> Iterator[None]:
         with tuning.trying(config) if tuning else nullcontext():
             times = bench(tuner, *args, config=config, **meta)
         if math.isinf(times[0]):  # an empty grid launches nothing either, and is no gap
-            _warn_unchecked(tuner.base_fn.__name__, _describe(config))
+            report_gap(
+                f"kernel {tuner.base_fn.__name__!r} was not checked with {_describe(config)}, "
+                "which does not compile or does not fit this GPU"
+            )
         return times
 
     with patch.multiple(
         Autotuner,
         run=checked_run,
         _bench=checked_bench,
+        prune_configs=lambda tuner, kwargs: _within_limit(tuner, prune(tuner, kwargs)),
         do_bench=property(lambda tuner: _call_once, lambda tuner, value: None),
         check_disk_cache=_without_disk_cache,
     ):
         yield
+
+
+def _within_limit(tuner: Any, configs: list[Any]) -> list[Any]:
+    """Compiling them is the cost, and a library may list dozens for each kernel."""
+    text = os.environ.get("GPUOPS_AUTOTUNE_LIMIT") or str(len(configs))
+    if not (text.isdecimal() and int(text) > 0):
+        raise UsageError(f"GPUOPS_AUTOTUNE_LIMIT must be a positive whole number, not {text!r}")
+    if int(text) >= len(configs):
+        return configs
+    report_gap(
+        f"kernel {tuner.base_fn.__name__!r} is checked with only {int(text)} of its "
+        f"{len(configs)} configurations, by GPUOPS_AUTOTUNE_LIMIT"
+    )
+    return [configs[round(at)] for at in np.linspace(0, len(configs) - 1, int(text))]
 
 
 def _call_once(call: Callable[[], object], **_: object) -> list[float]:
@@ -163,11 +182,3 @@ def _arrays(arguments: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, HostArr
 def _describe(config: Any) -> str:
     settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
     return ", ".join(f"{name}={value}" for name, value in settings.items())
-
-
-@cache
-def _warn_unchecked(kernel: str, config: str) -> None:
-    logging.getLogger("gpuops").warning(
-        f"kernel {kernel!r} was not checked with {config}: Triton left that configuration out, "
-        "as it does not compile or does not fit this GPU"
-    )

@@ -1,6 +1,5 @@
 """A driver for Triton, which compiles as for a GPU and runs the PTX on the CPU device."""
 
-import logging
 import os
 import re
 import time
@@ -21,7 +20,7 @@ from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.errors import DeviceError
 from gpuops.frontends.emulated_gpu import EmulatedGpu
-from gpuops.frontends.session import environment
+from gpuops.frontends.session import environment, report_gap
 from gpuops.frontends.triton_autotune import checking_autotune
 from gpuops.frontends.triton_launcher import TritonLauncher
 
@@ -33,7 +32,7 @@ _FRAME_BYTES = re.compile(rb"\x04\x11\x08\x00.{4}(.{3})\0", re.DOTALL)
 @contextmanager
 def installed(device: Device) -> Iterator[None]:
     if knobs.runtime.interpret:
-        logging.getLogger("gpuops").warning(
+        report_gap(
             "TRITON_INTERPRET is set, so Triton launches nothing for gpuops to check; unset it"
         )
     emulated, hooks = _driver_for(device.name), knobs.runtime.kernel_load_start_hook

@@ -41,7 +41,7 @@ def summary(journal: Journal, waivers: Sequence[Waiver]) -> list[str]:
     unmatched = [waiver for waiver in waivers if str(waiver) not in waived]
     warnings = sanitizer_warnings("cpu")
     lines += [f"gpuops: warning: this waiver matched nothing: {waiver}" for waiver in unmatched]
-    lines += [f"gpuops: warning: {text}" for text in warnings]
+    lines += [f"gpuops: warning: {text}" for text in [*sorted(journal.gaps), *warnings]]
 
     kinds = [kind for _, kind, _ in _by_cause(failing)]
     unsupported = kinds.count(UNSUPPORTED)

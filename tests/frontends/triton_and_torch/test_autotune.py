@@ -5,7 +5,7 @@ import torch
 import triton
 import triton.language as tl
 
-from gpuops.errors import KernelFault
+from gpuops.errors import KernelFault, UsageError
 
 N = 384
 
@@ -93,3 +93,13 @@ def test_a_configuration_that_triton_leaves_out_is_named(session, x, caplog):
     tuned(small, 128, 64)[(1,)](x, N)
     assert x[0] == 64
     assert "kernel 'small' was not checked with BLOCK=128" in caplog.text
+
+
+def test_a_limit_keeps_both_ends_of_the_list_and_says_so(session, x, caplog, monkeypatch):
+    monkeypatch.setenv("GPUOPS_AUTOTUNE_LIMIT", "2")
+    tuned(scale, 64, 256, 128)[grid](x, torch.empty_like(x), N)
+    assert session.launches == 3
+    assert "only 2 of its 3 configurations" in caplog.text
+    monkeypatch.setenv("GPUOPS_AUTOTUNE_LIMIT", "all")
+    with pytest.raises(UsageError, match="positive whole number"):
+        tuned(scale, 64, 128)[grid](x, x, N)

@@ -49,6 +49,13 @@ def test_each_planted_bug_is_reported_with_its_line_and_parameter(run, tmp_path,
         assert hint in report.partition("hint:")[2]
 
 
+def test_what_goes_unchecked_is_in_the_summary_though_pytest_captures_output(python, tmp_path):
+    (tmp_path / "test_it.py").write_text("def test(): import triton")
+    result = python("-m", "gpuops", "run", "-m", "pytest", TRITON_INTERPRET="1")
+    assert "gpuops: warning: TRITON_INTERPRET is set" in result.stderr
+    assert result.returncode == 3
+
+
 def test_pytorch_alone_does_not_import_triton(run):
     text = "import sys, torch; print(torch.ones(1).cuda().device, 'triton' in sys.modules)"
     assert run(text).stdout == "cuda:0 False\n"
