@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib import import_module
-from importlib.machinery import PathFinder
 from typing import Any
 
+from gpuops.compiler.cccl import cupy_headers
 from gpuops.core.host_arrays import is_torch_tensor
 from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import is_cupy_array
@@ -62,7 +63,7 @@ def handing_out(arrays: str | None, run: GuardedRun, is_sampled: bool) -> Iterat
     """Around one launch, so that neither the reference nor a GPU meets a patched library."""
     with ExitStack() as stack:
         if run.device.is_cpu:
-            replaces = bool(arrays) and not PathFinder.find_spec("cupy")
+            replaces = bool(arrays) and not _has_cupy()
             stack.enter_context(front_ends(run.device, _FRONT_ENDS[arrays], replaces))
         if arrays:
             stack.enter_context(environment(GPUOPS_DEVICE=run.device.name))
@@ -76,6 +77,11 @@ def handing_out(arrays: str | None, run: GuardedRun, is_sampled: bool) -> Iterat
 
             run.hand_out = ndarray._of_tensor
         yield
+
+
+@cache
+def _has_cupy() -> bool:
+    return cupy_headers() is not None
 
 
 def read_returned(result: Any) -> Output | None:

@@ -17,6 +17,7 @@ from gpuops.core.tensor import Tensor
 from gpuops.devices.discovery import EmulatedCupyArray
 from gpuops.emulator.native.buffers import SPARSE_BYTES, WRITTEN, GlobalBuffer
 from gpuops.emulator.options import OutOfBudget, current_options
+from gpuops.frontends.cupy import rules
 from gpuops.frontends.cupy.memory import Allocation, MemoryPointer, alloc
 from gpuops.frontends.cupy.refusals import lacking
 from gpuops.frontends.cupy.runtime import CupyDevice, current_device
@@ -29,12 +30,6 @@ cumprod cumsum diagonal dot fill flatten max mean min nonzero partition prod put
 reshape round searchsorted sort squeeze std sum swapaxes take trace transpose var view"""
 _HOST_METHODS = "item tolist tobytes tofile __bool__ __int__ __float__ __complex__ __len__"
 _TEXT_METHODS = "__repr__ __str__ __format__"
-
-# By name, of functions and methods alike.
-_WRITE_THEIR_FIRST = {"at", "copyto", "fill", "fill_diagonal", "place", "put", "putmask", "shuffle"}
-_WRITE_THEIR_FIRST |= {"put_along_axis"}
-_KEEP_THE_ORDER = {"array", "asarray", "asfortranarray", "astype", "copy", "require"}
-_ONLY_VIEW = {"reshape", "ravel", "view", "transpose", "squeeze", "swapaxes", "expand_dims"}
 
 
 class ndarray(NDArrayOperatorsMixin, EmulatedCupyArray):  # type: ignore[misc, unused-ignore]
@@ -92,8 +87,7 @@ class ndarray(NDArrayOperatorsMixin, EmulatedCupyArray):  # type: ignore[misc, u
         return call_ufunc(ufunc, method, given, keywords)
 
     def __array_function__(self, function: Any, types: Any, given: Any, keywords: Any) -> Any:
-        require_on_device(function.__name__, *given)
-        return call(function, given, keywords)
+        return call_function(function, given, keywords)
 
     def __dlpack__(self, *, stream: object = None, **keywords: Any) -> Any:
         self._note_written()  # whoever gets it writes unseen
@@ -267,13 +261,14 @@ def upload(host: Array, keeps_order: bool = False) -> ndarray:
     return array
 
 
-def as_device_array(value: object) -> ndarray | None:
+def as_device_array(value: Any) -> ndarray | None:
     """It shares the memory of another library's array on the CPU device."""
     if isinstance(value, ndarray):
         return value
     if isinstance(value, Tensor) and value.device.is_cpu:
         return ndarray._of_tensor(value)
-    if is_torch_tensor(value) and isinstance(array := describe_array(value, "it"), HostArray):
+    is_on_gpu = is_torch_tensor(value) and value.is_cuda
+    if is_on_gpu and isinstance(array := describe_array(value, "the tensor"), HostArray):
         assert array.record
         array.record.expose()  # so that each launch learns what PyTorch has written since
         offset = array.address - array.record.host + array.record.start
@@ -315,6 +310,14 @@ def require_operands(function: str, *values: object) -> None:
             raise TypeError(f"Unsupported type {type(value)}: {function} takes arrays and scalars")
 
 
+def call_function(function: Callable[..., Any], given: Any, keywords: dict[str, Any]) -> Any:
+    name = function.__name__
+    if name not in rules.TAKE_HOST_ARRAYS:
+        require_on_device(name, *(given if name in rules.TAKE_NONE else given[:1]))
+    result = call(function, given, keywords)
+    return upload(np.asarray(on_host(result))) if name in rules.GIVE_SCALARS else result
+
+
 def call_ufunc(ufunc: np.ufunc, method: str, given: Any, keywords: dict[str, Any]) -> Any:
     require_operands(ufunc.__name__, *given[: ufunc.nin if method == "__call__" else 1])
     if method != "__call__":
@@ -331,14 +334,14 @@ def call(function: Callable[..., Any], given: Any, keywords: dict[str, Any]) -> 
     arguments = on_host(tuple(given), arrays)
     named = {key: on_host(value, arrays) for key, value in keywords.items()}
     for array in arrays:
-        if not (name in _ONLY_VIEW and array._host.flags.c_contiguous):
+        if not (name in rules.ONLY_VIEW and array._host.flags.c_contiguous):
             _require_affordable(name, array._host)
     with np.errstate(all="ignore"):
         result = function(*arguments, **named)
-    on_host([keywords.get("out"), *given[: name in _WRITE_THEIR_FIRST]], written)
+    on_host([keywords.get("out"), *given[: name in rules.WRITE_THEIR_FIRST]], written)
     for array in written:
         array._note_written()
-    return _adopt(result, arrays, name in _KEEP_THE_ORDER)
+    return _adopt(result, arrays, name in rules.KEEP_THE_ORDER)
 
 
 def _adopt(result: Any, arrays: list[ndarray], keeps_order: bool) -> Any:

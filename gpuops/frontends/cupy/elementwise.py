@@ -53,7 +53,8 @@ class ElementwiseKernel:
         passed = operands.pair_up(self.name, self.params, args)
         shape, has_size = operands.broadcast_shape(passed), size != -1
         if has_size == (shape is not None):
-            raise ValueError("size is to be given if, and only if, all of the arrays are raw")
+            problem = "Specified 'size' cannot be used" if has_size else "Loop size is undecided"
+            raise ValueError(f"{problem}. Give size if, and only if, all of the arrays are raw")
         shape = (int(size),) if shape is None else shape
         types = operands.decide_types(self.params, passed)
         outputs = operands.outputs_for(self.out_params, passed[self.nin :], types, shape, has_size)

@@ -7,24 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.frontends.cupy.arrays import call, call_ufunc, on_host, require_on_device, upload
-
-# Code that calls one of these would pass here, and fail on a GPU.
-_NOT_IN_CUPY = """False_ ScalarType True_ asmatrix block bmat busday_count busday_offset
-busdaycalendar bytes_ character clongdouble complex256 datetime64 datetime_as_string datetime_data
-einsum_path errstate flexible float128 frompyfunc fromregex geomspace get_include getbufsize geterr
-geterrcall histogram_bin_edges info insert is_busday isnat little_endian longdouble matrix matvec
-memmap nanpercentile nanquantile ndenumerate nditer nested_iters object_ polyder polydiv polyint
-recarray record sctypeDict setbufsize seterr seterrcall show_runtime spacing str_ test timedelta64
-typecodes unstack vecdot vecmat void"""
-# Any other function refuses a host array as its first argument.
-_TAKE_HOST_ARRAYS = """allclose append array_repr array_str asarray_chkfinite broadcast_shapes
-can_cast common_type diag diagflat diff frombuffer fromiter gradient isclose iscomplex iscomplexobj
-isfortran isreal isrealobj isscalar iterable ix_ min_scalar_type ndim require resize result_type
-shape size tril triu unwrap vander"""
-_TAKE_NONE = """array_equal copyto cross dot einsum inner kron outer searchsorted solve tensordot
-vdot where"""
-_GIVE_SCALARS = "allclose array_equal array_equiv count_nonzero"  # Python's, in NumPy
+from gpuops.frontends.cupy.arrays import call, call_function, call_ufunc
+from gpuops.frontends.cupy.rules import NOT_IN_CUPY
 
 
 class Ufunc:
@@ -53,8 +37,7 @@ class IndexTrick:
 
 def counterparts(module: ModuleType, names: Iterable[str] | None = None) -> dict[str, Any]:
     """CuPy's names for those of a module of NumPy's."""
-    absent = set(_NOT_IN_CUPY.split())
-    public = (name for name in names or module.__all__ if name[0] != "_" and name not in absent)
+    public = (name for name in {*(names or module.__all__)} - NOT_IN_CUPY if name[0] != "_")
     found = {name: vars(module).get(name) for name in public}  # NumPy's submodules load lazily
     return {
         name: _counterpart(name, value)
@@ -70,24 +53,4 @@ def _counterpart(name: str, value: Any) -> Any:
         return IndexTrick(value)
     if isinstance(value, type) or not callable(value):
         return value
-    checked = None if name in _TAKE_NONE.split() else int(name not in _TAKE_HOST_ARRAYS.split())
-    gives_a_scalar = name in _GIVE_SCALARS.split()
-
-    @wraps(value)
-    def function(*given: Any, **keywords: Any) -> Any:
-        require_on_device(name, *given[:checked])
-        result = call(value, given, keywords)
-        return upload(np.asarray(on_host(result))) if gives_a_scalar else result
-
-    return function
-
-
-def assertion(name: str) -> Callable[..., None]:
-    """One of `cupy.testing`'s, which take arrays of either kind."""
-
-    def check(*given: Any, **keywords: Any) -> None:
-        __tracebackhide__ = True
-        named = {key: on_host(value) for key, value in keywords.items()}
-        getattr(np.testing, name)(*on_host(given), **named)
-
-    return check
+    return wraps(value)(lambda *given, **keywords: call_function(value, given, keywords))

@@ -1,9 +1,8 @@
 """The names that `import cupy` gives on the CPU device."""
 
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
@@ -14,25 +13,22 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpuops.compiler.toolchain import toolchain
 from gpuops.errors import CompileError, OutOfMemory
 from gpuops.frontends.cupy import creation, memory, runtime
-from gpuops.frontends.cupy.arrays import ndarray, upload
+from gpuops.frontends.cupy.arrays import ndarray
 from gpuops.frontends.cupy.elementwise import ElementwiseKernel
-from gpuops.frontends.cupy.functions import Ufunc, assertion, counterparts
+from gpuops.frontends.cupy.functions import Ufunc, counterparts
 from gpuops.frontends.cupy.random import random_names
 from gpuops.frontends.cupy.raw import RawKernel, RawModule
 from gpuops.frontends.cupy.reduction import ReductionKernel
 from gpuops.frontends.cupy.refusals import Refused, lacking
+from gpuops.frontends.cupy.testing import testing_names
 
 KERNEL_CLASSES = (RawKernel, RawModule, ElementwiseKernel, ReductionKernel)
 _VERSION = "14.2.0"  # whose behaviour this follows
 _CREATION = """array asarray ascontiguousarray asnumpy empty empty_like from_dlpack full full_like
 ones ones_like zeros zeros_like"""
-_ASSERTIONS = """assert_allclose assert_array_almost_equal assert_array_almost_equal_nulp
-assert_array_equal assert_array_less assert_array_max_ulp"""
 _REFUSED = {
     "cupy": "fromDlpack poly1d polynomial vectorize",
     "cupy.cuda": "ExternalStream Function Graph Module UnownedMemory cub nccl nvrtc texture thrust",
-    "cupy.testing": """for_all_dtypes for_dtypes for_float_dtypes for_int_dtypes numpy_cupy_allclose
-    numpy_cupy_array_equal parameterize""",
     "cupyx": "GeneralizedUFunc distributed jit lapack linalg optimizing scipy signal",
 }
 
@@ -72,6 +68,7 @@ def _names() -> dict[str, dict[str, Any]]:
         **dict.fromkeys(("MemoryPool", "MemoryAsyncPool", "PinnedMemoryPool"), memory.MemoryPool),
         **dict.fromkeys(("set_allocator", "set_pinned_memory_allocator"), _nothing),
         "MemoryPointer": memory.MemoryPointer,
+        "alloc_pinned_memory": bytearray,
         "OutOfMemoryError": OutOfMemory,
         "using_allocator": nullcontext,
     }
@@ -95,7 +92,10 @@ def _names() -> dict[str, dict[str, Any]]:
         },
         "cupy.cuda": {**of_devices, **of_streams, **of_memory, "is_available": lambda: True},
         "cupy.cuda.compiler": {"CompileException": CompileError},
-        "cupy.cuda.device": of_devices,
+        "cupy.cuda.device": {
+            **of_devices,
+            "get_compute_capability": lambda: runtime.CupyDevice().compute_capability,
+        },
         "cupy.cuda.driver": {"CUDADriverError": runtime.CUDADriverError},
         "cupy.cuda.memory": of_memory,
         "cupy.cuda.nvtx": dict.fromkeys(("Mark", "RangePush", "RangePop"), _nothing),
@@ -120,12 +120,7 @@ def _names() -> dict[str, dict[str, Any]]:
         ),
         "cupy.linalg": counterparts(np.linalg),
         "cupy.random": random_names(),
-        "cupy.testing": {
-            **{name: assertion(name) for name in _ASSERTIONS.split()},
-            "shaped_arange": partial(_shaped, lambda size: np.arange(1, size + 1)),
-            "shaped_reverse_arange": partial(_shaped, lambda size: np.arange(size, 0, -1)),
-            "shaped_random": _shaped_random,
-        },
+        "cupy.testing": testing_names(),
         "cupy.typing": {"ArrayLike": ArrayLike, "DTypeLike": DTypeLike, "NDArray": ndarray},
         "cupyx": {
             **{f"{name}_pinned": getattr(np, name) for name in ("empty", "zeros")},
@@ -154,23 +149,3 @@ def _fuse(function: Any = None, *, kernel_name: str | None = None) -> Any:
 
 def _get_array_module(*values: object) -> ModuleType:
     return sys.modules["cupy"] if any(isinstance(value, ndarray) for value in values) else np
-
-
-def _shaped(
-    make: Callable[[int], Any], shape: Any, xp: Any = None, dtype: Any = "f", order: Any = "C"
-) -> Any:
-    values = make(int(np.prod(shape))).reshape(shape)
-    if np.dtype(dtype).kind in "bc":
-        values = values % 2 == 0 if np.dtype(dtype).kind == "b" else values * (1 + 1j)
-    values = values.astype(dtype, order=order)
-    return values if xp is np else upload(values, keeps_order=True)
-
-
-def _shaped_random(
-    shape: Any, xp: Any = None, dtype: Any = "f", scale: float = 10, seed: int = 0, order: Any = "C"
-) -> Any:
-    def draw(size: int) -> Any:
-        values = np.random.RandomState(seed).rand(size) * scale
-        return values.astype(int) if np.dtype(dtype).kind == "b" else values
-
-    return _shaped(draw, shape, xp, dtype, order)

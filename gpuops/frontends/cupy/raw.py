@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from gpuops.core.storages import refresh_exposed
 from gpuops.devices.cpu import max_threads
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import current_options, launching, monitored
+from gpuops.emulator.ptx.parser import parse_module
 from gpuops.errors import DTypeError, KernelFault, NoSuchKernel, UsageError
 from gpuops.frontends.cupy.arrays import ndarray
 from gpuops.frontends.cupy.memory import Allocation, MemoryPointer
@@ -26,7 +28,10 @@ from gpuops.frontends.cupy.refusals import lacking, refuse
 from gpuops.frontends.cupy.runtime import CUDADriverError, current_device
 from gpuops.numerics.dtypes import as_scalar
 
-_NOT_FOUND = 500
+_INVALID_VALUE, _NO_FILE, _NOT_FOUND = 1, 301, 500
+_NO_SYMBOL = "CUDA_ERROR_NOT_FOUND: named symbol not found"
+_ATTRIBUTES = {"max_threads_per_block", "shared_size_bytes", "local_size_bytes", "num_regs"}
+_ATTRIBUTES |= {"const_size_bytes", "ptx_version", "binary_version", "cache_mode_ca"}
 _CU_COMPLEX = re.compile(r"^([ \t]*#\s*include\s*)<cuComplex\.h>", re.MULTILINE)
 _COMPILED = b"\x7fELF", b"\x50\xed\x55\xba"  # a cubin, and a fatbin
 
@@ -59,21 +64,28 @@ class RawModule:
         self._translates, self._filename = translate_cucomplex, "RawModule.cu"
         self._functions: dict[str, RawKernel] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is loaded, as for another process."""
+        return _without(vars(self), "_unnamed") | {"_functions": {}}
+
     @cached_property
     def _unnamed(self) -> Kernel:
         """Its siblings share its variables."""
         if self.file_path is not None:
-            with open(self.file_path, "rb") as file:  # noqa: PTH123
-                data = file.read()
+            try:
+                data = Path(self.file_path).read_bytes()
+            except OSError as error:
+                raise CUDADriverError(_NO_FILE, f"CUDA_ERROR_FILE_NOT_FOUND: {error}") from None
             if data.startswith(_COMPILED):
                 refuse(
                     "cupy.RawModule", f"{self.file_path} is machine code; give its source or PTX"
                 )
             return Kernel.from_ptx(data, "", filename=self.file_path)
-        code = self.code or ""
+        code, options = self.code or "", cupy_options(self.options)
         if self._translates:
             code = _CU_COMPLEX.sub(r"\1<cupy/cuComplex_bridge.h>", code)
-        kernel = Kernel(code, "", cupy_options(self.options), filename=self._filename)
+            options += ("--pre-include=cupy/complex.cuh",)
+        kernel = Kernel(code, "", options, filename=self._filename)
         kernel._source = replace(source_of(kernel), expressions=self.name_expressions)
         return kernel
 
@@ -86,6 +98,7 @@ class RawModule:
         if name not in self._functions:
             kernel = RawKernel(self.code or "", name)
             kernel.code, kernel.options, kernel._module = self.code, self.options, self
+            kernel.enable_cooperative_groups = self.enable_cooperative_groups
             kernel.compile()
             self._functions[name] = kernel
         return self._functions[name]
@@ -101,11 +114,11 @@ class RawModule:
         try:
             symbol = _program(kernel).entry(name)
         except NoSuchKernel as error:
-            raise CUDADriverError(_NOT_FOUND, f"CUDA_ERROR_NOT_FOUND: {error}") from None
+            raise CUDADriverError(_NOT_FOUND, f"{_NO_SYMBOL}: {error}") from None
         if symbol != name and name not in self.name_expressions:
             raise CUDADriverError(
                 _NOT_FOUND,
-                f"CUDA_ERROR_NOT_FOUND: the symbol of kernel {name!r} is {symbol}. Declare it "
+                f"{_NO_SYMBOL}: that of kernel {name!r} is {symbol}. Declare it "
                 'extern "C", or list it in the name_expressions of a RawModule',
             )
         return kernel
@@ -135,13 +148,15 @@ class RawKernel:
         self.enable_cooperative_groups = enable_cooperative_groups
         self.preferred_shared_memory_carveout = -1
         self._max_dynamic: int | None = None
+        self._resources_by_target: dict[str, Resources] = {}
 
     def __getattr__(self, name: str) -> Any:
-        if name in self._ATTRIBUTES:
+        if name in _ATTRIBUTES:
             return self.attributes[name]
         raise lacking("cupy.RawKernel", name)
 
-    _ATTRIBUTES = ("max_threads_per_block", "shared_size_bytes", "local_size_bytes", "num_regs")
+    def __getstate__(self) -> dict[str, Any]:
+        return _without(vars(self), "_kernel")
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -161,22 +176,23 @@ class RawKernel:
         shared_mem: int = 0,
         stream: object = None,
     ) -> None:
-        with monitored(self.name):
-            _require_tuples(grid=grid, block=block)
-            kernel, args = self._kernel, list(args)
-            parameters = _program(kernel).signature(self.name).parameters
-            arguments = [
-                self._argument(position, value, (*parameters[position:], None)[0])
-                for position, value in enumerate(args)
-            ]
-            if shared_mem and shared_mem > self.max_dynamic_shared_size_bytes:
-                raise self._too_much_shared(
-                    f"shared_mem is {shared_mem:,}, and its max_dynamic_shared_size_bytes is "
-                    f"{self.max_dynamic_shared_size_bytes:,}\n  hint: set that first"
+        _require_tuples(grid=grid, block=block)
+        parameters = _program(self._kernel).signature(self.name).parameters
+        arguments = [
+            self._argument(position, value, (*parameters[position:], None)[0])
+            for position, value in enumerate(args)
+        ]
+        if shared_mem and shared_mem > (allowed := self.max_dynamic_shared_size_bytes):
+            with monitored(self.name):
+                raise KernelFault(
+                    f"invalid launch of kernel {self.name!r}: shared_mem is {shared_mem:,}, and "
+                    f"its max_dynamic_shared_size_bytes is {allowed:,}\n  hint: set that first",
+                    kind="launch",
+                    cause="shared memory",
                 )
-            # CuPy runs a block even where the grid is empty.
-            grid, block = (tuple(extent or 1 for extent in given) for given in (grid, block))
-            launch(kernel, grid, block, arguments, shared_mem)
+        # CuPy runs a block even where the grid is empty.
+        grid, block = (tuple(extent or 1 for extent in given) for given in (grid, block))
+        launch(self._kernel, grid, block, arguments, shared_mem)
 
     def _argument(self, position: int, value: Any, parameter: Parameter | None) -> Any:
         if isinstance(value, ndarray):
@@ -206,9 +222,9 @@ class RawKernel:
     @property
     def _resources(self) -> Resources:
         target = current_device().target.name
-        if target not in (known := vars(self).setdefault("_resources_by_target", {})):
+        if target not in (known := self._resources_by_target):
             known[target] = resources_of(_program(self._kernel).source, self.name, target)
-        return known[target]  # type: ignore[no-any-return]
+        return known[target]
 
     @property
     def max_dynamic_shared_size_bytes(self) -> int:
@@ -220,13 +236,15 @@ class RawKernel:
         total, limit = size + self._resources.shared_bytes, current_device().max_shared_bytes
         if total > limit:
             raise CUDADriverError(
-                1, f"CUDA_ERROR_INVALID_VALUE: {total:,} bytes of shared memory, of {limit:,}"
+                _INVALID_VALUE,
+                f"CUDA_ERROR_INVALID_VALUE: {total:,} bytes of shared memory, of {limit:,}",
             )
         self._max_dynamic = size
 
     @property
     def attributes(self) -> dict[str, int]:
         resources = self._resources
+        variables = parse_module(_program(self._kernel).ptx).scope.variables.values()
         declared = _program(self._kernel).signature(self.name).max_threads or 1024
         fitting = max_threads(resources.registers, current_device().target)
         return {
@@ -234,13 +252,12 @@ class RawKernel:
             "shared_size_bytes": resources.shared_bytes,
             "local_size_bytes": resources.local_bytes,
             "num_regs": resources.registers,
+            "const_size_bytes": sum(own.size for own in variables if own.space == "const"),
+            **dict.fromkeys(("ptx_version", "binary_version"), current_device().capability),
+            "cache_mode_ca": 0,
             "max_dynamic_shared_size_bytes": self.max_dynamic_shared_size_bytes,
             "preferred_shared_memory_carveout": self.preferred_shared_memory_carveout,
         }
-
-    def _too_much_shared(self, reason: str) -> KernelFault:
-        message = f"invalid launch of kernel {self.name!r}: {reason}"
-        return KernelFault(message, kind="launch", cause="shared memory")
 
 
 def launch(
@@ -248,7 +265,12 @@ def launch(
 ) -> None:
     refresh_exposed()  # PyTorch's tensors, which CuPy code passes by address
     with _assembling():
-        kernel(grid, block, args, shared_mem=shared)
+        try:
+            bound = kernel.bind(grid, block, args, shared_mem=shared)
+        except KernelFault:  # a wrong argument is only a TypeError, which a test may expect
+            with monitored(kernel.name):
+                raise
+        bound()
 
 
 def _assembling() -> Any:
@@ -259,6 +281,10 @@ def _assembling() -> Any:
 def _program(kernel: Kernel) -> Program:
     with _assembling():
         return kernel._module(current_device()).program
+
+
+def _without(state: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in state.items() if key != name}
 
 
 def _require_tuples(**values: object) -> None:

@@ -25,5 +25,9 @@ class Refused(ModuleType):
             raise lacking(self.__name__, name)
         return Refused(f"{self.__name__}.{name}")
 
+    def __mro_entries__(self, bases: object) -> tuple[type]:
+        """A subclass can be defined, and has no instances."""
+        return (type(self.__name__, (), {"__new__": lambda *_, **__: self()}),)
+
     def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
         refuse(self.__name__)

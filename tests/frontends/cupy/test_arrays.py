@@ -32,6 +32,7 @@ def updated(x, update):
         "xp.linalg.svd(x).S",
         "xp.fft.fft(x).real",
         "np.sum(x, axis=1)",
+        "np.isclose(x, x.get() if xp is not np else x)",
         "xp.full((2, 3), 7).astype(xp.int8).view(xp.uint8)",
         "xp.zeros((0, 3)).T + xp.ones(1)",
         "xp.array([x[0, 0], x[1, 1]])",
@@ -124,6 +125,22 @@ def test_random_numbers_take_a_dtype_and_a_seed_of_their_own(cp):
     (a, b), (again, _) = draw(), draw()
     assert (a.dtype, a.shape, b.dtype, cp.random.rand().shape) == ("f4", (2, 3), "i1", ())
     assert cp.array_equal(a, again)
+
+
+def test_the_decorators_of_testing_run_each_dtype_on_both_modules(cp, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cp)
+    seen = []
+
+    @cp.testing.for_float_dtypes(no_float16=True)
+    @cp.testing.numpy_cupy_allclose()
+    def test(error, xp, dtype):
+        seen.append((xp.__name__, dtype))
+        return cp.testing.shaped_arange((2,), xp, dtype) + error * (xp is cp)
+
+    test(0)
+    assert seen == [(xp, dtype) for dtype in (np.float64, np.float32) for xp in ("cupy", "numpy")]
+    with pytest.raises(AssertionError, match="dtype is float64"):
+        test(1)
 
 
 def test_gpuops_own_operators_take_and_give_these_arrays(cp, monkeypatch):

@@ -1,9 +1,13 @@
 """`RawKernel` and `RawModule`."""
 
+import pickle
+import sys
+
 import numpy as np
 import pytest
 
 import gpuops
+from gpuops.compiler.cccl import cupy_headers
 from gpuops.core.kernel import inspect_source, source_of
 from gpuops.errors import DeviceError, KernelFault
 from gpuops.frontends.cupy.modules import modules
@@ -122,6 +126,21 @@ def test_more_than_48_kb_of_shared_memory_must_be_asked_for(cp, module):
     staged.max_dynamic_shared_size_bytes = 60_000
     staged((1,), (1,), (y, 59_999), shared_mem=60_000)
     assert y.item() == 7
+
+
+def test_a_kernel_that_has_run_can_be_pickled(cp, module, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cp)
+    y, clear = cp.ones(1, "i"), module.get_function("clear<int>")
+    pickle.loads(pickle.dumps(clear))((1,), (1,), (y,))
+    assert y.item() == 0
+
+
+@pytest.mark.skipif(not cupy_headers(), reason="needs CuPy's headers")
+def test_cucomplex_is_translated(cp):
+    source = '#include <cuComplex.h>\nextern "C" __global__ void k(cuComplex* z) { *z *= *z; }'
+    z = cp.full(1, 2j, "F")
+    cp.RawKernel(source, "k", translate_cucomplex=True)((1,), (1,), (z,))
+    assert z.item() == -4
 
 
 def test_a_path_may_hold_ptx_and_not_a_cubin(cp, tmp_path):

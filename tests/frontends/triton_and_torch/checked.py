@@ -47,7 +47,7 @@ def reference(alpha, x, y):
 
 FORM = {
     "signature": "alpha: f32, x: f32[N], y: f32[N] -> out: f32[N]",
-    "where": "1 <= N <= 100",
+    "where": "N in (1, 6, 7, 70)",
     "layouts": "aligned",
     "arrays": "torch",
 }

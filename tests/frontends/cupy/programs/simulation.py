@@ -1,5 +1,6 @@
 """A script as people write them: a class, constant memory, streams, events and a benchmark."""
 
+import contextlib
 import pickle
 
 import cupy as cp
@@ -82,6 +83,9 @@ blocks = cuda.Device().attributes["MultiProcessorCount"]
 heat.module.get_function("total")((blocks,), (32,), (table, 2, heat.u.size, out.data, True))
 assert abs(float(out[0]) - 2 * float(start.sum())) < 1e-2, f"{out[0]:.3f}"
 assert heat.diffuse.max_threads_per_block >= 64
+with contextlib.suppress(TypeError):  # which is no fault, since a GPU raises it too
+    heat.diffuse((1,), (1,), (expected, heat.v, np.zeros(1, PARAMS), 1))
+    raise AssertionError
 print(benchmark(heat.step, n_repeat=1000))
 cp.get_default_memory_pool().free_all_blocks()
 assert cupyx.scipy.ndimage.convolve is not None
