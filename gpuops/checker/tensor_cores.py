@@ -29,10 +29,7 @@ class TensorCore(NamedTuple):
         return FLOAT16 if self.accumulator == "f16" else TF32 if self.inputs == TF32 else None
 
     def rule(self, capability: int) -> BlockRule:
-        if self.opcode == "wgmma" and self.inputs in FLOAT8_TYPES:  # as Ada's, in one block
-            return block_rule(89, self.inputs, self.accumulator)._replace(products=self.depth)
-        is_wmma = self.opcode == "wmma"
-        return block_rule(capability, self.inputs, self.accumulator, self.depth, is_wmma)
+        return block_rule(capability, self.inputs, self.accumulator, self.depth, self.opcode)
 
     def loss(self, capability: int, length: int, imbalance: float) -> float:
         """The share by which to move a sum of `length` products, and its inputs.

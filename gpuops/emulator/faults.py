@@ -36,6 +36,9 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     actor = _actor(source, execution, thread.site, thread.index, block)
     kind, details, hint = actor.site.kind, [], actor.site.hint
     problem = actor.site.problem.format(thread.fault_address)
+    if actor.site.related:
+        related = execution.kernel.layout.sites[thread.fault_address].location
+        details += [actor.site.related, *describe_location(source, related), "and the use is"]
     if not problem:
         kind, problem, detail = _bad_access(source, execution, actor.site, thread.fault_address)
         details.append(detail)

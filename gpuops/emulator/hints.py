@@ -24,6 +24,9 @@ _CUDA = {
     "blocks": "blocks run in any order; use atomics, a second launch, or __threadfence() and then "
     "an atomic flag",
     "writes": "give each thread its own element, use an atomic, or put a barrier between the two",
+    "wgmma": "wgmma reads shared memory at any time from its issue to the wgmma.wait_group that "
+    "covers it; wait at a barrier for the writes before it, and let the next ones begin only "
+    "after every warpgroup that reads the tile has passed that wait",
     "warps": "put __syncthreads() between the two",
     "volatile": "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, "
     "or put __syncwarp() between each read and write",
@@ -68,6 +71,8 @@ def hint_for(source: Source, topic: str) -> str:
 
 def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) -> str:
     both_write = first.site.writes and second.site.writes
+    if first.site.by_warpgroup or second.site.by_warpgroup:
+        return "wgmma"
     if is_aliased and not both_write:
         return "in place"
     if first.block != second.block:

@@ -10,18 +10,17 @@ from numpy.typing import NDArray
 
 from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.emulator.codegen.layout import Layout
+from gpuops.emulator.codegen.shared_window import variable_address
 from gpuops.emulator.native import buffers
 from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
     PAGE_BYTES,
-    VARIABLE_SHIFT,
     WARP_SIZE,
     WIDEST_ACCESS,
     Launch,
     Region,
     Rights,
     Thread,
-    slot_address,
 )
 from gpuops.emulator.native.linking import native
 from gpuops.emulator.options import Extents
@@ -133,7 +132,7 @@ class Execution:
         layout = self.kernel.layout
         regions, dynamic = [Region()], None
         for slot, variable in enumerate(layout.variables, start=1):
-            address = slot_address(slot, VARIABLE_SHIFT)
+            address = variable_address(layout.variables, variable, slot)
             if slot <= layout.parameter_count:
                 region = Region(address, variable.size, _PARAMETER_RIGHTS, parameters)
                 parameters += variable.size

@@ -44,8 +44,8 @@ class Layout:
         fields, _, sites = text.partition(b"\n")
         listed, parameter_count, file_bytes, descriptors, matrix_calls = json.loads(fields)
         variables = [
-            Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, pointers)))
-            for name, space, size, owner, data, pointers in listed
+            Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, to)), align)
+            for name, space, size, owner, data, to, align in listed
         ]
         calls = [MatrixCall(*call) for call in matrix_calls]
         return cls(variables, parameter_count, file_bytes, descriptors, calls, sites)

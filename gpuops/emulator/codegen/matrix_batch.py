@@ -7,16 +7,25 @@ arithmetic on registers may go ahead of a batch that it does not depend on.
 from collections.abc import Callable, Hashable, Iterable
 
 from gpuops.emulator.codegen.registers import Registers
+from gpuops.emulator.native.abi import MATRIX_INSTRUCTIONS, WARPGROUP_INSTRUCTIONS
 from gpuops.emulator.native.ir import Block
 from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.syntax import Location
 from gpuops.emulator.tensor_cores.linking import MatrixCall
 
-_PARTIAL_WARP = "matrix instruction that part of the warp never reaches"
-_HINT = (
-    "all 32 lanes must run the same mma, wmma or ldmatrix; branch and return by warp and not by "
-    "lane, and make the block a multiple of 32 threads"
-)
+# By who runs a batch: what is wrong if only some of them reach it, and the hint.
+_SPLITS = {
+    MATRIX_INSTRUCTIONS: (
+        "matrix instruction that part of the warp never reaches",
+        "all 32 lanes must run the same mma, wmma or ldmatrix; branch and return by warp and not "
+        "by lane, and make the block a multiple of 32 threads",
+    ),
+    WARPGROUP_INSTRUCTIONS: (
+        "wgmma instruction that part of the warpgroup never reaches",
+        "all 128 threads of a warpgroup, which starts at a multiple of 128 in its block, must run "
+        "the same wgmma instructions; branch and return by warpgroup",
+    ),
+}
 
 RegisterOperands = list[tuple[Hashable, int]]  # registers, with their widths
 
@@ -26,9 +35,16 @@ class MatrixBatch:
         self._registers, self._wait = registers, wait
         self.calls: list[MatrixCall] = []  # of the whole kernel
         self.size = 0
+        self._operation = MATRIX_INSTRUCTIONS
         self._location: Location = ()
         self._inputs: set[Hashable] = set()  # which come from before the batch
         self._outputs: set[Hashable] = set()
+
+    def turn_to(self, operation: int) -> None:
+        """A batch is a warp's or a warpgroup's throughout."""
+        if operation != self._operation:
+            self.run()
+            self._operation = operation
 
     def add(
         self,
@@ -54,7 +70,8 @@ class MatrixBatch:
     def run(self) -> None:
         if self.size:
             self.calls[-1] = self.calls[-1]._replace(is_last=True)
-            site = Site(self._location, _PARTIAL_WARP, kind="warp-mask", hint=_HINT)
-            block = self._wait(len(self.calls) - self.size, site)
+            problem, hint = _SPLITS[self._operation]
+            site = Site(self._location, problem, kind="warp-mask", hint=hint)
+            block = self._wait(self._operation + len(self.calls) - self.size, site)
             self._registers.use_outside(block, self._inputs, self._outputs)
             self.size, self._inputs, self._outputs = 0, set(), set()

@@ -4,9 +4,8 @@ import ctypes
 
 from gpuops.emulator.codegen.matrix_batch import MatrixBatch
 from gpuops.emulator.codegen.registers import Registers
+from gpuops.emulator.codegen.shared_window import variable_address
 from gpuops.emulator.native.abi import (
-    MATRIX_INSTRUCTIONS,
-    VARIABLE_SHIFT,
     VARIABLE_SLOTS,
     WARP_SIZE,
     WHOLE_WARP,
@@ -15,7 +14,6 @@ from gpuops.emulator.native.abi import (
     Struct,
     Thread,
     ThreadState,
-    slot_address,
 )
 from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Value, ValueLike
 from gpuops.emulator.native.sites import Site, treat_volatile_as_flags
@@ -75,7 +73,7 @@ class ThreadFunction:
             # The launch places these, which keeps the compiled code fit for caching.
             table = Struct(Region, self.launch.pointer("variables"))
             return table.neighbour(self.code.constant(U64, slot))["address"]
-        return self.code.constant(U64, slot_address(slot, VARIABLE_SHIFT))
+        return self.code.constant(U64, variable_address(self.slots, variable, slot))
 
     def parameter_pointer(self, parameter: Variable, offset: int) -> Value:
         start = sum(earlier.size for earlier in self.parameters[: self.parameters.index(parameter)])
@@ -104,8 +102,8 @@ class ThreadFunction:
         self._resumes.append(self.code.suspend(state))
         return self._resumes[-1]
 
-    def _wait_for_warp(self, first: int, site: Site) -> Block:
-        request = {"operation": MATRIX_INSTRUCTIONS + first, "members": WHOLE_WARP}
+    def _wait_for_warp(self, operation: int, site: Site) -> Block:
+        request = {"operation": operation, "members": WHOLE_WARP}
         resume = self.wait(ThreadState.AT_WARP_OPERATION, site, **request)
         self.code.enter(self.code.new_block())
         return resume

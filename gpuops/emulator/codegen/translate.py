@@ -52,7 +52,7 @@ def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Fr
 
 
 def _lower(module: Module, ctx: LoweringContext, instruction: Instruction) -> Iterator[Frame]:
-    if instruction.guard or ctx.opcode not in MATRIX_OPCODES:
+    if instruction.guard or ctx.opcode not in (*MATRIX_OPCODES, "wgmma"):
         ctx.target.matrices.run()
     try:
         condition = ctx.read(instruction.guard, BOOL) if instruction.guard else None

@@ -1,6 +1,6 @@
 """Finds a function's loops. NVRTC orders blocks freely, so a backward branch does not mark one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from gpuops.emulator.ptx.control_flow import control_edges
 from gpuops.emulator.ptx.syntax import Instruction, Label
 
 Positions = NDArray[np.intp]
@@ -23,24 +24,8 @@ class Loop(NamedTuple):
 
 def find_loops(body: Sequence[Label | Instruction]) -> list[Loop]:
     """The outermost loops."""
-    edges = np.array(list(_edges(body)), np.intp).reshape(-1, 2)
+    edges = np.array(list(control_edges(body)), np.intp).reshape(-1, 2)
     return _loops(edges, edges, len(body) + 1)
-
-
-def _edges(body: Sequence[Label | Instruction]) -> Iterator[tuple[int, int]]:
-    labels = {label: position for position, label in enumerate(body) if isinstance(label, Label)}
-    for position, statement in enumerate(body):
-        if isinstance(statement, Label):
-            yield position, position + 1
-            continue
-        if statement.guard or statement.opcode not in ("bra", "brx", "ret", "exit"):
-            yield position, position + 1
-        if statement.opcode in ("bra", "brx"):
-            names = statement.operands[-1:]
-            if statement.opcode == "brx":
-                names = statement.scope.find_label(names[0]).jump_tables[names[0]]
-            for name in names:
-                yield position, labels[Label(name, statement.scope.find_label(name))]
 
 
 def _loops(edges: Positions, all_edges: Positions, count: int) -> list[Loop]:

@@ -18,4 +18,5 @@ from gpuops.emulator.instructions import (  # noqa: F401
     memory,
     synchronisation,
     video,
+    warpgroup_matrices,
 )

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.matrix_batch import RegisterOperands
 from gpuops.emulator.codegen.table import lowers
-from gpuops.emulator.native.abi import Rights
+from gpuops.emulator.native.abi import MATRIX_INSTRUCTIONS, Rights
 from gpuops.emulator.native.ir import F32, F64, U32, Value, integer
 from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.operands import parse_address
@@ -25,25 +25,31 @@ _SPACES = {"": Rights.GENERIC, "global": Rights.GLOBAL}
 @lowers(*MATRIX_OPCODES)
 def matrix_instruction(ctx: LoweringContext) -> None:
     batch, form, site = ctx.target.matrices, matrix_form(ctx.mnemonic), 0
+    batch.turn_to(MATRIX_INSTRUCTIONS)
     ctx.modifiers = []  # the form has claimed them
     if isinstance(form, MatrixTransfer):
-        _require_operands(ctx, 2, 2 + form.is_wmma)
+        require_operands(ctx, 2, 2 + form.is_wmma)
         scalars = [parse_address(ctx.operands[not form.writes]).base, *ctx.operands[2:]]
         batch.make_way(filter(None, map(ctx.register_key, scalars)))
         place = enumerate(matrix_place(ctx, form)[: 1 + form.is_wmma])
-        read = [_staged(ctx, ("place", batch.size, number), value) for number, value in place]
-        read += _sources(ctx, 1, form.fragment) if form.writes else []
-        written = [] if form.writes else _destinations(ctx, form.fragment)
+        read = [staged(ctx, ("place", batch.size, number), value) for number, value in place]
+        read += fragment_sources(ctx, 1, form.fragment) if form.writes else []
+        written = [] if form.writes else fragment_destinations(ctx, form.fragment)
         site = ctx.target.number(*_sites(ctx, form))
     elif isinstance(form, MatrixProduct):
-        _require_operands(ctx, 4)
+        require_operands(ctx, 4)
         read = []
         for position, fragment in enumerate((form.a, form.b, form.c), start=1):
-            read += _sources(ctx, position, fragment)[: fragment.registers // fragment.copies]
-        written = _destinations(ctx, form.d)
+            read += fragment_sources(ctx, position, fragment)[
+                : fragment.registers // fragment.copies
+            ]
+        written = fragment_destinations(ctx, form.d)
     else:
-        _require_operands(ctx, 2)
-        read, written = _sources(ctx, 1, form.source), _destinations(ctx, form.result)
+        require_operands(ctx, 2)
+        read, written = (
+            fragment_sources(ctx, 1, form.source),
+            fragment_destinations(ctx, form.result),
+        )
     batch.add(ctx.mnemonic, site, ctx.location, read, written)
 
 
@@ -53,12 +59,12 @@ def matrix_place(ctx: LoweringContext, form: MatrixTransfer) -> tuple[Value, Val
     return ctx.address(not form.writes), ctx.read(stride, U32)
 
 
-def _require_operands(ctx: LoweringContext, *counts: int) -> None:
+def require_operands(ctx: LoweringContext, *counts: int) -> None:
     if len(ctx.operands) not in counts:
         raise UnsupportedPtx(f"it takes {counts[-1]} operands")
 
 
-def _staged(ctx: LoweringContext, key: Hashable, value: Value) -> tuple[Hashable, int]:
+def staged(ctx: LoweringContext, key: Hashable, value: Value) -> tuple[Hashable, int]:
     """Puts a value where native code can read it."""
     ctx.target.registers.write(key, value)
     return key, value.type.bits
@@ -72,18 +78,18 @@ def _names(ctx: LoweringContext, position: int, fragment: Fragment) -> list[str]
     return names
 
 
-def _sources(ctx: LoweringContext, position: int, fragment: Fragment) -> RegisterOperands:
+def fragment_sources(ctx: LoweringContext, position: int, fragment: Fragment) -> RegisterOperands:
     bits = fragment.register_bits
     type = {"f32": F32, "f64": F64}.get(fragment.type, integer(bits))
     return [
         (key, bits)
         if (key := ctx.register_key(name))
-        else _staged(ctx, ("constant", name, type), ctx.read(name, type))
+        else staged(ctx, ("constant", name, type), ctx.read(name, type))
         for name in _names(ctx, position, fragment)
     ]
 
 
-def _destinations(ctx: LoweringContext, fragment: Fragment) -> RegisterOperands:
+def fragment_destinations(ctx: LoweringContext, fragment: Fragment) -> RegisterOperands:
     keys = list(map(ctx.register_key, _names(ctx, 0, fragment)))
     if None in keys:
         raise UnsupportedPtx(f"the destination {ctx.operands[0]} is not supported")

@@ -7,6 +7,7 @@ from typing import Any, Self
 from gpuops.emulator.native.ir import POINTER, U64, Cell, Value, ValueLike
 
 WARP_SIZE = 32
+WARPGROUP_SIZE = 4 * WARP_SIZE
 WHOLE_WARP = (1 << WARP_SIZE) - 1
 BARRIERS = 16
 WIDEST_ACCESS = 16
@@ -20,6 +21,7 @@ PAGE_BYTES = 1 << 10  # the sanitizer allocates shadow memory a page at a time
 BUFFER_SHIFT, BUFFER_SLOTS = 40, 1 << 20
 VARIABLE_SHIFT, VARIABLE_SLOTS = 22, 1 << 10
 VARIABLES_END = VARIABLE_SLOTS << VARIABLE_SHIFT
+SHARED_WINDOW = 1 << 18  # shared variables lie apart even modulo this
 
 
 def slot_address(slot: int, shift: int) -> int:
@@ -63,6 +65,7 @@ class Stop(IntEnum):
 SYNCWARP = 0
 ARRIVAL = 1 << 32  # plus the barrier's number
 MATRIX_INSTRUCTIONS = 2 << 32  # plus the number of the first in a batch
+WARPGROUP_INSTRUCTIONS = 3 << 32  # the same, for a batch that four warps run together
 
 
 def words(names: str) -> list[tuple[str, type[Any]]]:

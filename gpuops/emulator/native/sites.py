@@ -12,6 +12,7 @@ TIME_SHIFT, THREAD_SHIFT, SITE_SHIFT, WRITES, STRENGTH = 30, 20, 3, 4, 3
 THREAD_MASK, SITE_MASK = (1 << TIME_SHIFT - THREAD_SHIFT) - 1, (1 << THREAD_SHIFT - SITE_SHIFT) - 1
 # A descriptor is a site in one word, for the access check. Its low bits are those of a stamp.
 NEEDS_SHIFT, SIZE_SHIFT, UPDATES = 32, 48, 1 << 31
+BY_WARPGROUP = 1 << 47
 
 
 class Strength(IntEnum):
@@ -32,6 +33,8 @@ class Site(NamedTuple):
     strength: Strength = Strength.PLAIN
     updates: bool = False  # it reads, then writes
     hint: str = ""  # in place of that kind's
+    by_warpgroup: bool = False  # an access that each of 128 threads can vouch for
+    related: str = ""  # introduces another site's line; the fault address is its number
 
     @property
     def writes(self) -> bool:
@@ -40,7 +43,7 @@ class Site(NamedTuple):
     def descriptor(self, number: int) -> int:
         stamp = (number & SITE_MASK) << SITE_SHIFT | WRITES * self.writes | self.strength
         access = self.size << SIZE_SHIFT | int(self.needs) << NEEDS_SHIFT
-        return access | UPDATES * self.updates | stamp
+        return access | UPDATES * self.updates | BY_WARPGROUP * self.by_warpgroup | stamp
 
 
 def site_and_thread(stamp: int) -> tuple[int, int]:

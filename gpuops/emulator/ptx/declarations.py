@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpuops.emulator.ptx.operands import parse_literal
@@ -16,7 +17,7 @@ _OPAQUE = ("texref", "samplerref", "surfref")
 _BITS = {f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)}
 _BITS |= {"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "f32": 32, "f64": 64}
 _BITS |= {"pred": 1, "b128": 128}
-_QUALIFIER = re.compile(r"\s*\.(?:attribute\s*\([^;=]{0,200}\)|align\s+\w+|(\w+))")
+_QUALIFIER = re.compile(r"\s*\.(?:attribute\s*\([^;=]{0,200}\)|align\s+(\w+)|(\w+))")
 _NAME = re.compile(
     r"""\s*([A-Za-z_$%][\w$%]*+) \s*(?:<\s*(\d{1,9})\s*>)?
         ((?:\s*\[\s*\w{0,20}\s*\]){0,256}+) \s*(,|=|\Z)""",
@@ -46,9 +47,10 @@ class _Element(NamedTuple):
 
 def parse_declaration(text: str, owner: str) -> list[Variable | RegisterDeclaration]:
     """Nothing for what is not plain memory, such as a texture: using one is refused by name."""
-    words, position = [], 0
+    words, position, alignment = [], 0, 1
     while qualifier := _QUALIFIER.match(text, position):
-        words.append(qualifier[1])
+        words.append(qualifier[2])
+        alignment = parse_literal(qualifier[1] or "0", 32, floating=False) or alignment
         position = qualifier.end()
     if any(word in _OPAQUE for word in words):
         return []
@@ -69,7 +71,8 @@ def parse_declaration(text: str, owner: str) -> list[Variable | RegisterDeclarat
             extents = [*map(_extent, _EXTENT.findall(brackets)), *[lanes] * (lanes > 1)]
             value = text[match.end() : position].strip()
             element = _Element(_BITS[type], "f" in type)
-            found.append(_variable(Variable(name, space, 0, owner), element, extents, value))
+            bare = Variable(name, space, 0, owner, alignment=alignment)
+            found.append(_variable(bare, element, extents, value))
         if position == len(text):
             return found
         position += 1
@@ -106,7 +109,7 @@ def _variable(bare: Variable, element: _Element, extents: list[int], value: str)
     data, pointers = _initial_value(name, element, extents, value)
     if len(data) > size > 0:
         raise UnsupportedPtx(f"{name} has more initial values than elements")
-    return Variable(name, space, size or len(data), bare.owner, data, tuple(pointers))
+    return replace(bare, size=size or len(data), data=data, pointers=tuple(pointers))
 
 
 def _initial_value(

@@ -8,8 +8,8 @@ CLUSTERS = "thread block clusters"
 
 # Each is searched for in the mnemonic, a space, and the operands.
 _FEATURES = {
-    "asynchronous tensor cores (wgmma, tcgen05)": r"^(?:wgmma|tcgen05)\b",
-    "sparse tensor-core products (mma.sp)": r"^mma\.sp\b",
+    "Blackwell's tensor cores (tcgen05)": r"^tcgen05\b",
+    "sparse tensor-core products (mma.sp)": r"^(?:mma|wgmma\.mma_async)\.sp\b",
     "textures and surfaces": r"^(?:tex|tld4|txq|suld|sust|sured|suq|istypep)\b",
     "bulk copies (TMA)": r"^cp\S*\.bulk|^tensormap|^fence\.proxy",
     CLUSTERS: r"^\S*cluster|%n?cluster|%is_explicit_cluster|^(?:mapa|getctarank)\b",

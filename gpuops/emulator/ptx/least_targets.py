@@ -10,7 +10,7 @@ _FLOAT8 = r"\.e(?:4m3|5m2)"
 _LEAST_TARGETS = {
     100: [r"^cvt(?=.*\.r[nz]\.)(?=.*\.satfinite).*\.tf32", rf"^cvt(?=.*\.bf16x2).*{_FLOAT8}"],
     90: [
-        r"^(?:stmatrix|elect|griddepcontrol)\b",
+        r"^(?:stmatrix|wgmma|elect|griddepcontrol)\b",
         r"[.:]cluster\b",
         r"^(?:add|min|max)\..*[su]16x2",
         r"^(?:min|max)\..*relu",

@@ -5,6 +5,7 @@ Names that start with `%%` are the rewriter's, and cannot clash with the compile
 
 from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
+from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.normalising import normalise
 from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
@@ -30,6 +31,7 @@ def rewrite(module: Module) -> Module:
             else:
                 body.append(statement)
         function.body = body
+        track_registers(function)
     return module
 
 

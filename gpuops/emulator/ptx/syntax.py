@@ -40,6 +40,7 @@ class Variable:
     owner: str = ""  # the function that declares it, if any
     data: bytes = b""  # the start of its initial value; the rest is zero
     pointers: tuple[tuple[int, str, int], ...] = ()  # in that value: offset, target, addend
+    alignment: int = 1  # as declared
 
 
 @dataclass(eq=False)

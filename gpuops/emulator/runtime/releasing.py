@@ -7,6 +7,8 @@ from gpuops.emulator.native.abi import (
     MATRIX_INSTRUCTIONS,
     SYNCWARP,
     WARP_SIZE,
+    WARPGROUP_INSTRUCTIONS,
+    WARPGROUP_SIZE,
     WHOLE_WARP,
     Launch,
     MatrixInstruction,
@@ -43,12 +45,16 @@ def _order(launch: Struct, warp: Struct, members: Value, syncs: Value) -> None:
         ordering.sync_warp(members.code, launch.address, number, members, is_everyone, syncs)
 
 
-def _run_matrix_instructions(launch: Struct, warp: Struct, first: Value) -> None:
+def _run_matrix_instructions(launch: Struct, warp: Struct, first: Value, size: int) -> None:
     """Like a shuffle, each shows that the lanes' earlier reads have ended, and orders no writes."""
     code, number = first.code, first.code.cell(U64, first)
-    order = (launch, warp, first.like(WHOLE_WARP), code.constant(BOOL, 0))
+
+    def order() -> None:
+        with code.count(0, size, WARP_SIZE) as index:
+            _order(launch, warp.neighbour(index), first.like(WHOLE_WARP), code.constant(BOOL, 0))
+
     with code.loop() as finished:
-        _order(*order)
+        order()
         call = Struct(MatrixInstruction, launch.pointer("matrix_instructions")).neighbour(
             number.get()
         )
@@ -58,9 +64,31 @@ def _run_matrix_instructions(launch: Struct, warp: Struct, first: Value) -> None
             code.ret(0)
         code.jump_if(call["is_last"].differs(0), finished)
         number.set(number.get() + 1)
-    _order(*order)
-    with code.count(0, WARP_SIZE) as index:
-        warp.neighbour(index)["state"] = ThreadState.READY
+    order()
+
+
+def _release_for_matrices(launch: Struct, warp: Struct, operation: Value) -> None:
+    """The warp is whole. It returns from the routine, unless it must wait for its warpgroup."""
+    code = operation.code
+
+    def go_on() -> None:
+        with code.count(0, WARP_SIZE) as index:
+            warp.neighbour(index)["state"] = ThreadState.READY
+        code.ret(1)
+
+    with code.when(operation < WARPGROUP_INSTRUCTIONS):
+        _run_matrix_instructions(launch, warp, operation - MATRIX_INSTRUCTIONS, WARP_SIZE)
+        go_on()
+    first, arrived = warp.neighbour(-(warp["index"] % WARPGROUP_SIZE)), code.cell(U64, 0)
+    with code.count(0, (launch["thread_count"] - first["index"]).at_most(WARPGROUP_SIZE)) as index:
+        thread = first.neighbour(index)
+        waits = thread["state"].equals(ThreadState.AT_WARP_OPERATION)
+        arrived.set(arrived.get() + (waits & thread["operation"].equals(operation)).to(U64))
+    with code.when(arrived.get().equals(WARPGROUP_SIZE)):
+        _run_matrix_instructions(launch, first, operation - WARPGROUP_INSTRUCTIONS, WARPGROUP_SIZE)
+        with code.count(0, WARPGROUP_SIZE) as index:
+            first.neighbour(index)["state"] = ThreadState.POLLING  # so that they get another turn
+        go_on()
 
 
 def _arrive(launch: Struct, leader: Struct, barrier: Value) -> None:
@@ -96,8 +124,7 @@ def release_warp(
         waiting.set(waiting.get() & ~group)
         is_matrix = operation >= MATRIX_INSTRUCTIONS
         with code.when(is_matrix & group.equals(WHOLE_WARP)):
-            _run_matrix_instructions(launch, warp, operation - MATRIX_INSTRUCTIONS)
-            code.ret(1)
+            _release_for_matrices(launch, warp, operation)
         with code.when(~is_matrix & group.equals(members & alive)):
             with code.when(operation >= ARRIVAL):
                 _arrive(launch, leader, operation - ARRIVAL)

@@ -12,6 +12,7 @@ from gpuops.emulator.sanitizer import undefined_values as undefined
 from gpuops.emulator.sanitizer.happens_before import acquire, block_of, is_ordered, pass_fence
 from gpuops.emulator.sanitizer.pages import byte_mask, cells_of, load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, ShadowCell, Undefined
+from gpuops.emulator.sanitizer.warpgroups import is_ordered_by_warpgroup
 
 _STAMPS = ("written", "first", "latest")
 _WRAPPING_BYTES = 1 << 31
@@ -50,6 +51,7 @@ def _if_racing(state: Struct, earlier: Value, stamp: Value, is_shared: Value) ->
         with (
             code.when(is_plain(earlier) | is_plain(stamp) | exchanges),
             code.when(~is_ordered(code, state.address, earlier, stamp, is_shared)),
+            code.when(~is_ordered_by_warpgroup(code, state.address, earlier, stamp)),
         ):
             yield
 

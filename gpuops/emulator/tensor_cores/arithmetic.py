@@ -24,16 +24,16 @@ class BlockRule(NamedTuple):
 
 
 def block_rule(
-    capability: int, inputs: str, accumulator: str = "f32", k: int = 32, is_wmma: bool = False
+    capability: int, inputs: str, accumulator: str = "f32", k: int = 32, opcode: str = "mma"
 ) -> BlockRule:
     """For an instruction of depth `k`, with types by their names in PTX."""
     is_hopper, is_half = capability >= HOPPER, accumulator == "f16"
     least_exponent, kept_bits = (-20 if is_half else -132) - is_hopper, 10 if is_half else 23
-    if inputs in FLOAT8_TYPES and is_hopper:
+    if inputs in FLOAT8_TYPES and is_hopper and opcode != "wgmma":
         return BlockRule(k // 2, 25, least_exponent, kept_bits, is_widened=True)
     if inputs in FLOAT8_TYPES:
-        return BlockRule(16, 13, least_exponent, min(kept_bits, 13))
+        return BlockRule(32 if opcode == "wgmma" else 16, 13, least_exponent, min(kept_bits, 13))
     products = 16 if is_hopper else 8
     if inputs == "tf32":
-        products = 4 if is_wmma else products // 2
+        products = 4 if opcode == "wmma" else products // 2
     return BlockRule(min(products, k), 24 + is_hopper, least_exponent, kept_bits)

@@ -11,6 +11,7 @@ from gpuops.emulator.tensor_cores.fragments import Fragment
 MATRIX_OPCODES = ("mma", "wmma", "ldmatrix", "stmatrix", "movmatrix")
 _WIDEST_PIECE, _WMMA_ALIGNMENT, _WMMA_HALF_REGISTERS = 16, 32, 8
 _WMMA_SHAPES = "m16n16k16 m8n32k16 m32n8k16"
+_WGMMA_DEPTH_BITS, _WGMMA_MOST_COLUMNS = 256, 256
 _SPACES = ("shared", "shared::cta", "global")
 
 
@@ -48,6 +49,27 @@ class MatrixProduct(NamedTuple):
     @property
     def is_by_quads(self) -> bool:
         return self.a.type == "f16" and self.a.columns == 4
+
+
+class WarpgroupProduct(NamedTuple):
+    """wgmma. Each of its four warps has 16 rows of A and of D, laid out as for `mma`."""
+
+    a_type: str
+    b_type: str
+    d_type: str
+    n: int
+    option: str
+
+    @property
+    def can_transpose(self) -> bool:
+        return _FAMILY_OF[self.a_type].bits == 16
+
+    def of_warp(self, columns: int | None = None) -> MatrixProduct:
+        """A warp's share, or some of its columns."""
+        n, k = columns or self.n, _WGMMA_DEPTH_BITS // _FAMILY_OF[self.a_type].bits
+        a, b = _operand(self.a_type, 16, k, False, False), _operand(self.b_type, n, k, True, False)
+        d = _accumulator(self.d_type, 16, n)
+        return MatrixProduct(a, b, d, d, is_wmma=False, option=self.option)
 
 
 class MatrixTransfer(NamedTuple):
@@ -171,6 +193,30 @@ def _product(modifiers: _Modifiers, is_wmma: bool) -> MatrixProduct:
     operands = _operand(a, m, k, False, is_wmma), _operand(b, n, k, True, is_wmma)
     accumulators = _accumulator(c, m, n), _accumulator(d, m, n)
     return MatrixProduct(*operands, *accumulators, is_wmma, _option(modifiers, a, d))
+
+
+@cache
+def warpgroup_product(mnemonic: str) -> WarpgroupProduct:
+    modifiers = _Modifiers(mnemonic.split(".")[1:])
+    for word in ("mma_async", "sync", "aligned"):
+        modifiers.one(word)
+    types = modifiers.all(*_FAMILY_OF, *_ACCUMULATOR_BITS)
+    family = _FAMILY_OF.get(types[1]) if len(types) == 3 else None
+    if not (family and family is _FAMILY_OF.get(types[2])):
+        raise UnsupportedPtx("it takes the types of D, A and B")
+    d, a, b = types
+    if d not in family.accumulators.split() or family.bits in (4, 64):
+        raise UnsupportedPtx(f"it does not add {a} products to {d}")
+    k, is_integer = _WGMMA_DEPTH_BITS // family.bits, d == "s32"
+    widths = [*range(8, 32, 8), *range(32, _WGMMA_MOST_COLUMNS + 1, 16 if is_integer else 8)]
+    shapes = {f"m64n{n}k{k}": n for n in widths}
+    if len(shape := modifiers.all(*shapes)) != 1:
+        steps = "8, or past 32 of 16," if is_integer else "8"
+        raise UnsupportedPtx(f"its shape is m64nNk{k}, with N a multiple of {steps} up to 256")
+    form = WarpgroupProduct(a, b, d, shapes[shape[0]], _option(modifiers, a, d))
+    if form.option == "xor" or modifiers.left:
+        raise UnsupportedPtx(f"the modifier .{[*modifiers.left, 'xor'][0]} is not supported")
+    return form
 
 
 def _option(modifiers: _Modifiers, inputs: str, result: str) -> str:

@@ -7,13 +7,17 @@ from gpuops.emulator.native.ir import POINTER, U16, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import Routine, routine
 
 UNITS = (8, 4, 2, 1)
-TILE_BYTES = 1024
+TILE_BYTES = 2048
 
 
 class FragmentTable(ctypes.Structure):
     """A register moves in parts of `unit` bytes, to `places[register][part][lane]` in the tile."""
 
     _fields_ = (*words("registers parts unit places"),)
+
+
+def operand_of(lane: Struct, call: Struct, position: int) -> Value:
+    return lane.pointer("registers").offset(call.pointer("offsets").offset(8 * position).load(U64))
 
 
 def _mover(name: str, gathers: bool) -> Routine:

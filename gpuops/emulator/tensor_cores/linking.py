@@ -12,12 +12,18 @@ from gpuops.emulator.native.abi import WARP_SIZE, MatrixInstruction
 from gpuops.emulator.native.linking import address_of_routine
 from gpuops.emulator.native.routine import Routine
 from gpuops.emulator.runtime.rounding import Mode
-from gpuops.emulator.tensor_cores import products, transfers
+from gpuops.emulator.tensor_cores import products, transfers, warpgroups
 from gpuops.emulator.tensor_cores.arithmetic import BlockRule, block_rule
 from gpuops.emulator.tensor_cores.elements import ElementFormat
-from gpuops.emulator.tensor_cores.forms import MatrixProduct, MatrixTransfer, matrix_form
+from gpuops.emulator.tensor_cores.forms import (
+    MatrixProduct,
+    MatrixTransfer,
+    WarpgroupProduct,
+    matrix_form,
+    warpgroup_product,
+)
 from gpuops.emulator.tensor_cores.fragments import Fragment, Indices
-from gpuops.emulator.tensor_cores.gathering import UNITS, FragmentTable
+from gpuops.emulator.tensor_cores.gathering import TILE_BYTES, UNITS, FragmentTable
 
 # The bits of the exponent and of the fraction.
 _FLOAT_FORMATS = {
@@ -57,9 +63,14 @@ class MatrixProgram:
 
 @cache
 def _plan(mnemonic: str, capability: int) -> tuple[Routine, ctypes.Structure]:
+    if mnemonic.startswith("wgmma.wait_group"):
+        return warpgroups.finish_products, warpgroups.WarpgroupPlan()
+    if mnemonic.startswith("wgmma"):
+        return warpgroups.start_product, _warpgroup_plan(warpgroup_product(mnemonic), capability)
     form = matrix_form(mnemonic)
     if isinstance(form, MatrixProduct):
-        return products.multiply_matrices, _product_plan(form, capability)
+        plan = _product_plan(form, capability, "wmma" if form.is_wmma else "mma")
+        return products.multiply_matrices, plan
     if isinstance(form, MatrixTransfer):
         return transfers.transfer_matrix, _transfer_plan(form)
     tables = (_table(fragment, lambda row, column: (8 * row + column) * 16) for fragment in form)
@@ -93,8 +104,17 @@ def _transfer_plan(form: MatrixTransfer) -> transfers.TransferPlan:
     )
 
 
-def _product_plan(form: MatrixProduct, capability: int) -> products.ProductPlan:
-    a, b, c, d, is_wmma, option = form
+def _warpgroup_plan(form: WarpgroupProduct, capability: int) -> warpgroups.WarpgroupPlan:
+    """It goes by the widest slices of columns that the routines have room for."""
+    room = products.MOST_ELEMENTS if form.d_type == "s32" else products.MOST_FLOATS
+    a = form.of_warp().a
+    most = min(room // a.columns, TILE_BYTES // (4 * a.rows))
+    width = max(columns for columns in range(8, most + 1, 8) if form.n % columns == 0)
+    return warpgroups.WarpgroupPlan(_product_plan(form.of_warp(width), capability, "wgmma"), form.n)
+
+
+def _product_plan(form: MatrixProduct, capability: int, opcode: str) -> products.ProductPlan:
+    a, b, c, d, _, option = form
     sums = c if c.bits > d.bits else d
     method, rule = products.add_in_blocks, BlockRule(0, 0, 0, 0)
     if form.is_by_quads:
@@ -102,7 +122,7 @@ def _product_plan(form: MatrixProduct, capability: int) -> products.ProductPlan:
     elif d.type in ("s32", "f64"):
         method = products.add_integers if d.type == "s32" else products.add_in_float64
     else:
-        rule = block_rule(capability, a.type, sums.type, a.columns, is_wmma)
+        rule = block_rule(capability, a.type, sums.type, a.columns, opcode)
     return products.ProductPlan(
         *(_operand_table(operand, rule.is_widened) for operand in (a, b)),
         *map(_accumulator_table, (c, d)),

@@ -15,7 +15,7 @@ from gpuops.emulator.tensor_cores import elements
 from gpuops.emulator.tensor_cores.elements import DOUBLES, FLOATS, INTEGERS, LANES, ElementFormat
 from gpuops.emulator.tensor_cores.gathering import TILE_BYTES, FragmentTable, gather, scatter
 
-_MOST_ELEMENTS, _MOST_FLOATS = 16 * 256, 512  # in one matrix; of single bits, and of floats
+MOST_ELEMENTS, MOST_FLOATS = 16 * 256, 512  # in one matrix; of single bits, and of floats
 _EXPONENT_OF_ZERO = -1000  # so that it takes no part in a block's alignment
 _NEGLIGIBLE = -64  # any smaller scale cuts a product to nothing too, and subnormals are slow
 
@@ -48,7 +48,7 @@ def _exponent(value: Value, format: Struct) -> Value:
 def _split(values: Value, count: Value, format: Struct) -> tuple[Value, Value]:
     """Arrays of significands below 2, in float32, and of their exponents."""
     code = values.code
-    significands, exponents = code.array(4 * _MOST_FLOATS), code.array(4 * _MOST_FLOATS)
+    significands, exponents = code.array(4 * MOST_FLOATS), code.array(4 * MOST_FLOATS)
     with code.count(0, count, LANES) as at:
         value = values.offset(at * 8).load(DOUBLES)
         exponent = _exponent(value, format)
@@ -161,7 +161,7 @@ def multiply_matrices(code: Builder, _: Value, warp: Value, instruction: Value) 
     count = plan["m"] * plan["n"]
     extents = {"a": (plan["m"], plan["k"]), "b": (plan["b_width"], plan["k"])}
     extents["c"] = count, count.like(1)
-    values = {name: code.array(8 * _MOST_ELEMENTS) for name in extents}
+    values = {name: code.array(8 * MOST_ELEMENTS) for name in extents}
     for name, (width, depth) in extents.items():
         offsets = gather(code, warp, plan.field(name), offsets, tile)
         elements.unpack(code, plan.field(f"{name}_format"), tile, width, depth, values[name])

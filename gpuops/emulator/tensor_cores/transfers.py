@@ -9,7 +9,13 @@ from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime.access import checked_pointer, move_bytes, region_of
 from gpuops.emulator.sanitizer.races import flush_write
 from gpuops.emulator.sanitizer.state import SanitizerState
-from gpuops.emulator.tensor_cores.gathering import TILE_BYTES, FragmentTable, gather, scatter
+from gpuops.emulator.tensor_cores.gathering import (
+    TILE_BYTES,
+    FragmentTable,
+    gather,
+    operand_of,
+    scatter,
+)
 
 
 class WmmaFault(IntEnum):
@@ -40,10 +46,6 @@ def piece_offset(piece: Value, lines: ValueLike, piece_bytes: ValueLike, pitch: 
     return piece % lines * pitch + piece / lines * piece_bytes
 
 
-def _operand(lane: Struct, call: Struct, position: int) -> Value:
-    return lane.pointer("registers").offset(call.pointer("offsets").offset(8 * position).load(U64))
-
-
 def _checked_pitch(state: Struct, warp: Struct, call: Struct, plan: Struct) -> Value:
     """The bytes from one line to the next. It returns a lane that breaks one of wmma's rules."""
     code = warp.address.code
@@ -53,11 +55,11 @@ def _checked_pitch(state: Struct, warp: Struct, call: Struct, plan: Struct) -> V
             lane["site"], lane["fault_address"] = call["site"] + fault, value
             code.ret(lane.address)
 
-    address, stride = _operand(warp, call, 0).load(U64), _operand(warp, call, 1).load(U32)
+    address, stride = operand_of(warp, call, 0).load(U64), operand_of(warp, call, 1).load(U32)
     with code.count(1, WARP_SIZE) as index:
         lane = warp.neighbour(index)
-        differs = _operand(lane, call, 0).load(U64).differs(address)
-        differs |= _operand(lane, call, 1).load(U32).differs(stride)
+        differs = operand_of(lane, call, 0).load(U64).differs(address)
+        differs |= operand_of(lane, call, 1).load(U32).differs(stride)
         forbid(differs, WmmaFault.LANES_DIFFER, index, lane)
     rights, stride = region_of(state, address)["rights"], stride.to(U64)
     forbid((rights & (Rights.LOCAL | Rights.CONST)).differs(0), WmmaFault.WRONG_SPACE, address)
@@ -90,7 +92,7 @@ def transfer_matrix(code: Builder, launch: Value, first_lane: Value, instruction
         gather(code, first_lane, plan.field("fragment"), registers, tile)
     with code.count(0, plan["pieces"]) as piece:
         lane = warp.neighbour(piece % WARP_SIZE)
-        address = code.cell(U64, _operand(lane, call, 0).load(U64))
+        address = code.cell(U64, operand_of(lane, call, 0).load(U64))
         with code.when(is_wmma):
             address.set(address.get() + piece_offset(piece, plan["lines"], size, pitch.get()))
         memory = checked_pointer(code, launch, lane.address, address.get(), call["site"])

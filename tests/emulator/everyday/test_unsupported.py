@@ -13,7 +13,7 @@ run = runner("unsupported.cu")
     ("name", "feature", "line"),
     [
         ("sparse", "sparse tensor-core products", 2),
-        ("warp_group", "wgmma", 7),
+        ("blackwell", "tcgen05", 7),
         ("texture_read", "textures and surfaces", 8),
         ("surface_write", "textures and surfaces", 9),
         ("in_clusters", "clusters", 10),

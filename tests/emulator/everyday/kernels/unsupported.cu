@@ -4,7 +4,7 @@ __global__ void sparse(unsigned* x) {
         : "+r"(x[0]), "+r"(x[1]) : "r"(x[2]), "r"(x[3]), "r"(x[4]), "r"(x[5]), "r"(x[6]));
 }
 
-__global__ void warp_group(unsigned* x) { asm volatile("wgmma.fence.sync.aligned;"); }
+__global__ void blackwell(unsigned* x) { asm volatile("tcgen05.fence::before_thread_sync;"); }
 __global__ void texture_read(unsigned* x) { x[0] = tex1Dfetch<unsigned>(x[1], 0); }
 __global__ void surface_write(unsigned* x) { surf1Dwrite(x[0], x[1], 0); }
 __global__ void __cluster_dims__(2, 1, 1) in_clusters(unsigned* x) { x[0] = 1; }

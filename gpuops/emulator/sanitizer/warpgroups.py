@@ -1,0 +1,43 @@
+"""What is particular to wgmma's reads, which belong to a whole warpgroup and last until a wait."""
+
+from gpuops.emulator.native import sites
+from gpuops.emulator.native.abi import PAGE_BYTES, WARPGROUP_SIZE, Stop, Struct
+from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
+from gpuops.emulator.native.routine import routine
+from gpuops.emulator.sanitizer.happens_before import is_ordered
+from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
+from gpuops.emulator.sanitizer.state import Hazard, Page, SanitizerState, ShadowCell
+from gpuops.emulator.sanitizer.undefined_values import report
+
+
+@routine(BOOL, POINTER)
+def checks_races(code: Builder, launch: Value) -> Value:
+    state = Struct(SanitizerState, launch)
+    with code.when(state["is_sanitized"].equals(0)):
+        code.ret(0)
+    return state["racecheck"].differs(0)
+
+
+@routine(BOOL, POINTER, U64, U64, inline=False)
+def is_ordered_by_warpgroup(code: Builder, launch: Value, earlier: Value, stamp: Value) -> int:
+    """Any one thread may release a tile for its warpgroup, as in CUTLASS's pipelines."""
+    site = (earlier >> sites.SITE_SHIFT) & sites.SITE_MASK
+    desc = Struct(SanitizerState, launch).pointer("descriptors").offset(site * 8).load(U64)
+    with code.when((desc & sites.BY_WARPGROUP).differs(0)), code.count(0, WARPGROUP_SIZE) as rank:
+        of_first = earlier & ~(WARPGROUP_SIZE - 1 << sites.THREAD_SHIFT)
+        with code.when(is_ordered(code, launch, of_first | rank << sites.THREAD_SHIFT, stamp, 1)):
+            code.ret(1)
+    return 0
+
+
+def blame_newest_write(
+    state: Struct, region: Struct, address: Value, size: int, read: Value
+) -> None:
+    """Reports a race with the last write to these bytes, unless a later one is reported already."""
+    code = address.code
+    page = Struct(Page, state.pointer("arena").offset(directory_entry(region, address).load(U64)))
+    with code.count(address, address + size, page["granule"]) as byte:
+        written = Struct(ShadowCell, cell_at(page, byte % PAGE_BYTES / page["granule"]))["written"]
+        with code.when(state["stop"].differs(Stop.RACE) | (written > state["stamp"])):
+            report(state, Hazard.RACE, byte, written)
+            state["other"], state["other_block"], state["stop"] = read, state["block"], Stop.RACE
