@@ -15,6 +15,7 @@ class Source:
     is_ptx: bool = False  # and not CUDA C++
     is_legal: bool = False  # PTX that its own compiler has assembled, which need not be checked
     is_triton: bool = False  # PTX that Triton has made
+    needs_lockstep: bool = False  # a warp's lanes may load copies of what one of them stores
     parameters: tuple[str, ...] = ()  # their names, for a module of one kernel
 
     @property

@@ -9,7 +9,7 @@ from gpuops.emulator.hints import Actor, hint_for, race_topic
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.native import abi, buffers
 from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
-from gpuops.emulator.native.sites import Site, site_and_thread
+from gpuops.emulator.native.sites import WRITES, Site, site_and_thread
 from gpuops.emulator.options import OutOfBudget
 from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
@@ -48,12 +48,14 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 
-def is_race_within_a_warp(execution: Execution) -> bool:
+def is_read_race_in_a_warp(execution: Execution) -> bool:
+    """Whether the finding is a race between one lane's read and another's write."""
     state = execution.launch
     if not isinstance(state, SanitizerState) or state.hazard != Hazard.RACE:
         return False
     (_, one), (_, other) = map(site_and_thread, (state.stamp, state.other))
-    return bool(state.stamp_block == state.other_block and one ^ other < abi.WARP_SIZE)
+    is_one_warp = state.stamp_block == state.other_block and one ^ other < abi.WARP_SIZE
+    return bool(is_one_warp and (state.stamp ^ state.other) & WRITES)
 
 
 def _fault(

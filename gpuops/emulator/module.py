@@ -10,7 +10,7 @@ import numpy as np
 from gpuops.compiler.program import Program
 from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
 from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
-from gpuops.emulator.faults import describe_location, error_of, is_race_within_a_warp
+from gpuops.emulator.faults import describe_location, error_of, is_read_race_in_a_warp
 from gpuops.emulator.launch import NO_LIMIT, Execution, require_room
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
@@ -98,7 +98,7 @@ class LoadedProgram:
         judge, source = options.judge, self._program.source
 
         def is_waived(execution: Execution) -> bool:
-            if source.is_triton and not self._own_passes and is_race_within_a_warp(execution):
+            if source.needs_lockstep and not self._own_passes and is_read_race_in_a_warp(execution):
                 self._own_passes = (keep_in_step,)  # which is slow, and seldom matters
                 return True
             error = judge and error_of(name, source, execution)

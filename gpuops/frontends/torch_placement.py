@@ -133,6 +133,16 @@ def _cuda(tensor: Any, device: object = None, non_blocking: bool = False, **kwar
     return _to(tensor, GPU if device is None else device, **kwargs)
 
 
+def _type(tensor: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The older types name a device too, as `torch.cuda.FloatTensor` does."""
+    if dtype is None:
+        return tensor.type().replace(".", ".cuda.", _is_on_gpu(tensor))
+    if isinstance(dtype, torch.dtype):
+        return _to(tensor, dtype)
+    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    return _moved(tensor.type(name.replace(".cuda", "")), tensor, ".cuda" in name)
+
+
 def _data_ptr(tensor: Any) -> int:
     """An address that a kernel can follow, as from a table of pointers."""
     host: int = tensor.data_ptr()
@@ -165,6 +175,7 @@ _HANDLERS: dict[object, Callable[..., Any]] = {
     torch.Tensor.get_device: lambda tensor: 0 if _is_on_gpu(tensor) else tensor.get_device(),
     torch.Tensor.data_ptr: _data_ptr,
     torch.Tensor.to: _to,
+    torch.Tensor.type: _type,
     torch.Tensor.type_as: _to,
     torch.Tensor.cuda: _cuda,
     torch.Tensor.cpu: lambda tensor, **kwargs: _to(tensor, _HOST, **kwargs),

@@ -122,7 +122,7 @@ class EmulatedDriver(DriverBase):  # type: ignore[misc]
         self, module: object, function: object, name: str, files: dict[str, str], hash: str
     ) -> None:
         """`load_binary` gets only the cubin."""
-        if not (launcher := self._launchers[hash]).is_loaded:
+        if (launcher := self._launchers.get(hash)) and not launcher.is_loaded:
             paths = {Path(path).suffix: Path(path) for path in files.values()}
             if ".ptx" not in paths:
                 raise DeviceError(f"Triton kept no PTX of {name!r}; unset TRITON_STORE_BINARY_ONLY")

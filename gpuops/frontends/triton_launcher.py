@@ -1,8 +1,6 @@
 """Launches a kernel that Triton has compiled, with the arguments that its own launcher takes."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,12 @@ from gpuops.core.tensor import Tensor
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import monitored
 from gpuops.errors import DeviceError, UsageError
-from gpuops.frontends.triton_ptx import with_main_file, with_narrow_atomics
+from gpuops.frontends.triton_code import (
+    follows_pointers,
+    overwrites_copies,
+    with_main_file,
+    with_narrow_atomics,
+)
 from gpuops.numerics.dtypes import BFLOAT16
 
 _SCALARS: dict[str, Any] = {
@@ -27,7 +30,6 @@ _SCALARS: dict[str, Any] = {
     **{"i1": np.uint8, "u1": np.uint8, "bf16": BFLOAT16.type},
     **{"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64},
 }
-_FOLLOWS_POINTERS = re.compile(r"tt\.int_to_ptr|ptr<!tt\.ptr|inline_asm")
 
 # Is told of each launch once it has ended.
 launch_listener = Ambient[Callable[[Source], None] | None]("Triton's listener", None)
@@ -105,11 +107,20 @@ class TritonLauncher:
 
     def _load(self, parameters: tuple[str, ...]) -> Kernel:
         ptx, name = self._paths[".ptx"].read_text(), self._metadata.name
-        self._follows_pointers = bool(_FOLLOWS_POINTERS.search(self._paths[".ttgir"].read_text()))
+        ir = (self._paths.get(".ttir") or self._paths[".ttgir"]).read_text()  # Gluon has no TTIR
+        self._follows_pointers = follows_pointers(ir)
         if self._function:
             ptx = with_main_file(ptx, self._function.__code__.co_filename)
-        source = Source(with_narrow_atomics(ptx), name=f"{name}.ptx", is_ptx=True, is_legal=True)
-        return kernel_of(replace(source, is_triton=True, parameters=parameters), name)
+        source = Source(
+            with_narrow_atomics(ptx),
+            name=f"{name}.ptx",
+            is_ptx=True,
+            is_legal=True,
+            is_triton=True,
+            needs_lockstep=overwrites_copies(ir),
+            parameters=parameters,
+        )
+        return kernel_of(source, name)
 
 
 def tensor_of(value: Any) -> Any:

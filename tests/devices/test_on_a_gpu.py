@@ -47,6 +47,20 @@ def test_out_is_written_where_it_is_even_over_an_input():
     assert np.array_equal(x.get(), expected)
 
 
+def test_numpy_arrays_go_to_the_gpu_and_back_and_stay_aliases():
+    x, offset = np.arange(8, dtype=np.uint8), cupy.asarray(np.zeros(1, np.int32))
+    source = "__global__ void k(char* x, char* y, int* at) { y[*at] = 9; y[1] = x[2]; }"
+    gpuops.Kernel(source, "k")((1,), (1,), (x, x[2:], offset))
+    assert x.tolist() == [0, 1, 9, 9, 4, 5, 6, 7]
+
+
+def test_memory_of_another_library_is_borrowed_where_it_is(gpuops_device):
+    x = cupy.asarray(HOST)
+    buffer = gpuops_device.borrow(x.data.ptr, x.nbytes, x)
+    assert buffer.address == x.data.ptr
+    assert buffer.view(4, (2,), x.dtype, (4,)).data.ptr == x[0, 1:].data.ptr
+
+
 def test_launches_go_to_the_current_stream():
     """A graph records only what is launched on the stream that captures it."""
     x, out = cupy.asarray(HOST), cupy.asarray(np.zeros_like(HOST))

@@ -103,3 +103,31 @@ def test_a_limit_keeps_both_ends_of_the_list_and_says_so(session, x, caplog, mon
     monkeypatch.setenv("GPUOPS_AUTOTUNE_LIMIT", "all")
     with pytest.raises(UsageError, match="positive whole number"):
         tuned(scale, 64, 128)[grid](x, x, N)
+
+
+@triton.jit
+def drifting(x, out, n, drift, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i) * (1 + drift * (BLOCK == 128)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "within", "beyond"),
+    [(torch.float32, 2**-11, 2**-8), (torch.bfloat16, 2**-5, 2**-2), (torch.int8, 0.0005, 0.1)],
+)
+def test_values_agree_within_the_tolerance_of_their_dtype(session, x, dtype, within, beyond):
+    for drift, findings in ((within, 0), (beyond, 1)):
+        tuned(drifting, 64, 128)[grid](20 * x, torch.empty_like(x, dtype=dtype), N, drift)
+        assert len(session.incidents) == findings
+
+
+def test_slots_that_a_counter_deals_out_may_come_in_any_order(session, x):
+    @triton.jit
+    def append(x, out, n, counter, BLOCK: tl.constexpr):
+        i = n - (tl.program_id(0) + 1) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + tl.atomic_add(counter, BLOCK) + tl.arange(0, BLOCK), tl.load(x + i))
+
+    out, counter = torch.empty_like(x), torch.zeros(1, dtype=torch.int32, device="cuda")
+    tuned(append, 64, 128, reset_to_zero=["counter"])[grid](x, out, N, counter)
+    assert not session.incidents
+    assert torch.equal(out[:64], x[-64:])

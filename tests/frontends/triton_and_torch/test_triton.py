@@ -1,11 +1,15 @@
 """Triton's features, its bugs of other kinds, and what only looks like one."""
 
+from functools import partial
+
 import pytest
 import torch
 import triton
 import triton.language as tl
 
-from gpuops.errors import KernelFault
+from gpuops.devices.discovery import get_device
+from gpuops.errors import DeviceError, KernelFault
+from gpuops.frontends.triton_driver import installed
 from tests.frontends.triton_and_torch import triton_kernels as K
 
 pytestmark = pytest.mark.usefixtures("session")
@@ -115,10 +119,12 @@ def reverse(x, scratch, out, BARRIER: tl.constexpr):
     tl.store(out + i, tl.load(scratch + 127 - i))
 
 
-def test_a_program_needs_a_barrier_to_read_what_it_stored():
+@pytest.mark.parametrize("warps", [1, 4])
+def test_a_program_needs_a_barrier_to_read_what_it_stored(warps):
     x, scratch, out = randn(3, 128)
-    fault(lambda: reverse[(1,)](x, scratch, out, False), "race", "'scratch'", "tl.debug_barrier()")
-    reverse[(1,)](x, scratch, out, True)
+    launch = partial(reverse[(1,)], x, scratch, out, num_warps=warps)
+    fault(lambda: launch(False), "race", "'scratch'", "tl.debug_barrier()")
+    launch(True)
     assert torch.equal(out, x.flip(0))
 
 
@@ -176,12 +182,13 @@ def test_one_warp_may_overwrite_a_scalar_that_each_lane_has_loaded_and_several_m
     fault(lambda: count[(1,)](counter, out, 3, num_warps=4), "race", "argument 'counter'")
 
 
-def test_offsets_that_clash_within_a_warp_still_race():
+def test_lanes_that_count_in_one_bin_still_race():
     @triton.jit
-    def scatter(out):
-        tl.store(out + tl.arange(0, 32) // 2, tl.arange(0, 32))
+    def histogram(bins):
+        at = bins + tl.arange(0, 32) // 2
+        tl.store(at, tl.load(at) + 1)
 
-    fault(lambda: scatter[(1,)](randn(16), num_warps=1), "race", "a write and a write")
+    fault(lambda: histogram[(1,)](randn(16), num_warps=1), "race", "a write and a write")
 
 
 @triton.jit
@@ -209,3 +216,21 @@ def test_a_bfloat16_atomic_touches_only_its_own_half_of_a_word(start):
     assert out.tolist() == [1, 1, 3]
     for outside in (-1, 3):
         fault(lambda at=outside: add_at(0, at), "out-of-bounds", "tl.atomic_add(")
+
+
+def test_each_target_has_its_own_kernels_in_one_process():
+    x = randn(100)
+    for device, target in (("cpu:sm_80", 80), ("cpu", 89), ("cpu:sm_90", 90)):
+        with installed(get_device(device)):
+            out = torch.empty_like(x)
+            assert f".target sm_{target}" in K.add_kernel[(1,)](x, x, out, 100, 128).asm["ptx"]
+            assert torch.equal(out, 2 * x)
+
+
+def test_hoppers_own_instructions_are_refused_by_name():
+    a = randn(64, 64, dtype=torch.float16)
+    with installed(get_device("cpu:sm_90")):
+        with pytest.raises(DeviceError, match="TMA"):
+            K.doubled(a)
+        with pytest.raises(DeviceError, match=r"cannot run kernel 'matmul_kernel'"):
+            K.matmul(a, a)

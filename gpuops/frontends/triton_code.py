@@ -1,4 +1,4 @@
-"""Triton's PTX, made ready for the CPU device."""
+"""What Triton's compiler has made: questions to its IR, and its PTX made ready for the CPU."""
 
 import re
 from pathlib import Path
@@ -15,6 +15,17 @@ _SWAP = _SHIFT + (
     "{swap}.b16 %old, [{address}], %old, %new; "
 )
 _WIDEN = "cvt.u32.u16 %word, %old; shl.b32 {result}, %word, %shift; }}"
+
+
+def follows_pointers(ir: str) -> bool:
+    """Whether the kernel may reach memory that is no argument's."""
+    return bool(re.search(r"tt\.int_to_ptr|ptr<!tt\.ptr|inline_asm", ir))
+
+
+def overwrites_copies(ir: str) -> bool:
+    """Whether it stores a scalar, or stores through the very pointers that it loads from."""
+    loaded, stored = (set(re.findall(rf"tt\.{op} (%[\w#]+)", ir)) for op in ("load", "store"))
+    return bool(loaded & stored or re.search(r"tt\.store [^\n]* : (tensor<(1x)+)?!tt\.ptr", ir))
 
 
 def with_main_file(ptx: str, path: str) -> str:
