@@ -66,6 +66,7 @@ class KernelFault(GpuopsError, RuntimeError):
     whatever the thread, the offset or the size.
     """
 
+    lacks_acquire = False  # a race between a released access and one that only saw its flag
     _tensor: str | None = None  # the label of the memory that it concerns, where that is known
 
     def __init__(self, message: str = "", *, kind: str = "fault", cause: Hashable = None) -> None:

@@ -47,7 +47,7 @@ class HostArray(NamedTuple):
         root = self.owner
         while isinstance(getattr(root, "base", None), np.ndarray):
             root = root.base
-        return root.ctypes.data if isinstance(root, np.ndarray) else self.address
+        return int(root.ctypes.data) if isinstance(root, np.ndarray) else self.address
 
     def note_host_writes(self) -> None:
         if (record := self.record) and not record.buffer.is_all_written:

@@ -9,7 +9,7 @@ from gpuops.emulator.hints import Actor, hint_for, race_topic
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.native import abi, buffers
 from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
-from gpuops.emulator.native.sites import WRITES, Site, site_and_thread
+from gpuops.emulator.native.sites import WRITES, Semantics, Site, Strength, site_and_thread
 from gpuops.emulator.options import OutOfBudget
 from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
@@ -109,12 +109,17 @@ def _hazard(
         lines.append(f"  {verb} by {side.name}")
         lines += [f"  {line}" for line in describe_location(source, side.site.location)]
     is_aliased = len(_names(source, execution, state.address, with_aliases=True)) > 1
-    hint = hint_for(source, race_topic(*sides, is_aliased, bool(state.is_sampled)))
+    topic = race_topic(*sides, is_aliased, bool(state.is_sampled))
+    hint = sides[0].site.hint or hint_for(source, "acquire" if state.lacks_acquire else topic)
     cause = ("race", *sorted(side.site.location for side in sides))
-    return KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
+    fault = KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
+    fault.lacks_acquire = bool(state.lacks_acquire)
+    return fault
 
 
 def _verb(site: Site) -> str:
+    if site.strength == Strength.IN_FLIGHT or site.semantics & Semantics.LANDS:
+        return "an asynchronous copy"
     return "an atomic update" if site.updates else "a write" if site.writes else "a read"
 
 

@@ -23,6 +23,9 @@ _CUDA = {
     "wrapped": "the index may have wrapped at 2^32; compute it in 64 bits",
     "blocks": "blocks run in any order; use atomics, a second launch, or __threadfence() and then "
     "an atomic flag",
+    "acquire": "the later thread has seen the flag, but not acquired it, so L1 may be stale; put "
+    "__threadfence() after reading the flag, or read the data as volatile or with __ldcg",
+    "scope": "an atomic's scope must hold the other thread; drop the _block suffix or widen it",
     "writes": "give each thread its own element, use an atomic, or put a barrier between the two",
     "wgmma": "wgmma reads shared memory at any time from its issue to the wgmma.wait_group that "
     "covers it; wait at a barrier for the writes before it, and let the next ones begin only "
@@ -46,6 +49,9 @@ _TRITON = _CUDA | {
     "tensor, or within one program put `tl.debug_barrier()` between the two",
     "blocks": "programs run in any order; keep each to its own elements with `mask=`, or use "
     "`tl.atomic_add` or a second launch. A lock needs `tl.debug_barrier()` before its release",
+    "acquire": "the later program has seen the flag, but not acquired it; read the flag with an "
+    'atomic that has `sem="acquire"`, or load the data with `cache_modifier=".cg"`',
+    "scope": 'an atomic that other programs share needs `scope="gpu"`',
     "writes": "give each offset its own element with `mask=`, use an atomic, or put "
     "`tl.debug_barrier()` between two stores",
     **dict.fromkeys(
@@ -73,6 +79,9 @@ def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) 
     both_write = first.site.writes and second.site.writes
     if first.site.by_warpgroup or second.site.by_warpgroup:
         return "wgmma"
+    strengths = {first.site.strength, second.site.strength}
+    if min(strengths) in (Strength.BLOCK_ATOMIC, Strength.CLUSTER_ATOMIC):
+        return "scope"
     if is_aliased and not both_write:
         return "in place"
     if first.block != second.block:
@@ -83,5 +92,4 @@ def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) 
         return "writes"
     if first.thread // WARP_SIZE != second.thread // WARP_SIZE:
         return "warps"
-    is_volatile = Strength.VOLATILE in (first.site.strength, second.site.strength)
-    return "volatile" if is_volatile else "lanes"
+    return "volatile" if Strength.VOLATILE in strengths else "lanes"

@@ -75,6 +75,7 @@ class Execution:
         launch.variable_count = len(self.variables)
         launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
         launch.matrix_instructions = kernel.matrix_program.address(target.capability)
+        launch.has_flags = kernel.layout.has_flags
         launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 

@@ -104,12 +104,9 @@ class LoadedProgram:
             error = judge and error_of(name, source, execution)
             return bool(judge and error and judge.waives(name, error))
 
-        checks, is_sampled = options.is_sanitized, options.sample is not None
         while True:  # once more for each kind that is newly waived
             unchecked = judge.unchecked(name) if judge else ()
-            if execution := run_sanitized(
-                prepare, checks, is_sampled, unchecked, is_waived, source.is_triton
-            ):
+            if execution := run_sanitized(prepare, options, unchecked, is_waived, source.is_triton):
                 return execution
 
     def _load(self, name: str, passes: tuple[Pass, ...]) -> NativeKernel:

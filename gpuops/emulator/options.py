@@ -68,6 +68,7 @@ class LaunchOptions:
 
     sanitize: bool = False  # racecheck and initcheck; memcheck and synccheck are always on
     assemble: bool = False  # refuse what ptxas would, and a block with too many registers
+    trusts_relaxed_reads: bool = False  # seeing a flag orders as acquiring it does
     sample: Sample | None = None
     passes: tuple[Pass, ...] = ()
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized

@@ -19,7 +19,6 @@ def branch_targets(ctx: LoweringContext, names: list[str]) -> list[Block]:
     if earlier := [ctx.frame.passed[label] for label in labels if label in ctx.frame.passed]:
         target.count_loop(ctx.location)
         if target.polls > min(earlier):
-            target.signals |= target.polls_at_last_store <= min(earlier)
             target.wait(ThreadState.POLLING, Site(ctx.location, "deadlock", kind="warp-mask"))
     return [block_of(ctx.code, ctx.frame, label) for label in labels]
 

@@ -8,7 +8,7 @@ from gpuops.emulator.codegen.special_registers import special_register
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import BOOL, F32, F64, U64, Block, Type, Value, integer
-from gpuops.emulator.native.sites import Site, Strength
+from gpuops.emulator.native.sites import Semantics, Site, Strength
 from gpuops.emulator.ptx.operands import members, parse_address, parse_literal
 from gpuops.emulator.ptx.syntax import (
     Function,
@@ -140,6 +140,7 @@ class LoweringContext:
         size: int,
         needs: Rights,
         strength: Strength = Strength.PLAIN,
+        semantics: Semantics = Semantics.NONE,
         updates: bool = False,
     ) -> Value:
         """The checked host pointer for `[base+offset]`."""
@@ -147,9 +148,14 @@ class LoweringContext:
         variable = self.variable(name) if needs == Rights.PARAM else None
         if variable in self.target.parameters and variable and 0 <= offset <= variable.size - size:
             return self.target.parameter_pointer(variable, offset)  # checked here and now
-        if strength == Strength.VOLATILE and self.variable(name):
-            strength = Strength.ATOMIC  # the same address for every thread: a flag
-        site = Site(self.location, size=size, needs=needs, strength=strength, updates=updates)
+        site = Site(
+            self.location,
+            size=size,
+            needs=needs,
+            strength=strength,
+            updates=updates,
+            semantics=semantics,
+        )
         return self.target.access(self.address(operand), site)
 
     def label(self, name: str) -> Label:

@@ -1,13 +1,14 @@
 """What a launch must know about a kernel, besides its code."""
 
 import json
+import operator
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import Rights
-from gpuops.emulator.native.sites import Site, Strength
+from gpuops.emulator.native.sites import Semantics, Site, Strength
 from gpuops.emulator.ptx.syntax import SourceLine, Variable
 from gpuops.emulator.tensor_cores.linking import MatrixCall
 
@@ -57,6 +58,10 @@ class Layout:
             at = tuple(SourceLine(*line) for line in lines)
             sites.append(Site(at, problem, size, Rights(needs), kind, Strength(strength), *rest))
         return sites
+
+    @cached_property
+    def has_flags(self) -> bool:
+        return bool(reduce(operator.or_, self.descriptors, 0) & int(Semantics.OBSERVES))
 
     @cached_property
     def parameter_sizes(self) -> list[int]:

@@ -16,7 +16,7 @@ from gpuops.emulator.native.abi import (
     ThreadState,
 )
 from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Value, ValueLike
-from gpuops.emulator.native.sites import Site, treat_volatile_as_flags
+from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.runtime.async_copies import CopyQueue, empty_queue
@@ -36,8 +36,6 @@ class ThreadFunction:
         self.parameters = parameters
         self.sites: list[Site] = []
         self.polls = 0  # instructions so far that are meant to see other threads' writes
-        self.polls_at_last_store = 0
-        self.signals = False  # it has a fence or a spin loop, so what is volatile may be a flag
         self.slots = {variable: slot for slot, variable in enumerate(parameters, start=1)}
         self._resumes: list[Block] = []
         self._copy_queue: int | None = None
@@ -110,8 +108,6 @@ class ThreadFunction:
 
     def finish(self) -> None:
         code = self.code
-        if self.signals:
-            treat_volatile_as_flags(self.sites)
         code.block = beginning = code.new_block()
         self.registers.finish(self._start, self._resumes)
         if self._copy_queue is not None:

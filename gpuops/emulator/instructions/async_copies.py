@@ -5,10 +5,15 @@ from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.memory import drop_cache_hints
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import BOOL, U32, U64, Value
-from gpuops.emulator.native.sites import Site
+from gpuops.emulator.native.sites import Semantics, Site, Strength
 from gpuops.emulator.ptx.operands import parse_literal
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
 from gpuops.emulator.runtime.async_copies import commit_group, finish_copies, start_copy
+
+_WAIT = (
+    "wait for the copy first, with cp.async.wait_group or __pipeline_wait_prior(), whose count is "
+    "the groups that may still be pending; for another thread's copy, then pass a barrier"
+)
 
 
 @lowers("cp")
@@ -41,10 +46,12 @@ def _start(ctx: LoweringContext, queue: Value) -> None:
     ctx.choice("shared", "shared::cta")
     ctx.choice("global")
     code, (size, present) = ctx.code, copy_size(ctx)
+    write = Site(ctx.location, size=size, needs=Rights.SHARED | Rights.WRITE)
     site = ctx.target.number(
-        Site(ctx.location, size=size, needs=Rights.SHARED | Rights.WRITE),
+        write._replace(semantics=Semantics.LANDS),
         Site(ctx.location, size=size, needs=Rights.GLOBAL),
         Site(ctx.location, size=1, needs=Rights.GLOBAL),
+        write._replace(strength=Strength.IN_FLIGHT, hint=_WAIT),
     )
     places = ctx.address(0), ctx.address(1)
     ctx.target.require(start_copy(code, *code.arguments, queue, *places, size, present, site))

@@ -11,7 +11,6 @@ from gpuops.emulator.instructions.formats import float_format, pack, unpack
 from gpuops.emulator.instructions.memory import drop_cache_hints, ordering, state_space
 from gpuops.emulator.native.abi import VARIABLES_END, Rights
 from gpuops.emulator.native.ir import Type, Value, integer
-from gpuops.emulator.native.sites import Strength, relax_earlier_loads
 
 REDUCTIONS: dict[str, Callable[..., Value]] = {
     **LOGIC,
@@ -36,12 +35,13 @@ def _update(
     ctx: LoweringContext, type: Type, formula: Callable[[Value], Value], count: int = 1
 ) -> None:
     """A vector of `count` elements is one access."""
-    ordering(ctx)
+    is_used = ctx.opcode == "atom" and set(ctx.parts(0)) != {"_"}
+    order = ordering(ctx, is_used)
     needs = state_space(ctx) | Rights.WRITE
-    place = ctx.pointer(_address_position(ctx), type.bits // 8, needs, Strength.ATOMIC, True)
+    place = ctx.pointer(_address_position(ctx), type.bits // 8, needs, *order, updates=True)
     old = place.load(type)
     place.store(formula(old))
-    if ctx.opcode == "atom":
+    if is_used:
         ctx.target.polls += 1
         parts = unpack(old, count) if count > 1 else [old]
         for destination, part in zip(ctx.parts(0), parts, strict=True):
@@ -55,8 +55,6 @@ def integer_atomic(ctx: LoweringContext) -> None:
     name = ctx.choice(*_UPDATES)
     operands = [ctx.read(source, type) for source in ctx.operands[_address_position(ctx) + 1 :]]
     _update(ctx, type, lambda old: _UPDATES[name](old, *operands))
-    if name not in ("add", "inc", "dec", "xor"):
-        relax_earlier_loads(ctx.target.sites)
 
 
 @lowers("atom", "red", floats=True)

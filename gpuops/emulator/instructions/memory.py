@@ -5,7 +5,7 @@ from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.formats import pack, unpack
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import U64, Type, Value, integer
-from gpuops.emulator.native.sites import Strength
+from gpuops.emulator.native.sites import MemoryScope, Semantics, Strength
 from gpuops.emulator.runtime.access import region_of
 from gpuops.emulator.sanitizer.races import fence
 
@@ -19,9 +19,15 @@ _SPACES = {
     "param::entry": Rights.PARAM,
     "param::func": Rights.PARAM,
 }
-# One thread runs at a time and there is no cache, so none of these changes a result.
-_SEMANTICS = ("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "mmio")
-_SCOPES = ("cta", "cluster", "gl", "gpu", "sys")
+_ORDERS = {
+    "relaxed": Semantics.NONE,
+    "acquire": Semantics.ACQUIRES,
+    "release": Semantics.RELEASES,
+    **dict.fromkeys(["acq_rel", "sc"], Semantics.ACQUIRES | Semantics.RELEASES),
+}
+_SCOPES = {"cta": MemoryScope.BLOCK, "cluster": MemoryScope.CLUSTER}
+_SCOPES |= dict.fromkeys(["gl", "gpu", "sys"], MemoryScope.DEVICE)
+# There is no cache, so none of these changes a result.
 _CACHE_HINTS = (
     *("nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L2::64B", "L2::128B", "L2::256B"),
     *(f"L1::evict_{when}" for when in ("normal", "unchanged", "first", "last")),
@@ -33,17 +39,20 @@ def state_space(ctx: LoweringContext) -> Rights:
     return _SPACES.get(ctx.option(*_SPACES) or "", Rights.GENERIC)
 
 
-def ordering(ctx: LoweringContext) -> Strength:
-    """Claims the memory order and scope. A release is a fence, and then a relaxed access."""
-    named = set(ctx.modifiers)
-    ctx.ignore(*_SEMANTICS, *_SCOPES)
-    if ctx.opcode in ("membar", "fence") or named & {"release", "acq_rel"}:
-        target = ctx.target
-        target.signals = True
-        fence(ctx.code, target.launch.address, target.thread["index"], "cta" not in named)
-    if named & {"relaxed", "acquire", "release", "acq_rel"}:
-        return Strength.ATOMIC
-    return Strength.VOLATILE if named & {"volatile", "cv"} else Strength.PLAIN
+def _scope(ctx: LoweringContext) -> MemoryScope:
+    return _SCOPES[ctx.option(*_SCOPES) or "gpu"]
+
+
+def ordering(ctx: LoweringContext, is_read: bool) -> tuple[Strength, Semantics]:
+    """Claims the memory order and scope of an access. `is_read` if its value is used."""
+    ctx.ignore("weak", "mmio")
+    order, scope = ctx.option(*_ORDERS), _scope(ctx)
+    if order or ctx.opcode in ("atom", "red"):
+        observes = Semantics.OBSERVES if is_read else Semantics.NONE
+        return Strength(Strength.BLOCK_ATOMIC + scope), _ORDERS[order or "relaxed"] | observes
+    if ctx.option("volatile", "cv"):
+        return Strength.VOLATILE, Semantics.NONE
+    return Strength.PLAIN, Semantics.BYPASSES_L1 if "cg" in ctx.modifiers else Semantics.NONE
 
 
 def drop_cache_hints(ctx: LoweringContext) -> None:
@@ -68,12 +77,12 @@ def _places(
     ctx: LoweringContext, address: int, count: int, writes: bool
 ) -> tuple[Type, list[Value]]:
     """The type and host pointer of each element. A vector is checked as one access."""
-    strength = ordering(ctx)
+    order = ordering(ctx, is_read=not writes)
     drop_cache_hints(ctx)
     ctx.ignore(f"v{count}")
     type = ctx.plain_type()
     needs = state_space(ctx) | (Rights.WRITE if writes else Rights.GENERIC)
-    start = ctx.pointer(address, count * type.bits // 8, needs, strength)
+    start = ctx.pointer(address, count * type.bits // 8, needs, *order)
     return type, [start.offset(i * type.bits // 8) if i else start for i in range(count)]
 
 
@@ -89,7 +98,6 @@ def load(ctx: LoweringContext) -> None:
 @lowers("st")
 def store(ctx: LoweringContext) -> None:
     sources = ctx.parts(1)
-    ctx.target.polls_at_last_store = ctx.target.polls
     type, places = _places(ctx, 0, len(sources), writes=True)
     for source, place in zip(sources, places, strict=True):
         if source != "_":
@@ -112,7 +120,9 @@ def is_in_space(ctx: LoweringContext) -> None:
 
 @lowers("membar", "fence")
 def order_memory(ctx: LoweringContext) -> None:
-    ordering(ctx)
+    """One that only acquires or only releases is taken to do both."""
+    ctx.ignore(*_ORDERS)
+    fence(ctx.code, ctx.target.launch.address, ctx.target.thread["index"], _scope(ctx))
 
 
 @lowers("prefetch", "prefetchu")

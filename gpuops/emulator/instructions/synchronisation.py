@@ -46,7 +46,7 @@ def _write_results(ctx: LoweringContext, *values: Value) -> None:
 @lowers("bar", "barrier")
 def barrier(ctx: LoweringContext) -> None:
     ctx.ignore("cta", "aligned")
-    if ctx.flag("arrive"):
+    if "cluster" not in ctx.modifiers and ctx.flag("arrive"):
         _arrive(ctx)
         return
     reduces = ctx.choice("sync", "red") == "red"

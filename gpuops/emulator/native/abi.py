@@ -110,7 +110,7 @@ class Launch(ctypes.Structure):
         *words("parameters dynamic_shared descriptors"),  # a descriptor for each site
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
-        *words("stop is_sanitized"),
+        *words("stop is_sanitized has_flags"),  # some access observes what other threads write
         *words("matrix_instructions failed_lane"),
         # By barrier: the warps that have arrived without waiting, and the threads that it needs.
         ("arrived_warps", ctypes.c_uint64 * BARRIERS),

@@ -9,6 +9,7 @@ from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.normalising import normalise
 from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
+from gpuops.emulator.ptx.polling import mark_flags
 from gpuops.emulator.ptx.syntax import Instruction, Label, Module, Variable
 
 # Cooperative groups keep the state of tiles wider than a warp in memory that CUDA sets aside.
@@ -31,6 +32,7 @@ def rewrite(module: Module) -> Module:
             else:
                 body.append(statement)
         function.body = body
+        mark_flags(function)
         track_registers(function)
     return module
 

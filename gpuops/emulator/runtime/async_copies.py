@@ -1,11 +1,12 @@
 """`cp.async`: a copy reads its source at once, and lands at the wait that covers it.
 
-Until then its destination holds NaN, so a kernel that reads it too early gives wrong values.
+Until then the sanitizer holds its destination to be in flight. Without the sanitizer it holds NaN,
+so a kernel that reads it too early gives wrong values.
 """
 
 import ctypes
 
-from gpuops.emulator.native.abi import WIDEST_ACCESS, Struct, Thread, words
+from gpuops.emulator.native.abi import WIDEST_ACCESS, Launch, Struct, Thread, words
 from gpuops.emulator.native.ir import BOOL, POINTER, U8, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime.access import checked_pointer, move_bytes
@@ -45,7 +46,7 @@ def _checked(launch: Value, thread: Value, address: Value, site: Value) -> Value
 
 @routine(BOOL, POINTER, POINTER, POINTER, U64, U64, U64, U64, U64)
 def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *copy: Value) -> int:
-    """Its sites are the write, the read of a whole source, and that of one byte."""
+    """Its sites are the landing, the read of a whole source, that of one byte, and the issue."""
     to, source, size, present, site = copy
     queue, word = Struct(CopyQueue, pointer), integer(8 * WIDEST_ACCESS)
     data = code.cell(word, 0)
@@ -58,14 +59,17 @@ def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *cop
             code.ret(0)
         with code.count(0, present) as at:
             data.address.offset(at).store(_checked(launch, thread, source + at, site + 2).load(U8))
-    with code.when(queue["tail"] - queue["head"] < _CAPACITY):
+    has_room = queue["tail"] - queue["head"] < _CAPACITY
+    with code.when(has_room):
         pending = _pending(queue, queue["tail"])
         pending.field("data").store(data.get())
         pending["to"], pending["size"], pending["site"] = to, size, site
         pending["group"] = queue["groups"]
         queue["tail"] += 1
-        data.set(_UNSET)
-    move_bytes(_checked(launch, thread, to, site), data.address, size)
+        with code.when(Struct(Launch, launch)["is_sanitized"].equals(0)):
+            data.set(_UNSET)
+    destination = _checked(launch, thread, to, has_room.select(site + 3, site))
+    move_bytes(destination, data.address, size)
     return 1
 
 

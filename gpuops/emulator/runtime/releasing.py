@@ -18,7 +18,9 @@ from gpuops.emulator.native.abi import (
 )
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
+from gpuops.emulator.sanitizer import causality
 from gpuops.emulator.sanitizer import happens_before as ordering
+from gpuops.emulator.sanitizer.state import SanitizerState
 
 
 def _lanes_where(warp: Struct, among: Value, test: Callable[[Struct], Value]) -> Value:
@@ -43,6 +45,9 @@ def _order(launch: Struct, warp: Struct, members: Value, syncs: Value) -> None:
         is_everyone = (~members).trailing_zeros() >= width
         number = warp["index"] / WARP_SIZE
         ordering.sync_warp(members.code, launch.address, number, members, is_everyone, syncs)
+        causality.share_in_warp(
+            Struct(SanitizerState, launch.address), number, members, is_everyone
+        )
 
 
 def _run_matrix_instructions(launch: Struct, warp: Struct, first: Value, size: int) -> None:
@@ -100,6 +105,7 @@ def _arrive(launch: Struct, leader: Struct, barrier: Value) -> None:
         code.ret(0)
     with code.when(launch["is_sanitized"].differs(0)):
         ordering.arrive(code, launch.address, barrier, warp, arrived.get().equals(0))
+        causality.leave_at_barrier(Struct(SanitizerState, launch.address), barrier, warp)
     launch.item("barrier_counts", barrier).set(count := leader["offered"])
     warps = arrived.get() | bit
     arrived.set((warps.intrinsic("ctpop") * WARP_SIZE >= count).select(0, warps))
@@ -195,5 +201,7 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
             is_whole = expected.get().equals(0) | (arrived.get() >= launch["thread_count"])
             is_everyone = is_whole & ~has_passers & waiters.get().equals(running.get())
             ordering.pass_barrier(code, launch_pointer, barrier, warps.get(), is_everyone)
+            state = Struct(SanitizerState, launch_pointer)
+            causality.share_at_barrier(state, barrier, warps.get(), is_everyone)
         passing.set(0)
     return complete

@@ -19,8 +19,8 @@ from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime import loop_limits as limits
 from gpuops.emulator.runtime.releasing import release_barrier, release_warp
+from gpuops.emulator.sanitizer import causality, races
 from gpuops.emulator.sanitizer import happens_before as ordering
-from gpuops.emulator.sanitizer import races
 from gpuops.emulator.sanitizer.state import SanitizerState
 
 
@@ -106,6 +106,7 @@ def run_blocks(
     limits.release_python(launch)
     with code.count(start, stop) as block:
         with code.when(launch["is_sanitized"].differs(0)):
+            causality.forget(code, launch_pointer)
             ordering.begin_block(code, launch_pointer, block)
         row = block / launch["grid_x"]
         launch["index_x"] = block % launch["grid_x"]

@@ -3,11 +3,21 @@
 from gpuops.emulator.native.abi import PAGE_BYTES, VARIABLES_END, Region, Rights, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import SIZE_SHIFT, STRENGTH, TIME_SHIFT, is_write, thread_of
+from gpuops.emulator.native.sites import (
+    SIZE_SHIFT,
+    STRENGTH,
+    TIME_SHIFT,
+    Semantics,
+    is_in_flight,
+    is_write,
+    thread_of,
+)
 from gpuops.emulator.sanitizer.happens_before import has_synced
 from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
 from gpuops.emulator.sanitizer.races import is_war_replay, stamp_of
 from gpuops.emulator.sanitizer.state import Page, SanitizerState, ShadowCell
+
+_SPECIAL = STRENGTH | int(Semantics.LANDS)
 
 
 @routine(BOOL, POINTER, U64, BOOL, inline=True)
@@ -36,6 +46,8 @@ def try_fast_path(
     state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
     size, writes, is_shared = desc >> SIZE_SHIFT, is_write(desc), address < VARIABLES_END
 
+    first_use = is_shared.select(state["cluster_start"], 1)
+
     def require(condition: Value) -> None:
         with code.when(~condition):
             code.ret(0)
@@ -43,19 +55,20 @@ def try_fast_path(
     def is_past(earlier: Value) -> Value:
         time = earlier >> TIME_SHIFT
         is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(thread)
-        return (time >= state["block_start"]).select(is_behind, is_shared | time.equals(0))
+        return (time >= state["turn_start"]).select(is_behind, time < first_use)
 
     def supersedes(reader: Value) -> Value:
         """As the slow path decides, or else a reader that it keeps could be pushed out."""
         time, answer = reader >> TIME_SHIFT, code.cell(BOOL, is_past(reader))
         with code.when(~answer.get() & state["time"].differs(time)):
-            with code.when(time >= state["block_start"]):
+            with code.when(time >= state["turn_start"]):
                 answer.set(has_synced(code, launch, reader, thread))
             # The slow path records earlier cells again, to the same effect.
-            require(time >= state["fence_time"].at_most(state["acquired"]))
+            is_recent = time >= state["turn_start"]
+            require(answer.get() | is_recent | state["knowing_warps"].equals(0))
         return answer.get()
 
-    require((state["pending"] | (desc & STRENGTH) | (region["rights"] & Rights.LOCAL)).equals(0))
+    require((state["pending"] | (desc & _SPECIAL) | (region["rights"] & Rights.LOCAL)).equals(0))
     start = directory_entry(region, address).load(U64)
     page = Struct(Page, state.pointer("arena").offset(start))
     granule, stamp = page["granule"], stamp_of(state, thread, desc)
@@ -73,6 +86,7 @@ def try_fast_path(
                 require(is_past(cell["written"]))
                 with code.when((cell["first"] | cell["latest"]).differs(0)):
                     require(is_past(cell["first"]) & is_past(cell["latest"]))
+                    require(~is_in_flight(cell["first"]))
             with code.when(is_tracked):
                 is_initialised(code, init_mask, size, writes)
             with code.count(0, count) as index:

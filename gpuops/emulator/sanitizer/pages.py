@@ -76,7 +76,7 @@ def refine_page(code: Builder, launch: Value, entry: Value, granule: Value) -> i
     state["last_page"] = start
     entry.store(start)
     with code.when(earlier.differs(0)):
-        page["is_backed_up"] = coarse["is_backed_up"]
+        page["is_backed_up"], page["flags"] = coarse["is_backed_up"], coarse["flags"]
         with code.count(0, count) as index:
             cell = cell_at(page, index)
             cell.copy_from(cell_at(coarse, index * granule / coarse["granule"]), _CELL)

@@ -7,9 +7,21 @@ from gpuops.emulator.native import sites
 from gpuops.emulator.native.abi import VARIABLES_END, WARP_SIZE, Region, Rights, Stop, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import Strength, has_strength, is_plain, is_write, thread_of
+from gpuops.emulator.native.sites import (
+    Semantics,
+    Strength,
+    has,
+    is_data,
+    is_in_flight,
+    is_plain,
+    is_write,
+    thread_of,
+)
+from gpuops.emulator.sanitizer import flags
 from gpuops.emulator.sanitizer import undefined_values as undefined
-from gpuops.emulator.sanitizer.happens_before import acquire, block_of, is_ordered, pass_fence
+from gpuops.emulator.sanitizer.causality import pass_fence
+from gpuops.emulator.sanitizer.conflicts import descriptor_of, is_observed, is_race, is_superseded
+from gpuops.emulator.sanitizer.happens_before import turn_of
 from gpuops.emulator.sanitizer.pages import byte_mask, cells_of, load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, ShadowCell, Undefined
 from gpuops.emulator.sanitizer.warpgroups import is_ordered_by_warpgroup
@@ -42,18 +54,17 @@ def _bytes_at(state: Struct, offset: Value) -> Value:
 
 
 @contextmanager
-def _if_racing(state: Struct, earlier: Value, stamp: Value, is_shared: Value) -> Iterator[None]:
-    code = stamp.code
-    with code.when(earlier.differs(0) & is_write(earlier | stamp)):
-        was_volatile = has_strength(earlier, Strength.VOLATILE)
-        both_volatile = was_volatile & has_strength(stamp, Strength.VOLATILE)
-        exchanges = both_volatile & is_write(earlier ^ stamp) & is_shared
-        with (
-            code.when(is_plain(earlier) | is_plain(stamp) | exchanges),
-            code.when(~is_ordered(code, state.address, earlier, stamp, is_shared)),
-            code.when(~is_ordered_by_warpgroup(code, state.address, earlier, stamp)),
-        ):
-            yield
+def _if_racing(
+    state: Struct, region: Value, cell: Struct, address: Value, earlier: Value, stamp: Value
+) -> Iterator[None]:
+    code, both = stamp.code, earlier & stamp & sites.STRENGTH
+    are_atomics = both.equals(Strength.ATOMIC) & ~is_in_flight(earlier | stamp)
+    with (
+        code.when(earlier.differs(0) & is_write(earlier | stamp) & ~are_atomics),
+        code.when(is_race(code, state.address, region, cell.address, address, earlier, stamp)),
+        code.when(~is_ordered_by_warpgroup(code, state.address, earlier, stamp)),
+    ):
+        yield
 
 
 def _add_to_history(state: Struct, cell: Struct, stamp: Value, is_shared: Value) -> None:
@@ -62,9 +73,17 @@ def _add_to_history(state: Struct, cell: Struct, stamp: Value, is_shared: Value)
     mode = first & (sites.WRITES | sites.STRENGTH)
     # An atomic read races with nothing that the other sorts do not.
     covers = mode.equals(stamp & (sites.WRITES | sites.STRENGTH)) | mode.equals(Strength.ATOMIC)
-    is_old = (first >> sites.TIME_SHIFT) < state["barrier_time"]
-    supersedes = (covers | is_old) & is_ordered(code, state.address, first, stamp, is_shared)
-    supersedes.select(cell.field("first"), cell.field("latest")).store(stamp)
+    place = code.cell(POINTER, cell.field("latest"))
+    with code.when(covers | ((first >> sites.TIME_SHIFT) < state["barrier_time"])):
+        supersedes = is_superseded(state, first, stamp, is_shared)
+        place.set(supersedes.select(cell.field("first"), place.get()))
+    place.get().store(stamp)
+
+
+def _report_other(state: Struct, earlier: Value, stamp: Value) -> None:
+    state["other"] = earlier
+    with stamp.code.when(~is_in_flight(earlier)):
+        state["lacks_acquire"] = is_observed(state, earlier, stamp)
 
 
 def _has_wrapped(state: Struct, earlier: Value, stamp: Value) -> Value:
@@ -81,49 +100,54 @@ def _is_copy(state: Struct, earlier: Value, stamp: Value) -> Value:
     return state["is_triton"].differs(0) & is_same_site
 
 
-def _acquires_late(state: Struct, stamp: Value) -> Value:
-    """Each of Triton's atomics is a fence too, and must not excuse its own race with a store."""
-    is_update = is_write(stamp) & has_strength(stamp, Strength.ATOMIC)
-    return state["is_triton"].differs(0) & is_update
+def _record_write(state: Struct, cell: Struct, stamp: Value, is_silent: Value) -> None:
+    code = stamp.code
+    with code.when(is_data(stamp)):
+        cell["written"] = stamp
+        with code.when(~is_silent):
+            cell["first"] = cell["latest"] = 0
+    with code.when(is_in_flight(stamp)):
+        cell["written"], cell["first"], cell["latest"] = 0, stamp, 0
+    with code.when(~is_data(stamp) & ~is_in_flight(stamp)):
+        _add_to_history(state, cell, stamp, state["pending_address"] < VARIABLES_END)
 
 
 @routine(U64, POINTER, inline=False)
 def check_write(code: Builder, launch: Value) -> int:
-    """A silent store, which leaves the value as it was, races with nothing."""
+    """A silent store, which leaves the value as it was, races with nothing and signals nothing."""
     state = Struct(SanitizerState, launch)
-    stamp, address = state["pending"], state["pending_address"]
+    stamp, address, size = state["pending"], state["pending_address"], state["pending_size"]
     state["pending"], is_shared = 0, address < VARIABLES_END
-    with _each_cell(state, state.pointer("pending_cells"), state["pending_size"]) as (cell, offset):
+    region, desc = state.pointer("pending_region"), descriptor_of(state, stamp)
+    stored = load_bytes(code, state.pointer("pending_host"), size)
+    changes = stored ^ state.field("overwritten").load(U128) | state.field("unwritten").load(U128)
+    with _each_cell(state, state.pointer("pending_cells"), size) as (cell, offset):
+        with code.when(has(desc, Semantics.LANDS) & is_in_flight(cell["first"])):
+            cell["first"] = 0
+        is_changed = (changes & _bytes_at(state, offset)).differs(0)
         is_redundant, is_silent = code.cell(BOOL, 0), code.cell(BOOL, 0)
         for name in _STAMPS:
             earlier = cell[name]
-            with _if_racing(state, earlier, stamp, is_shared):
-                stored = load_bytes(code, state.pointer("pending_host"), state["pending_size"])
-                changed = stored ^ state.field("overwritten").load(U128)
-                changed = (changed | state.field("unwritten").load(U128)) & _bytes_at(state, offset)
-                is_silent.set(changed.equals(0))
+            with _if_racing(state, region, cell, address + offset, earlier, stamp):
+                is_silent.set(~is_changed)
                 with code.when(is_write(earlier)):
-                    is_redundant.set(1)
-                    conflicts = changed.differs(0) | _has_wrapped(state, earlier, stamp)
+                    is_redundant.set(is_data(stamp))
+                    conflicts = is_changed | _has_wrapped(state, earlier, stamp)
                     conflicts &= ~(is_shared & _is_copy(state, earlier, stamp))
                     with code.when(conflicts & state["poison_count"].equals(0)):
                         undefined.report(state, Hazard.RACE, address + offset, stamp)
-                        state["other"] = earlier
-                        state["other_block"] = block_of(state, earlier)["number"]
+                        _report_other(state, earlier, stamp)
+                        state["other_block"] = turn_of(state, earlier)["number"]
                         state["stop"] = Stop.RACE
                         code.ret(0)
-                with code.when(changed.differs(0)):
-                    shift = Struct(Region, state.pointer("pending_region"))["alias_shift"]
-                    start = address + shift + offset
+                with code.when(is_changed):
+                    start = address + Struct(Region, region)["alias_shift"] + offset
                     undefined.record_war(code, launch, start, state["granule"], earlier, stamp)
-        with code.when(is_plain(stamp)):
-            cell["written"] = is_redundant.get().select(stamp | Strength.REDUNDANT, stamp)
-            with code.when(~is_silent.get()):
-                cell["first"] = cell["latest"] = 0
-        with code.when(~is_plain(stamp)):
-            _add_to_history(state, cell, stamp, is_shared)
-    with code.when(_acquires_late(state, stamp)):
-        acquire(state, thread_of(stamp))
+        _record_write(state, cell, stamp | is_redundant.get().to(U64), is_silent.get())
+    with code.when(state["has_flags"].differs(0) & ~is_plain(stamp) & ~is_in_flight(stamp)):
+        flags.observe(code, launch, region, address, stamp, desc)
+        with code.when(changes.differs(0)):
+            flags.publish(code, launch, region, address, stamp, desc)
     return 0
 
 
@@ -133,10 +157,11 @@ def flush_write(state: Struct) -> None:
         check_write(state.address.code, state.address)
 
 
-@routine(U128, POINTER, POINTER, U64, U64, U64, POINTER, inline=True)
+@routine(U128, POINTER, POINTER, POINTER, U64, U64, U64, POINTER, inline=True)
 def racing_bytes(
     code: Builder,
     launch: Value,
+    region: Value,
     cells: Value,
     address: Value,
     size: Value,
@@ -147,17 +172,18 @@ def racing_bytes(
     state = Struct(SanitizerState, launch)
     is_shared, mask = address < VARIABLES_END, code.cell(U128, 0)
     with code.when(is_war_replay(state)):
-        mask.set(undefined.war_bytes(code, launch, address, size, stamp, conflict))
+        unaliased = address + Struct(Region, region)["alias_shift"]
+        mask.set(undefined.war_bytes(code, launch, unaliased, size, stamp, conflict))
     with _each_cell(state, cells, size) as (cell, offset):
         for name in _STAMPS:
             earlier = cell[name]
-            with _if_racing(state, earlier, stamp, is_shared):
+            with _if_racing(state, region, cell, address + offset, earlier, stamp):
                 # Lanes that all store one value may each read it back.
-                is_redundant = has_strength(earlier, Strength.REDUNDANT)
+                is_redundant = is_data(earlier) & has(earlier, Strength.REDUNDANT)
                 with code.when(~(is_redundant & (thread_of(earlier ^ stamp) < WARP_SIZE))):
                     mask.set(mask.get() | _bytes_at(state, offset))
                     conflict.store(earlier)
-                    conflict.offset(8).store(block_of(state, earlier)["number"])
+                    conflict.offset(8).store(turn_of(state, earlier)["number"])
         _add_to_history(state, cell, stamp, is_shared)
     return mask.get()
 
@@ -180,8 +206,6 @@ def slow_path(
     size, writes = desc >> sites.SIZE_SHIFT, is_write(desc)
     stamp = stamp_of(state, thread, desc)
     reads = ~writes | (desc & sites.UPDATES).differs(0)
-    with code.when(reads & ~is_plain(stamp) & ~_acquires_late(state, stamp)):
-        acquire(state, thread)
 
     cells = code.cell(POINTER, 0)
     with code.when((region["rights"] & Rights.LOCAL).equals(0)):
@@ -199,27 +223,29 @@ def slow_path(
 
     racing, conflict = code.cell(U128, 0), code.cell(U128).address
     with code.when(may_race & ~writes):
-        unaliased = address + region["alias_shift"]
-        racing.set(racing_bytes(code, launch, cells.get(), unaliased, size, stamp, conflict))
+        read = region_pointer, cells.get(), address, size, stamp
+        racing.set(racing_bytes(code, launch, *read, conflict))
 
     with code.when(reads & (racing.get() | unwritten.get()).differs(0)):
-        target, is_race = writes.select(host, state.field("poisoned")), racing.get().differs(0)
-        with code.when(~is_race & state["initcheck"].equals(0)):
+        target, is_racing = writes.select(host, state.field("poisoned")), racing.get().differs(0)
+        with code.when(~is_racing & state["initcheck"].equals(0)):
             undefined.poison(host, target, size, unwritten.get(), size.like(0))
             pointer.set(target)
-        with code.when(is_race | state["initcheck"].differs(0)):
-            mask = is_race.select(racing.get(), unwritten.get())
-            is_whole = is_race | mask.equals(byte_mask(size))
+        with code.when(is_racing | state["initcheck"].differs(0)):
+            mask = is_racing.select(racing.get(), unwritten.get())
+            is_whole = is_racing | mask.equals(byte_mask(size))
             kind = is_whole.select(size.like(Undefined.WHOLE), Undefined.PADDING)
-            hazard = is_race.select(size.like(Hazard.RACE), Hazard.UNINITIALISED)
+            hazard = is_racing.select(size.like(Hazard.RACE), Hazard.UNINITIALISED)
             start = address + mask.trailing_zeros().to(U64) / 8
             with code.when(undefined.should_poison(code, launch, kind, hazard, start, stamp)):
-                with code.when(is_race):
-                    other = conflict.load(U64), conflict.offset(8).load(U64)
-                    state["other"], state["other_block"] = other
+                with code.when(is_racing):
+                    _report_other(state, conflict.load(U64), stamp)
+                    state["other_block"] = conflict.offset(8).load(U64)
                 undefined.poison(host, target, size, mask, state["pattern"])
                 pointer.set(target)
 
+    with code.when(may_race & ~writes & has(desc, Semantics.OBSERVES)):
+        flags.observe(code, launch, region_pointer, address, stamp, desc)
     with code.when(may_race & writes):
         state["pending"], state["pending_address"], state["pending_size"] = stamp, address, size
         state["pending_host"], state["pending_cells"] = host, cells.get()
@@ -229,10 +255,10 @@ def slow_path(
     return pointer.get()
 
 
-@routine(U64, POINTER, U64, BOOL)
-def fence(code: Builder, launch: Value, thread: Value, is_device_wide: Value) -> int:
+@routine(U64, POINTER, U64, U64)
+def fence(code: Builder, launch: Value, thread: Value, scope: Value) -> int:
     state = Struct(SanitizerState, launch)
-    with code.when(state["is_sanitized"].differs(0)):
+    with code.when(state["is_sanitized"].differs(0)), code.when(state["has_flags"].differs(0)):
         flush_write(state)
-        pass_fence(code, launch, thread, is_device_wide)
+        pass_fence(code, launch, thread, scope)
     return 0

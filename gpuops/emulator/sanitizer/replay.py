@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from gpuops.emulator.native.abi import Stop
+from gpuops.emulator.options import LaunchOptions
 from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
 from gpuops.emulator.sanitizer.state import SanitizerState, Undefined
 
@@ -41,8 +42,7 @@ class SanitizedRun(NamedTuple):
 
 def run_sanitized(
     prepare: Callable[[SanitizerState], Launched],
-    checks: bool,
-    is_sampled: bool,
+    options: LaunchOptions,
     unchecked: Container[str],
     is_waived: Callable[[Launched], bool],
     is_triton: bool,
@@ -52,9 +52,11 @@ def run_sanitized(
     If that run's finding is waived, memory is left as it was before, and this returns None.
     """
 
+    checks, is_sampled = options.is_sanitized, options.sample is not None
+
     def run(**poisoning: int) -> SanitizedRun:
         state = SanitizerState(is_sanitized=True, is_sampled=is_sampled, **poisoning)
-        state.is_triton = is_triton
+        state.is_triton, state.trusts_relaxed_reads = is_triton, options.trusts_relaxed_reads
         state.racecheck = checks and "race" not in unchecked
         state.initcheck = checks and not is_sampled and "uninitialised" not in unchecked
         execution = prepare(state)

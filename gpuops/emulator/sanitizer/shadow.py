@@ -13,8 +13,15 @@ from numpy.typing import NDArray
 
 from gpuops.emulator.native.buffers import address_of, reserve
 from gpuops.emulator.native.linking import native
-from gpuops.emulator.sanitizer import pages
-from gpuops.emulator.sanitizer.state import Backup, BlockInfo, Page, SanitizerState, VectorClocks
+from gpuops.emulator.sanitizer import causality, pages
+from gpuops.emulator.sanitizer.state import (
+    Backup,
+    Knowledge,
+    Page,
+    SanitizerState,
+    Turn,
+    VectorClocks,
+)
 from gpuops.emulator.sanitizer.undefined_values import WarTable
 from gpuops.errors import OutOfMemory
 
@@ -33,7 +40,8 @@ class Shadow:
         self._size = len(self._map)
         self._arena = np.frombuffer(self._map, np.uint8)
         self._clocks = VectorClocks()
-        self._has_synchronised = False  # if not, the last launch left all but one clock at zero
+        self._knowledge = (Knowledge * causality.KNOWLEDGE_ENTRIES)()
+        self._has_synchronised = False  # if not, the last launch left the clocks at zero
         self._war_table = WarTable()
         self._war_blocks = _NO_BLOCK, 0
 
@@ -50,11 +58,11 @@ class Shadow:
         state.max_cost = self._size - state.bottom
         if state.is_sampled:
             state.max_cost = min(state.max_cost, _SAMPLE_BYTES - state.bottom)
-        infos = np.empty(min(block_count * ctypes.sizeof(BlockInfo), state.max_cost), np.uint8)
-        state.blocks = address_of(infos)
-        state.clocks = ctypes.addressof(self._clocks)
-        used = self._clocks if self._has_synchronised else self._clocks.acquired
-        ctypes.memset(ctypes.addressof(used), 0, ctypes.sizeof(used))
+        turns = np.empty(min(block_count * ctypes.sizeof(Turn), state.max_cost), np.uint8)
+        state.turns = address_of(turns)
+        state.clocks, state.knowledge = map(ctypes.addressof, (self._clocks, self._knowledge))
+        if self._has_synchronised:
+            ctypes.memset(state.clocks, 0, ctypes.sizeof(self._clocks))
         self._has_synchronised = True
         state.war_table = ctypes.addressof(self._war_table)
         state.war_from, state.war_to = self._war_blocks
@@ -62,8 +70,10 @@ class Shadow:
             yield
         finally:
             native(pages.drop_pages)(ctypes.addressof(state))
+            if state.knowing_warps:
+                ctypes.memset(self._knowledge, 0, ctypes.sizeof(self._knowledge))
             self._war_blocks = state.war_from, state.war_to
-            self._has_synchronised = state.time > state.block_count  # each block takes one tick
+            self._has_synchronised = state.time > state.turn_count  # each takes one tick
 
     def undo(self, state: SanitizerState) -> WrittenPages:
         """Puts global memory back as it was before the run, and returns what the run made of it."""

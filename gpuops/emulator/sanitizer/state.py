@@ -4,8 +4,11 @@ import ctypes
 from enum import IntEnum
 
 from gpuops.emulator.native.abi import BARRIERS, PAGE_BYTES, WARP_SIZE, Launch, words
+from gpuops.emulator.native.sites import MemoryScope
 
 WARPS = 32  # in the largest block
+RECENT_JOINS, SEEN_FLAGS = 64, 4
+_BY_SCOPE = ctypes.c_uint64 * len(MemoryScope)
 
 
 class Hazard(IntEnum):
@@ -28,9 +31,15 @@ class SanitizerState(Launch):
     _fields_ = (
         *words("racecheck initcheck is_sampled"),
         *words("is_triton"),
-        *words("time block_start barrier_time fence_time acquired clocks"),
+        *words("trusts_relaxed_reads"),
+        *words("time turns turn_count turn_start"),  # a Turn for each so far
+        # Of the block that is running.
         *words("block phase"),  # its linear number, and how many barriers it has passed
-        *words("blocks block_count"),  # a BlockInfo for each that has started
+        *words("first_turn block_start cluster_start barrier_time partial_sync_time clocks"),
+        *words("knowledge knowing_warps news_for_warps news_for_block"),
+        # Of the graph in causality.py.
+        *words("last_node barrier_fact barrier_fact_time search search_root search_at"),
+        ("recent_joins", ctypes.c_uint64 * RECENT_JOINS),
         *words("arena bottom top"),  # pages fill it from the bottom, and backups from the top
         *words("last_page granule cost max_cost"),
         # The last write, which is checked once its value is in memory.
@@ -43,6 +52,7 @@ class SanitizerState(Launch):
         ("poisoned", ctypes.c_uint64 * 2),  # what a poisoned load reads in place of memory
         # The race that stopped the launch, or else the last value that was poisoned.
         *words("hazard address stamp stamp_block other other_block"),
+        *words("lacks_acquire"),
     )
 
 
@@ -54,11 +64,11 @@ def is_replay(launch: int) -> bool:
 class Page(ctypes.Structure):
     """Shadow cells follow it: one for each granule, as wide as the narrowest access so far."""
 
-    _fields_ = (*words("entry previous granule is_backed_up"),)
+    _fields_ = (*words("entry previous granule is_backed_up flags"),)
 
 
 class ShadowCell(ctypes.Structure):
-    """The stamps of the last plain write, and of two reads or atomics since then."""
+    """The stamps of the last plain or volatile write, and of two reads or atomics since then."""
 
     _fields_ = (*words("written first latest"),)
 
@@ -73,8 +83,45 @@ class Backup(ctypes.Structure):
     )
 
 
-class BlockInfo(ctypes.Structure):
-    _fields_ = (*words("start number fences"),)  # Fences of device scope, by offset in the arena
+class Turn(ctypes.Structure):
+    """A block runs from `start` until the next turn's. Most blocks need only one."""
+
+    _fields_ = (
+        *words("start number first_turn"),
+        *words("block_start cluster_start"),  # times, which also serve as their names
+        *words("known"),  # in a first turn: the block's table of KnownUntil, in the arena
+    )
+
+
+class KnowledgeNode(ctypes.Structure):
+    """Two others, and a fact: the accesses of a block, a warp or a thread `until` some time."""
+
+    _fields_ = (*words("left right first_turn about until"), *words("previous time search"))
+
+
+class KnownUntil(ctypes.Structure):
+    _fields_ = (*words("search until"),)
+
+
+class Knowledge(ctypes.Structure):
+    """A thread's nodes."""
+
+    _fields_ = (
+        *words("acquired"),
+        ("observed", _BY_SCOPE),  # what it would have acquired after a fence
+        ("fenced", _BY_SCOPE),  # what its strong writes release
+        ("seen", ctypes.c_uint64 * SEEN_FLAGS),  # a digest of what some flags last told it
+    )
+
+
+class Flag(ctypes.Structure):
+    """A word that strong accesses share."""
+
+    _fields_ = (
+        ("released", _BY_SCOPE),
+        *words("block_start cluster_start"),  # of the last writer, whom the narrow scopes are for
+        *words("observer time"),  # the stamp of the last strong read, and when it was last used
+    )
 
 
 class WarHazard(ctypes.Structure):
@@ -83,16 +130,6 @@ class WarHazard(ctypes.Structure):
     _fields_ = (
         *words("key phase writer writer_block"),
         *words("synced synced_time"),  # threads whose reads before then came first
-    )
-
-
-class Fences(ctypes.Structure):
-    """Accesses before these times lie behind a fence."""
-
-    _fields_ = (
-        *words("block"),
-        ("warps", ctypes.c_uint64 * WARPS),
-        ("threads", ctypes.c_uint64 * (WARPS * WARP_SIZE)),
     )
 
 
@@ -107,6 +144,4 @@ class VectorClocks(ctypes.Structure):
         ("warps", ctypes.c_uint64 * (WARPS * WARPS)),
         ("lanes", ctypes.c_uint64 * (2 * WARPS * WARP_SIZE * WARP_SIZE)),
         ("arrivals", ctypes.c_uint64 * (BARRIERS * WARPS)),  # what each barrier will pass on
-        ("acquired", ctypes.c_uint64 * (WARPS * WARP_SIZE)),
-        ("fences", Fences),  # of any scope
     )

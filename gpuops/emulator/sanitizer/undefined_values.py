@@ -8,7 +8,7 @@ from gpuops.emulator.native.abi import WARP_SIZE, Struct, Thread
 from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import SITE_MASK, SITE_SHIFT, THREAD_SHIFT, TIME_SHIFT, thread_of
-from gpuops.emulator.sanitizer.happens_before import block_of, is_among, synced_with
+from gpuops.emulator.sanitizer.happens_before import is_among, synced_with, turn_of
 from gpuops.emulator.sanitizer.pages import load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, Undefined, WarHazard
 
@@ -60,7 +60,7 @@ def record_war(
     """Remembers a write-after-read hazard, found too late for this run to poison the read."""
     state = Struct(SanitizerState, launch)
     with code.when(state["poison_count"].equals(0)):
-        block = block_of(state, reader)["number"]
+        block = turn_of(state, reader)["number"]
         state["war_from"] = state["war_from"].at_most(block)
         state["war_to"] = state["war_to"].at_least(block + 1)
         with code.count(address, address + size) as byte:

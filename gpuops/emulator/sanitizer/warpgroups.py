@@ -4,7 +4,8 @@ from gpuops.emulator.native import sites
 from gpuops.emulator.native.abi import PAGE_BYTES, WARPGROUP_SIZE, Stop, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.sanitizer.happens_before import is_ordered
+from gpuops.emulator.sanitizer.conflicts import descriptor_of, is_observed
+from gpuops.emulator.sanitizer.happens_before import is_behind_barrier
 from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
 from gpuops.emulator.sanitizer.state import Hazard, Page, SanitizerState, ShadowCell
 from gpuops.emulator.sanitizer.undefined_values import report
@@ -21,11 +22,13 @@ def checks_races(code: Builder, launch: Value) -> Value:
 @routine(BOOL, POINTER, U64, U64, inline=False)
 def is_ordered_by_warpgroup(code: Builder, launch: Value, earlier: Value, stamp: Value) -> int:
     """Any one thread may release a tile for its warpgroup, as in CUTLASS's pipelines."""
-    site = (earlier >> sites.SITE_SHIFT) & sites.SITE_MASK
-    desc = Struct(SanitizerState, launch).pointer("descriptors").offset(site * 8).load(U64)
+    state = Struct(SanitizerState, launch)
+    desc = descriptor_of(state, earlier)
     with code.when((desc & sites.BY_WARPGROUP).differs(0)), code.count(0, WARPGROUP_SIZE) as rank:
         of_first = earlier & ~(WARPGROUP_SIZE - 1 << sites.THREAD_SHIFT)
-        with code.when(is_ordered(code, launch, of_first | rank << sites.THREAD_SHIFT, stamp, 1)):
+        read = of_first | rank << sites.THREAD_SHIFT
+        is_behind = is_behind_barrier(code, launch, read, stamp, 1)
+        with code.when(is_behind | is_observed(state, read, stamp)):
             code.ret(1)
     return 0
 

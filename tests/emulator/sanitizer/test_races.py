@@ -9,7 +9,7 @@ from tests.helpers import kernel, on_device
 
 LAST_BLOCK = """if (t == 0) {{ y[1 + b] = x[b]; {fence} s[0] = {count} == gridDim.x - 1; }}
     __syncthreads();
-    if (s[0] && t == 1) {{ y[0] = y[1] + y[2] + y[3]; z[0] = 0; }}"""
+    if (s[0] && t == 1) {{ volatile int* v = y; v[0] = v[1] + v[2] + v[3]; z[0] = 0; }}"""
 LOCK = """if (lane == 0) { while (atomicCAS(z, 0, 1)); __threadfence();
     y[0] = z[1] += x[i]; __threadfence(); atomicExch(z, 0); }"""
 PASS_ON = """if (b == 0 && t == 0) {
@@ -194,7 +194,7 @@ PAIRS = {
     ),
     "one thread's fence covers what a barrier put before it": (
         "z[1 + i] = x[i]; __syncthreads( ); if (!t) { __threadfence(); s[0] = atomicAdd(z, 1); }"
-        "__syncthreads(); if (s[0] == 1) y[t] = z[1 + t];",
+        "__syncthreads(); if (s[0] == 1) y[t] = __ldcg(z + 1 + t);",
         *(2, 1, "__syncthreads( );", ""),
     ),
     "a spin lock": (LOCK, 2, 1 + 33 + 65 + 97, "__threadfence();", ""),
@@ -228,7 +228,7 @@ def test_races(body, blocks, first, right, wrong):
         ),
         ("if (x[i] > z[0]) atomicMax(z, x[i]); y[0] = 1;", 3),
         (
-            "while (atomicCAS(z, 0, 1)); *(volatile int*)y = 1;"
+            "while (atomicCAS(z, 0, 1)); __threadfence(); *(volatile int*)y = 1;"
             "z[1]++; __threadfence(); atomicExch(z, 0);",
             2,
         ),
