@@ -8,7 +8,7 @@ from typing import Any
 from gpuops.checker.arrays import read_library
 from gpuops.checker.domains import InputDomain
 from gpuops.checker.options import MAX_CASE_ELEMENTS, OFFSETS, STRIDED, TF32, CheckOptions
-from gpuops.checker.symptoms import CANCELLATION, LOST_DIGITS, TIE, UNDERFLOW
+from gpuops.checker.symptoms import APPROXIMATE, CANCELLATION, LOST_DIGITS, TIE, UNDERFLOW
 from gpuops.checker.value_classes import CLASSES
 from gpuops.core.spec import as_shape
 from gpuops.errors import UsageError, brief, suggestion
@@ -32,6 +32,7 @@ _LAYOUT_WORDS = {
     **{layout: (layout,) for layout in STRIDED},
 }
 _WAIVERS = [*CLASSES, *(k.replace("-", "_") for k in (CANCELLATION, UNDERFLOW, LOST_DIGITS, TIE))]
+_WAIVERS += [APPROXIMATE]
 
 
 def read_options(

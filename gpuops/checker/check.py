@@ -21,6 +21,7 @@ from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Search
 from gpuops.checker.subject import Subject
+from gpuops.checker.symptoms import APPROXIMATE
 from gpuops.core.kernel import recording
 from gpuops.devices.discovery import cpu_like, get_device
 from gpuops.devices.protocol import Device
@@ -180,7 +181,7 @@ def _from_screening(
             options.sized and lacks_huge_sizes and (shape, why) not in ledger.left_out
         ):
             ledger.left_out.append((shape, why))
-    return [found for found in screened.found if found.is_fault]
+    return [found for found in screened.found if found.is_fault or found.kind == APPROXIMATE]
 
 
 def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gpuops.checker.tensor_cores import TensorCore, tensor_cores
+from gpuops.checker.tensor_cores import TensorCore, reached_functions, tensor_cores
+from gpuops.compiler.program import Source
 from gpuops.core.kernel import BoundKernel
 from gpuops.emulator.options import LaunchLog
+from gpuops.emulator.ptx.approximate import ApproximateSite, is_approximate
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, UnsupportedPtx
 
@@ -25,6 +27,7 @@ class LaunchedKernels:
         self.loop_cost = 1.0  # instructions in an iteration, in the kernel that has most
         self.instructions = 0.0  # about so many have run on the CPU device
         self.tensor_cores = frozenset[TensorCore]()  # of the launcher's latest call
+        self.approximations: dict[ApproximateSite, Source] = {}  # of all its calls
 
     @property
     def thresholds(self) -> list[int]:
@@ -51,6 +54,11 @@ class LaunchedKernels:
                     module = parse_module(program.ptx)
                     self._read(function := module.functions[program.entry(kernel.name)])
                     self._seen[key] = tensor_cores(module, function)
+                    for reached in reached_functions(module, function):
+                        sites = map(
+                            ApproximateSite.of, filter(is_approximate, reached.instructions)
+                        )
+                        self.approximations |= dict.fromkeys(sites, program.source)
             self.tensor_cores |= self._seen[key]
 
     def _of_unseen_kernels(self) -> frozenset[TensorCore]:

@@ -23,7 +23,7 @@ from gpuops.files import save_file
 from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.dtypes import ML_TYPES, as_dtype, bits
 
-FORMAT = Format("gpuops-inputs", 2)
+FORMAT = Format("gpuops-inputs", 3)
 _OF_VALUES = {"data": str, "is_biased": bool}
 _FIELDS = {"layout": str, "laid_out": int | None, "in_place": int | None, "repeats": bool}
 
@@ -47,6 +47,7 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
     else:
         header |= {"data": case.values.words, "is_biased": case.values.is_biased}
         header["turn"] = case.values.turn
+        header["moves_approximations"] = case.moves_approximations
         header |= {name: getattr(case, name) for name in _FIELDS}
         # NumPy's format has no bfloat16 or float8.
         arrays = {
@@ -106,6 +107,7 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     hints = point | {name: int(x) for name, x in scalars.items() if x.dtype.kind in "iu"}
     fields = {name: header[name] for name in _FIELDS}
     fields["point"] = _point_of(tuple(x.shape for x in inputs), hints, options)
+    fields["moves_approximations"] = bool(header.get("moves_approximations"))  # since version 3
     scenario = Scenario(tuple(inputs), values, **fields)
     if not (
         all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())

@@ -26,6 +26,7 @@ class Scenario:
     in_place: int | None = None  # the input that is the first output too
     repeats: bool = False
     point: Point = field(default_factory=dict)
+    moves_approximations: bool = False  # it also runs with those results off by their bounds
 
     @property
     def shape(self) -> Shape:

@@ -12,6 +12,7 @@ from gpuops.checker.huge_points import probe_groups
 from gpuops.checker.huge_sizes import Probe, probes
 from gpuops.checker.ledger import Ledger
 from gpuops.checker.probing import assumes_a_grid_limit, grid_limit_findings, probe_findings
+from gpuops.checker.reruns import Reruns
 from gpuops.checker.scenario import Scenario, Symptom, admit
 from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.shrinking import Shrinker
@@ -62,7 +63,7 @@ class Search:
                 while (scenarios := self._scenarios) is None:
                     kind = SignatureScenarios if self._subject.options.sized else Scenarios
                     self._scenarios = kind(self._as_asked, self._seed)
-                    self._go_through(self._scenarios)
+                    self._go_through(Reruns(self._as_asked).among(self._scenarios))
                 self._add_advice(scenarios)
                 if isinstance(scenarios, SignatureScenarios):
                     self.ledger.unreached = scenarios.sweep.describe_unreached()
@@ -106,6 +107,8 @@ class Search:
     def _go_through(self, scenarios: Iterable[Scenario]) -> None:
         for scenario in scenarios:
             is_counted, options = False, self._subject.options
+            if kinds.APPROXIMATE in self._muted:
+                scenario = replace(scenario, moves_approximations=False)
             while trait_of(options, scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._subject.options, scenario)
                 symptoms, is_counted = self._observe(admitted, counts=not is_counted), True
@@ -214,6 +217,13 @@ class Search:
         if assumes_a_grid_limit(subject, symptom):
             self.found += grid_limit_findings(subject, scenario, symptom, self._muted)
             return
+        if symptom.kind == kinds.APPROXIMATE:  # its line is what matters, so it is not shrunk
+            self.found.append(
+                Found(symptom.kind, symptom.details, True, scenario, is_assumption=True)
+            )
+            self._muted.add(symptom.kind)
+            return
+        scenario = replace(scenario, moves_approximations=False)
         if is_open := not (self._replayed or self._is_over or scenario.values == SPARSE):
             shrinker = Shrinker(subject, self._observe, scenario, symptom)
             shrinker.run()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from gpuops.checker.approximations import MovedRuns
 from gpuops.checker.arrays import handing_out
 from gpuops.checker.calling import call_launcher, returned_outputs, returns_its_outputs
 from gpuops.checker.judging import Judge
@@ -13,10 +14,12 @@ from gpuops.checker.ledger import LeftOut
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Answer, Reference
 from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.symptoms import FORGIVEN
 from gpuops.checker.tensor_cores import Hardware
 from gpuops.checker.values import ORDINARY, SPARSE
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
+from gpuops.emulator.native.abi import Moves
 from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
 from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, UsageError
 from gpuops.harness.compare import compare
@@ -29,6 +32,7 @@ from gpuops.numerics.dtypes import Array
 from gpuops.numerics.reference import Expectation
 
 _SAME_BITS = replace(BITWISE, reason="the first run's result")
+_SILENCE = PrintBudget(characters=-1)
 _NO_FIT = "gives what the output cannot hold"
 
 
@@ -38,6 +42,7 @@ class Observation(NamedTuple):
     exception: BaseException | None = None  # that kept it from its end
     left_out: LeftOut | None = None
     launches: int = 0
+    moved_runs: MovedRuns | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,10 @@ class Subject:
         of_values = [
             found for judge in seen.judges for found in judge.symptoms(self.compares_values)
         ]
-        return seen._replace(symptoms=seen.symptoms + of_values)
+        symptoms = seen.symptoms + of_values
+        if seen.moved_runs and all(found.kind in FORGIVEN for found in symptoms):
+            symptoms += seen.moved_runs.symptoms()
+        return seen._replace(symptoms=symptoms)
 
     def run(self, scenario: Scenario) -> Observation:
         """As `observe`, but it leaves the judges unasked."""
@@ -123,7 +131,28 @@ class Subject:
         judges = self.judges(
             scenario, actual, answer.exact, answer.expected, poisons, answer.unspecified
         )
-        return Observation(symptoms, judges, launches=result.log.launches)
+        seen = Observation(symptoms, judges, launches=result.log.launches)
+        is_movable = self.kernels.approximations and self.device.is_cpu and self.compares_values
+        if scenario.moves_approximations and is_movable:
+            return seen._replace(moved_runs=self._moved_runs(run, scenario, answer, actual))
+        return seen
+
+    def _moved_runs(
+        self, run: GuardedRun, scenario: Scenario, answer: Answer, plain: Sequence[Array]
+    ) -> MovedRuns:
+        def launch(moves: Moves) -> list[Array]:
+            run.restore_outputs()
+            result = replace(self, printing=_SILENCE).launch(
+                run, scenario, sanitize=False, moves=moves
+            )
+            return [result.outputs[name].values for name in self.output_names]
+
+        def judge(options: CheckOptions, actual: Sequence[Array]) -> list[Judge]:
+            known = answer.exact, answer.expected, [None] * len(actual), answer.unspecified
+            return replace(self, options=options).judges(scenario, actual, *known)
+
+        sites, is_elementwise = self.kernels.approximations, self.reference.is_elementwise
+        return MovedRuns(self.options, sites, answer, plain, launch, judge, is_elementwise)
 
     def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
         """Takes the actual, the exact and the expected values, and then any poison and masks."""

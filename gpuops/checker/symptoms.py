@@ -10,4 +10,6 @@ PRECISION = "precision"  # its cause is the dtype that would explain it, or a Co
 UNDERFLOW, CANCELLATION, LOST_DIGITS, TIE = "underflow", "cancellation", "lost-digits", "tie"
 OF_ROUNDING = (UNDERFLOW, CANCELLATION, LOST_DIGITS, TIE, PRECISION)
 
-FORGIVEN = (*OF_ROUNDING, NO_NUMBER)  # they never fail a kernel
+APPROXIMATE = "approximate"  # wrong once approximate instructions have their error
+
+FORGIVEN = (*OF_ROUNDING, NO_NUMBER, APPROXIMATE)  # they never fail a kernel

@@ -92,7 +92,7 @@ class Hardware(NamedTuple):
 
 def tensor_cores(module: Module, kernel: Function) -> frozenset[TensorCore]:
     found = set()
-    for function in _reached(module, kernel):
+    for function in reached_functions(module, kernel):
         for instruction in function.instructions:
             if instruction.opcode not in ("mma", "wmma", "wgmma"):
                 continue
@@ -104,7 +104,7 @@ def tensor_cores(module: Module, kernel: Function) -> frozenset[TensorCore]:
     return frozenset(found)
 
 
-def _reached(module: Module, kernel: Function) -> Iterator[Function]:
+def reached_functions(module: Module, kernel: Function) -> Iterator[Function]:
     """A call through a pointer may reach any device function."""
     seen, waiting = {kernel.name}, [kernel]
     while waiting:

@@ -1,5 +1,6 @@
 """A compiled program, loaded on the CPU."""
 
+import ctypes
 import math
 import operator
 import threading
@@ -15,6 +16,7 @@ from gpuops.emulator.launch import NO_LIMIT, Execution, require_room
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
+from gpuops.emulator.ptx.approximate import make_movable
 from gpuops.emulator.ptx.lockstep import keep_in_step
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
@@ -38,6 +40,7 @@ class LoadedProgram:
         self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
         self._globals: dict[str, GlobalBuffer] = {}
         self._own_passes: tuple[Pass, ...] = ()
+        self._may_approximate = ".approx." in program.ptx or ".full." in program.ptx
 
     def launch(
         self,
@@ -60,6 +63,8 @@ class LoadedProgram:
 
             def prepare(state: Launch) -> Execution:
                 passes = (*options.passes, *self._own_passes)
+                if options.moves and self._may_approximate:
+                    passes, state.moves = (*passes, make_movable), ctypes.addressof(options.moves)
                 kernel = self._kernels.get((name, passes)) or self._load(name, passes)
                 return Execution(self._target, kernel, *settings, state)
 

@@ -1,5 +1,6 @@
 """What the caller asks of the launches inside a `with` block, and what it learns of them."""
 
+import ctypes
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -71,6 +72,7 @@ class LaunchOptions:
     trusts_relaxed_reads: bool = False  # seeing a flag orders as acquiring it does
     sample: Sample | None = None
     passes: tuple[Pass, ...] = ()
+    moves: ctypes.Structure | None = None  # a `Moves`: approximate results get their error
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized
     printing: PrintBudget | None = None  # for all launches together, or else each has its own
     log: LaunchLog | None = None

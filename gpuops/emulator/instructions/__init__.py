@@ -5,6 +5,7 @@ It claims each modifier (`ctx.choice`), reads its operands (`ctx.sources`) and c
 """
 
 from gpuops.emulator.instructions import (  # noqa: F401
+    approximations,
     async_copies,
     atomics,
     bits,

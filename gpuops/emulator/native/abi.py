@@ -102,6 +102,16 @@ class MatrixInstruction(ctypes.Structure):
     _fields_ = (*words("run plan site is_last offsets"),)  # of its operands, in a register file
 
 
+class Moves(ctypes.Structure):
+    """How the results of approximate instructions are moved, in a kernel made movable."""
+
+    _fields_ = (
+        *words("only"),  # the key of the one site that moves, or 0 for all
+        *words("is_mirrored"),  # each result then moves the other way
+        ("past_range", ctypes.c_double),  # the largest argument so far that has no error bound
+    )
+
+
 class Launch(ctypes.Structure):
     _fields_ = (
         *words("grid_x grid_y grid_z block_x block_y block_z"),
@@ -112,6 +122,7 @@ class Launch(ctypes.Structure):
         *words("python_thread save_thread restore_thread check_signals"),
         *words("stop is_sanitized has_flags"),  # some access observes what other threads write
         *words("matrix_instructions failed_lane"),
+        *words("moves"),
         # By barrier: the warps that have arrived without waiting, and the threads that it needs.
         ("arrived_warps", ctypes.c_uint64 * BARRIERS),
         ("barrier_counts", ctypes.c_uint64 * BARRIERS),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpuops.compiler.cache import fingerprint
 from gpuops.compiler.program import Program, Source
 from gpuops.emulator.instructions.formats import FORMATS
+from gpuops.emulator.ptx.approximate import is_approximate
 from gpuops.emulator.ptx.operands import Register, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment, parse_module
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Module
@@ -109,8 +110,7 @@ def _implementation_defined(source: Source, functions: Iterable[Function]) -> It
         code = function.instructions
         addends = _addends(code) if may_fuse else set()
         for op in (op for op in code if op.float_type):
-            is_approximate = {"approx", "full"} & set(op.modifiers)
-            if is_approximate or (_is_bare(op, "mul") and op.operands[0] in addends):
+            if is_approximate(op) or (_is_bare(op, "mul") and op.operands[0] in addends):
                 yield op
 
 
