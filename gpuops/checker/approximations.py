@@ -11,13 +11,15 @@ from gpuops.checker.judging import Judge
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.reference import Answer
 from gpuops.checker.scenario import Symptom
+from gpuops.checker.value_classes import CLASSES
 from gpuops.compiler.program import Source
 from gpuops.emulator.faults import describe_location
 from gpuops.emulator.instructions.approximations import ErrorBound, error_bounds
 from gpuops.emulator.native.abi import Moves
 from gpuops.emulator.ptx.approximate import ApproximateSite
+from gpuops.emulator.ptx.locations import own_line
 from gpuops.errors import DeviceError, KernelFault
-from gpuops.numerics.dtypes import Array, bits, convert, is_float, widen
+from gpuops.numerics.dtypes import Array, bits, convert, float_info, is_float, widen
 
 _MAX_SITES = 32  # that are tried alone, to name a line
 _NO_SITE = 1 << 63
@@ -39,12 +41,20 @@ class MovedRuns:
         plain: Sequence[Array],
         launch: Callable[[Moves], Sequence[Array]],
         judge: Callable[[CheckOptions, Sequence[Array]], list[Judge]],
-        is_elementwise: bool,
+        elementwise_inputs: Sequence[Array],  # none, unless the reference is elementwise
     ) -> None:
-        self._options = replace(options, strict=False)
+        self._options = replace(options, strict=False, waived=options.waived - {kinds.CANCELLATION})
         self._sites, self._answer, self._plain = sites, answer, plain
         self._launch, self._judge = launch, judge
-        self._is_elementwise = is_elementwise
+        self._is_elementwise = bool(elementwise_inputs)
+        # What extreme inputs give is another assumption's matter.
+        is_usual = np.ones((), bool)
+        for x in elementwise_inputs:
+            is_usual = is_usual & _is_everyday(x) & ~CLASSES["extremes"](x)
+        self._counted = [
+            is_usual & _is_everyday(own) & _is_everyday(expected)
+            for own, expected in zip(plain, answer.expected, strict=True)
+        ]
 
     def symptoms(self) -> list[Symptom]:
         """Each result is moved one way, and then the other."""
@@ -75,27 +85,32 @@ class MovedRuns:
             raise
         except (Exception, SystemExit) as error:
             return f"the launcher may raise {type(error).__name__}"
-        rows = list(zip(moved, self._plain, self._answer.exact, self._answer.expected, strict=True))
-        halved = [_half_of_the_move(*row) for row in rows]
-        if not (seen := self._wrong(self._options, halved)):
+        halved, whole, answer = [], [], self._answer
+        for new, old, exact, expected, counts in zip(
+            moved, self._plain, answer.exact, answer.expected, self._counted, strict=True
+        ):
+            has_moved = counts & (bits(new) != bits(old))
+            halved.append(np.where(has_moved, _half_of_the_move(new, old, exact), expected))
+            whole.append(np.where(has_moved, new, expected))
+        if not (seen := self._wrong(halved)):
             return ""
         # Such errors pass for a cancellation, which only a kernel that cancels may plead.
         counts_all = is_coarse and self._is_elementwise and not self._cancels()
         if not counts_all and all(symptom.kind in kinds.FORGIVEN for symptom in seen):
             return ""
-        whole = [np.where(bits(new) == bits(old), right, new) for new, old, _, right in rows]
-        seen = self._wrong(self._options, whole)
+        seen = self._wrong(whole)
         examples = [s.example for s in seen if counts_all or s.kind not in kinds.FORGIVEN]
         return examples[0] if examples else ""
 
-    def _wrong(self, options: CheckOptions, outputs: Sequence[Array]) -> list[Symptom]:
-        options = replace(options, waived=options.waived - {kinds.CANCELLATION})
-        seen = (found for judge in self._judge(options, outputs) for found in judge.symptoms())
+    def _wrong(self, outputs: Sequence[Array]) -> list[Symptom]:
+        seen = (
+            found for judge in self._judge(self._options, outputs) for found in judge.symptoms()
+        )
         unrelated = (kinds.UNDERFLOW, kinds.NO_NUMBER, kinds.ZERO_SIGN, kinds.TIE)
         return [symptom for symptom in seen if symptom.kind not in unrelated]
 
     def _cancels(self) -> bool:
-        return bool(self._wrong(self._options, self._plain))
+        return bool(self._wrong(self._plain))
 
     def _symptom(self, sites: list[ApproximateSite], harm: str, past_range: float) -> Symptom:
         site, source = sites[0], self._sites[sites[0]]
@@ -124,25 +139,26 @@ def _is_coarse(site: ApproximateSite) -> bool:
     return site.mnemonic.startswith(_COARSE)
 
 
-def _half_of_the_move(moved: Array, plain: Array, exact: Array, expected: Array) -> Array:
+def _half_of_the_move(moved: Array, plain: Array, exact: Array) -> Array:
     """The right result, off by that. The kernel's own errors are left out."""
-    is_same = bits(moved) == bits(plain)
     if not is_float(moved.dtype):
-        return np.where(is_same, expected, moved)
+        return moved
     with np.errstate(all="ignore"):
         move = widen(moved).astype(np.float64) - widen(plain)
-        halfway = convert(exact + move / 2, moved.dtype)
-    is_kept = is_same | ~np.isfinite(widen(plain)) | ~np.isfinite(widen(expected))
-    return np.where(is_kept, expected, np.where(np.isfinite(move), halfway, moved))
+        return np.where(np.isfinite(move), convert(exact + move / 2, moved.dtype), moved)
+
+
+def _is_everyday(values: Array) -> Array:
+    """Finite, and not about to overflow."""
+    if not is_float(values.dtype):
+        return np.ones(values.shape, bool)
+    return np.asarray(np.abs(widen(values)) < 0.99 * float(float_info(values.dtype).max))
 
 
 def _place(source: Source, site: ApproximateSite) -> str:
-    """The innermost line that can be quoted, since a built-in header's tells nothing."""
-    lines = [line.split(maxsplit=1)[1] for line in describe_location(source, site.location)]
-    place, _, code = next((line for line in lines if ": " in line), "".join(lines[-1:])).partition(
-        ": "
-    )
-    return f" at {place}" * bool(place) + f" (`{code}`)" * bool(code)
+    lines = describe_location(source, own_line(site.location))
+    place, _, code = "".join(lines).strip().partition(": ")
+    return f" {place}" * bool(place) + f" (`{code}`)" * bool(code)
 
 
 def _describe(bounds: Iterable[ErrorBound]) -> str:

@@ -151,8 +151,8 @@ class Subject:
             known = answer.exact, answer.expected, [None] * len(actual), answer.unspecified
             return replace(self, options=options).judges(scenario, actual, *known)
 
-        sites, is_elementwise = self.kernels.approximations, self.reference.is_elementwise
-        return MovedRuns(self.options, sites, answer, plain, launch, judge, is_elementwise)
+        sites, inputs = self.kernels.approximations, scenario.inputs * self.reference.is_elementwise
+        return MovedRuns(self.options, sites, answer, plain, launch, judge, inputs)
 
     def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
         """Takes the actual, the exact and the expected values, and then any poison and masks."""

@@ -22,6 +22,7 @@ FAULTS = {
     "kv_slot_padding": ("out-of-bounds", "slots: int64 (1,) = [-1]"),
     "log_softmax_offset": ("lost-digits?", "the reference keeps"),
     "paged_nan_tail": ("ignored-input", "all 1.0, but [0, 15, 63] = nan"),
+    "rope_fast_trig": ("approximate?", "__cosf(angle), s = __sinf(angle);`) is accurate at"),
     "splitk_fence": ("race", ""),
     "tc_f16_accumulate": ("overflow", "accumulate in float16, which overflows"),
     "tc_mma_register": ("wrong-value", "M = 9"),
@@ -47,5 +48,5 @@ def test_a_fault_is_found(name):
 def test_a_right_kernel_passes_with_a_line_for_each_assumption(name):
     report = check(name)
     assert report.ok, report
-    assert "lost-digits?" not in kinds(report)
+    assert not {"lost-digits?", "approximate?", "block-order?"} & set(kinds(report))
     assert len(str(report).splitlines()) == len(report.warnings) + 1 + bool(report.warnings)

@@ -30,6 +30,11 @@ def mend_locations(ptx: str) -> str:
     return _CALLERS_IN_COMMENT.sub(r'\1, called_from "\2"', ptx) if "@[" in ptx else ptx
 
 
+def own_line(location: Location) -> Location:
+    """The innermost one in the kernel's own file, and not in a header or a library."""
+    return next(((line,) for line in location if line.file == location[-1].file), ())
+
+
 def source_files(ptx: str) -> dict[int, str]:
     return {int(number): _unescape(name) for number, name in _FILE.findall(ptx)}
 
