@@ -51,7 +51,7 @@ class Reruns:
 
     def _has_grown(self, purpose: str, scenario: Scenario) -> bool:
         extents = scenario.point.items() or enumerate(scenario.shape)
-        grown = {
+        grown: dict[Hashable, int] = {
             (purpose, name): extent
             for name, extent in extents
             if extent >= _GROWTH * self._longest.get((purpose, name), 0)

@@ -237,7 +237,7 @@ def test_a_file_of_version_1_fails_the_wrong_kernel_and_passes_the_mended_one(tm
 @pytest.mark.parametrize(
     ("damage", "reason"),
     [
-        (lambda path: version_1(path, version=3), "version 3; upgrade"),
+        (lambda path: version_1(path, version=4), "version 4; upgrade"),
         (lambda path: version_1(path, dtypes=["int8"]), "it holds int8"),
         (lambda path: version_1(path, layout=7), "damaged"),
         (lambda path: version_1(path, in_place=3), "damaged"),
