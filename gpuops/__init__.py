@@ -20,6 +20,7 @@ _EXPORTS = {
     "opdef.operator": ["Operator"],
     "core.spec": ["TensorSpec"],
     "core.tensor": ["Tensor"],
+    "core.tensor_map": ["TensorMap"],
     "errors": [
         "CompileError",
         "DeviceError",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from gpuops.core.kernel import Kernel as Kernel
     from gpuops.core.spec import TensorSpec as TensorSpec
     from gpuops.core.tensor import Tensor as Tensor
+    from gpuops.core.tensor_map import TensorMap as TensorMap
     from gpuops.errors import CompileError as CompileError
     from gpuops.errors import DeviceError as DeviceError
     from gpuops.errors import DTypeError as DTypeError

@@ -15,7 +15,7 @@ PARTS = {
     "frontends harness ops catalog opdef engines core devices emulator compiler numerics "
     "documents files ambient errors",
     "gpuops.emulator": "module counting faults hints launch instructions codegen tensor_cores "
-    "runtime sanitizer native options monitor targets ptx",
+    "async_units runtime sanitizer native options monitor targets ptx",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

@@ -1,9 +1,13 @@
-"""Asks the NVIDIA driver directly, so that a GPU is noticed even where CuPy is missing."""
+"""Asks the NVIDIA driver directly, for a GPU even where CuPy is missing, and for a tensor map."""
 
 import ctypes
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from gpuops.errors import DeviceError
+
+_MAP_BYTES = 128
 _STUB_LIBRARY = 34
 _NO_DEVICE = 100
 
@@ -41,3 +45,29 @@ def probe_driver() -> Driver | None:
     if status == _STUB_LIBRARY:
         return None
     return Driver(version, count.value, 0 if status == _NO_DEVICE else status)
+
+
+def encode_tiled(
+    data_type: int,
+    address: int,
+    extents: Sequence[int],
+    strides: Sequence[int],
+    box: Sequence[int],
+    element_strides: Sequence[int],
+    swizzle: int,
+    fill: int,
+) -> bytes:
+    """`cuTensorMapEncodeTiled`, with no interleave or L2 promotion. A context must be current."""
+    library, rank = _library(), len(extents)
+    if library is None:
+        raise DeviceError("a GPU's tensor map needs the NVIDIA driver, libcuda.so.1")
+    memory = ctypes.create_string_buffer(2 * _MAP_BYTES)
+    start = -ctypes.addressof(memory) % _MAP_BYTES
+    wide, narrow = ctypes.c_uint64 * rank, ctypes.c_uint32 * rank
+    if status := library.cuTensorMapEncodeTiled(
+        *(ctypes.byref(memory, start), data_type, rank, ctypes.c_void_p(address)),
+        *(wide(*extents), wide(*strides), narrow(*box), narrow(*element_strides)),
+        *(0, swizzle, 0, fill),
+    ):
+        raise DeviceError(f"cuTensorMapEncodeTiled failed with CUresult {status}")
+    return memory.raw[start : start + _MAP_BYTES]

@@ -11,9 +11,9 @@ from gpuops.compiler.cache import fingerprint
 
 SHIM_FOLDER = Path(__file__).parent / "include"
 
-_DEPENDENT_LAUNCH = "gpuops/dependent_launch.h"
+_OF_CUDA = ("gpuops/dependent_launch.h", "gpuops/tensor_map.h")
 # What nvcc's users get without an #include.
-_IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef", _DEPENDENT_LAUNCH)
+_IMPLICIT = ("cmath", "cfloat", "climits", "cstdint", "cstdlib", "cstddef", *_OF_CUDA)
 _IMPLICIT_IN_STD = (*_IMPLICIT, "algorithm", "limits", "type_traits", "utility")
 _UNDEFINED = re.compile(
     r'(?:identifier|instance of overloaded function) "(\w+)" (?:is undef|matches)'

@@ -23,9 +23,11 @@ from gpuops.core.geometry import checked_geometry
 from gpuops.core.host_arrays import HostArray, describe_array, is_torch_tensor
 from gpuops.core.lending import Loan, lend
 from gpuops.core.tensor import Tensor, common_device
+from gpuops.core.tensor_map import MAP_DTYPE, TensorMap, encoded
 from gpuops.core.variables import HostVariables, find_variable
 from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
+from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.options import monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100
 from gpuops.errors import DTypeError, UsageError
@@ -33,6 +35,7 @@ from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
 
 Argument = Tensor | np.generic
+Maps = dict[int, TiledLayout]  # by position: the tensors that go as tensor maps, and not pointers
 
 _record = Ambient["list[BoundKernel] | None"]("record", None)
 _inspected_for = Ambient["Device | None"]("inspected for", None)
@@ -167,10 +170,12 @@ class Kernel:
         shared_mem: int = 0,
     ) -> "BoundKernel":
         """Compiles and checks now, and launches at each call. Tensors may be allocated between."""
-        given = [self._argument(*pair) for pair in enumerate(as_tuple("args", args))]
+        args = as_tuple("args", args)
+        given = [self._argument(*pair) for pair in enumerate(args)]
+        maps = {at: arg._layout for at, arg in enumerate(args) if isinstance(arg, TensorMap)}
         device = common_device(arg for arg in given if isinstance(arg, Tensor))
         arguments, loan = lend(given, device, self._module(device).program, self.name)
-        return self._bind(device, grid, block, arguments, shared_mem, loan)
+        return self._bind(device, grid, block, arguments, shared_mem, loan, maps)
 
     def _bind(
         self,
@@ -180,13 +185,14 @@ class Kernel:
         arguments: list[Argument],
         shared_mem: int,
         loan: Loan | None = None,
+        maps: Maps | None = None,
     ) -> "BoundKernel":
         module = self._module(device)
         signature = module.program.signature(self.name)
-        self._check_arguments(signature, arguments)
+        self._check_arguments(signature, arguments, maps := maps or {})
         geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
         bound = BoundKernel(
-            module, self.name, *geometry, arguments, int(shared_mem), self._variables, loan
+            module, self.name, *geometry, arguments, int(shared_mem), self._variables, loan, maps
         )
         if (record := _record.get()) is not None:
             record.append(bound)
@@ -225,6 +231,8 @@ class Kernel:
         """Python scalars go as CuPy sends them: int as 64 bits, float as double."""
         if isinstance(value, Tensor):
             return value
+        if isinstance(value, TensorMap):
+            return value._array
         if is_cupy_array(value):
             return Tensor.from_cupy(value)
         if value is None:
@@ -240,7 +248,9 @@ class Kernel:
             f"CuPy or PyTorch, None or a scalar of at most 64 bits, not this {type(value).__name__}"
         )
 
-    def _check_arguments(self, signature: EntrySignature, arguments: list[Argument]) -> None:
+    def _check_arguments(
+        self, signature: EntrySignature, arguments: list[Argument], maps: Maps
+    ) -> None:
         if len(arguments) != len(signature.parameters):
             raise UsageError(
                 f"kernel {self.name!r} takes {len(signature.parameters)} arguments, "
@@ -248,15 +258,19 @@ class Kernel:
             )
         for position, parameter in enumerate(signature.parameters):
             given = arguments[position]
-            dtype = np.dtype(np.uint64) if isinstance(given, Tensor) else given.dtype
+            kind: str = "a pointer"
+            dtype: np.dtype[Any] = np.dtype(np.uint64)
+            if position in maps:
+                kind, dtype = "a tensor map", MAP_DTYPE
+            elif not isinstance(given, Tensor):
+                kind, dtype = "", given.dtype
             # 16-bit floats and structs are raw bytes to PTX.
             typed = parameter.kind != "b" and parameter.size >= 4 and dtype.kind != "V"
             if dtype.itemsize != parameter.size or (
                 typed and is_float(dtype) != (parameter.kind == "f")
             ):
                 raise DTypeError(
-                    f"argument {position} of kernel {self.name!r} is "
-                    f"{'a pointer' if isinstance(given, Tensor) else dtype}, "
+                    f"argument {position} of kernel {self.name!r} is {kind or dtype}, "
                     f"but the kernel takes {_describe(parameter)}"
                 )
 
@@ -322,10 +336,11 @@ class BoundKernel:
         shared: int,
         variables: HostVariables,
         loan: Loan | None,
+        maps: Maps,
     ) -> None:
         self.module, self.name, self.grid, self.block = module, name, grid, block
         self.arguments, self.shared, self._variables = arguments, shared, variables
-        self._loan = loan
+        self._loan, self.maps = loan, maps
         self._launch: Callable[[], None] | None = None
 
     def __call__(self) -> None:
@@ -343,9 +358,14 @@ class BoundKernel:
         return partial(self._loan.launch, launch) if self._loan else launch
 
     def scalars(self) -> list[np.generic]:
-        return [
-            np.uint64(arg.address) if isinstance(arg, Tensor) else arg for arg in self.arguments
-        ]
+        return [self._scalar(*pair) for pair in enumerate(self.arguments)]
+
+    def _scalar(self, position: int, argument: Argument) -> np.generic:
+        if not isinstance(argument, Tensor):
+            return argument
+        if position in self.maps:
+            return encoded(self.maps[position], argument)
+        return np.uint64(argument.address)
 
 
 def in_turn(*steps: Step, scratch: Iterable[Tensor] = ()) -> Step:

@@ -9,6 +9,7 @@ from gpuops.compiler.program import Program
 from gpuops.compiler.resources import resources_of
 from gpuops.devices.protocol import Extents, Launcher
 from gpuops.emulator import module
+from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.native import buffers
 from gpuops.emulator.options import current_options, monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100, Target
@@ -85,6 +86,9 @@ class CpuDevice:
 
     def load(self, program: Program) -> CpuModule:
         return CpuModule(program, self.target)
+
+    def encode_tensor_map(self, layout: TiledLayout, address: int) -> bytes:
+        return layout.encode(address)
 
     def synchronize(self) -> None:
         """A launch has ended by the time it returns."""

@@ -14,8 +14,10 @@ from typing import Any, ClassVar, TypeVar
 import cupy
 import numpy as np
 
+from gpuops.compiler.driver import encode_tiled
 from gpuops.compiler.program import Program
 from gpuops.devices.protocol import Bytes, Extents, ForeignArray, Launcher
+from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.options import current_options
 from gpuops.errors import DeviceError, GpuopsError, KernelFault, OutOfMemory
 from gpuops.files import scratch_folder, write_atomically
@@ -37,6 +39,7 @@ _FATAL_STATUSES = (
 )
 _KINDS = {700: "out-of-bounds", 702: "endless", 710: "assertion", 716: "misaligned"}
 _OUT_OF_MEMORY, _OUT_OF_REGISTERS = 2, 701
+_MAP_TYPES = "u8 u16 u32 s32 u64 s64 f16 f32 f64 bf16 f32_ftz tf32 tf32_ftz"  # the driver's order
 
 _loaded_kernels: dict[tuple[int, Path, str], Any] = {}
 
@@ -117,6 +120,13 @@ class CudaDevice:
 
     def load(self, program: Program) -> "CudaModule":
         return CudaModule(self, program)
+
+    def encode_tensor_map(self, layout: TiledLayout, address: int) -> bytes:
+        def encode() -> bytes:
+            cupy.cuda.runtime.setDevice(self.index)  # which gives a new thread its context
+            return encode_tiled(_MAP_TYPES.split().index(layout.type.name), address, *layout[1:])
+
+        return self.call(encode)
 
     def synchronize(self) -> None:
         """Waits for every stream: a launcher may have used one that is no longer current."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuops.compiler.program import Program
+from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.options import Extents as Extents
 
 Bytes = NDArray[np.uint8]
@@ -74,6 +75,9 @@ class Device(Protocol):
         """Memory at an address that is a multiple of 256."""
 
     def load(self, program: Program) -> DeviceModule: ...
+
+    def encode_tensor_map(self, layout: TiledLayout, address: int) -> bytes:
+        """The bytes of a `CUtensorMap`, which mean something to this device alone."""
 
     def synchronize(self) -> None:
         """Waits for all kernels. A GPU reports a fault only here or at some later call."""

@@ -1,17 +1,21 @@
 """Turns a failed launch into a KernelFault: what happened, where, and a hint at the cure."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from gpuops.compiler.program import Source
 from gpuops.compiler.text import read_source
-from gpuops.emulator.hints import Actor, hint_for, race_topic
+from gpuops.emulator.async_units.explaining import UNSUPPORTED, explain
+from gpuops.emulator.async_units.state import MISUSE
+from gpuops.emulator.hints import Actor, async_hint, hint_for, race_topic
 from gpuops.emulator.launch import Execution
 from gpuops.emulator.native import abi, buffers
 from gpuops.emulator.native.abi import BUFFER_SHIFT, VARIABLE_SHIFT, Region, Rights, Stop
 from gpuops.emulator.native.sites import WRITES, Semantics, Site, Strength, site_and_thread
 from gpuops.emulator.options import OutOfBudget
-from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Variable
+from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, UnsupportedPtx, Variable
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
@@ -34,6 +38,8 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
 
     block = (launch.index_z * launch.grid_y + launch.index_y) * launch.grid_x + launch.index_x
     actor = _actor(source, execution, thread.site, thread.index, block)
+    if actor.site.kind == MISUSE:
+        return _misuse(kernel, source, execution, thread, block)
     kind, details, hint = actor.site.kind, [], actor.site.hint
     problem = actor.site.problem.format(thread.fault_address)
     if actor.site.related:
@@ -48,6 +54,23 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 
+def _misuse(
+    kernel: str, source: Source, execution: Execution, failed: abi.Thread, block: int
+) -> GpuopsError:
+    def place_of(address: int) -> str:
+        region, name = _find_region(source, execution, address)
+        return f"byte offset {address - region.address} of {name}"
+
+    sites, line_of = execution.kernel.layout.sites, partial(describe_location, source)
+    thread, (kind, problem, hint), details, others = explain(
+        execution.launch, sites, failed, place_of, line_of
+    )
+    if kind == UNSUPPORTED:
+        return UnsupportedPtx(f"the CPU device cannot run kernel {kernel!r}: it has {problem}")
+    actor = _actor(source, execution, thread.site, thread.index, block)
+    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint, others)
+
+
 def is_read_race_in_a_warp(execution: Execution) -> bool:
     """Whether the finding is a race between one lane's read and another's write."""
     state = execution.launch
@@ -59,10 +82,17 @@ def is_read_race_in_a_warp(execution: Execution) -> bool:
 
 
 def _fault(
-    kind: str, what: str, actor: Actor, details: list[str], source: Source, hint: str = ""
+    kind: str,
+    what: str,
+    actor: Actor,
+    details: list[str],
+    source: Source,
+    hint: str = "",
+    notes: Sequence[str] = (),
 ) -> KernelFault:
     lines = [f"{what}, {actor.name}", *(f"  {detail}" for detail in details)]
     lines += describe_location(source, actor.site.location)
+    lines += [f"  {note}" for note in notes]
     if hint := hint or hint_for(source, kind):
         lines.append(f"  hint: {hint}")
     return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
@@ -97,13 +127,18 @@ def _hazard(
     if state.hazard == Hazard.UNINITIALISED:
         detail = f"nothing has written {where}, and the results depend on it"
         what = f"read of uninitialised memory in kernel {kernel!r}"
-        fault = _fault("uninitialised", what, actor, [detail], source)
+        may_be_early = execution.kernel.layout.has_async_units and region.rights & Rights.SHARED
+        hint = hint_for(source, "unfilled") if may_be_early else ""
+        fault = _fault("uninitialised", what, actor, [detail], source, hint)
         fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
     sides = _actor(source, execution, *site_and_thread(state.other), state.other_block), actor
     verbs = [_verb(side.site) for side in sides]
     lines = [f"race in kernel {kernel!r}: {verbs[0]} and {verbs[1]} of {name} in no fixed order"]
+    if state.hazard == Hazard.UNFENCED:
+        verbs[1] = "an asynchronous read"
+        lines = [f"missing proxy fence in kernel {kernel!r}: a write, then {verbs[1]} of {name}"]
     lines.append(f"  both touch {where}")
     for verb, side in zip(verbs, sides, strict=True):
         lines.append(f"  {verb} by {side.name}")
@@ -111,6 +146,7 @@ def _hazard(
     is_aliased = len(_names(source, execution, state.address, with_aliases=True)) > 1
     topic = race_topic(*sides, is_aliased, bool(state.is_sampled))
     hint = sides[0].site.hint or hint_for(source, "acquire" if state.lacks_acquire else topic)
+    hint = async_hint(source, Hazard(state.hazard), *sides) or hint
     cause = ("race", *sorted(side.site.location for side in sides))
     fault = KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
     fault.lacks_acquire = bool(state.lacks_acquire)
@@ -190,7 +226,7 @@ def _names(
             return slot > 0  # which is no buffer
         return with_aliases and buffers.is_alias(slot, address)
 
-    pointers = [int.from_bytes(argument, "little") for argument in execution.arguments]
+    pointers = [int.from_bytes(argument[:8], "little") for argument in execution.arguments]
     pointers += [region.address for region in execution.variables[1:]]
     parameters = source.parameters or range(len(execution.arguments))
     names = [f"argument {parameter!r}" for parameter in parameters]

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from gpuops.compiler.source import Source
-from gpuops.emulator.native.abi import WARP_SIZE
+from gpuops.emulator.native.abi import WARP_SIZE, Rights
 from gpuops.emulator.native.sites import Site, Strength
+from gpuops.emulator.sanitizer.state import Hazard
 
 _CUDA = {
     "out-of-bounds": "check the index against the size before the access",
@@ -13,6 +14,8 @@ _CUDA = {
     "and fall back on single elements",
     "uninitialised": "write it on every path before it is read; shared memory, local arrays and "
     "outputs do not start as zeros",
+    "unfilled": "write it on every path before it is read; if a copy is to fill it, wait on that "
+    "copy's mbarrier first, with the right parity",
     "barrier": "every thread that has not exited must reach the barrier; move it out of the branch",
     "warp-mask": "a mask must name just the lanes that make the call, and only they can be read; "
     "let every lane take part with a neutral value",
@@ -25,6 +28,10 @@ _CUDA = {
     "an atomic flag",
     "acquire": "the later thread has seen the flag, but not acquired it, so L1 may be stale; put "
     "__threadfence() after reading the flag, or read the data as volatile or with __ldcg",
+    "proxy": "each thread that writes must run fence.proxy.async after its writes, and then pass "
+    "the barrier before the copy or the wgmma",
+    "refilled": "before a buffer is filled again, its last copy must have been waited for, and "
+    "all its readers must have released it, at a barrier or an mbarrier that this thread waits on",
     "scope": "an atomic's scope must hold the other thread; drop the _block suffix or widen it",
     "writes": "give each thread its own element, use an atomic, or put a barrier between the two",
     "wgmma": "wgmma reads shared memory at any time from its issue to the wgmma.wait_group that "
@@ -73,6 +80,17 @@ class Actor(NamedTuple):
 def hint_for(source: Source, topic: str) -> str:
     """The topic is a kind of fault, or one of its causes."""
     return (_TRITON if source.is_triton else _CUDA).get(topic, "")
+
+
+def async_hint(source: Source, hazard: Hazard, first: Actor, second: Actor) -> str:
+    """For a race whose cure lies with the later access."""
+    if hazard == Hazard.UNFENCED:
+        return hint_for(source, "proxy")
+    if first.site.hint and not first.site.writes:  # it is an asynchronous read itself
+        return ""
+    if second.site.strength == Strength.IN_FLIGHT and second.site.needs & Rights.SHARED:
+        return hint_for(source, "refilled")
+    return second.site.hint if hazard == Hazard.OVERWRITTEN or not first.site.hint else ""
 
 
 def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) -> str:

@@ -22,6 +22,7 @@ from gpuops.emulator.native.abi import (
     Rights,
     Thread,
 )
+from gpuops.emulator.native.async_abi import AsyncUnits
 from gpuops.emulator.native.linking import native
 from gpuops.emulator.options import Extents
 from gpuops.emulator.ptx.syntax import Variable
@@ -76,6 +77,7 @@ class Execution:
         launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
         launch.matrix_instructions = kernel.matrix_program.address(target.capability)
         launch.has_flags = kernel.layout.has_flags
+        launch.async_units = self._make_async_units()
         launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
 
@@ -128,6 +130,11 @@ class Execution:
             threads = memory.view(_THREAD)
             threads["registers"] = self._unset(size * threads.size) + size * threads["index"]
         return self._keep(memory)
+
+    def _make_async_units(self) -> int:
+        if not self.kernel.layout.has_async_units:
+            return 0
+        return self._keep(np.empty(ctypes.sizeof(AsyncUnits), np.uint8))
 
     def _place_variables(self, parameters: int, dynamic_shared: int) -> ctypes.Array[Region]:
         layout = self.kernel.layout

@@ -114,7 +114,7 @@ def _pointers(kernel: BoundKernel, operands: Sequence[Tensor]) -> list[tuple[int
     for position, argument in enumerate(kernel.arguments):
         if isinstance(argument, Tensor):
             owners = [i for i, tensor in enumerate(operands) if tensor._memory is argument._memory]
-            if len(owners) != 1:
+            if len(owners) != 1 or position in kernel.maps:
                 return []
             found.append((position, owners[0], argument.address - operands[owners[0]].address))
     return found

@@ -1,8 +1,10 @@
-"""Answers the three calls with which gpuops looks for GPUs. STAND_IN_STATUS makes cuInit fail."""
+"""Answers the calls that gpuops makes to the driver itself. STAND_IN_STATUS makes cuInit fail."""
 
 import ctypes
 import functools
 import os
+
+_MAP_TYPES = ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16"]  # as in cuda.h
 
 
 class Driver:
@@ -29,6 +31,18 @@ class Driver:
 
     def cuDeviceGetCount(self, count):
         count._obj.value = len(self.visible)
+        return 0
+
+    def cuTensorMapEncodeTiled(self, result, type, rank, address, *layout):
+        from gpuops.emulator.async_units.tensor_maps import ElementType, TiledLayout
+
+        extents, strides, box, steps, interleave, swizzle, _, fill = layout
+        start = ctypes.cast(result, ctypes.c_void_p).value
+        if start % 64 or interleave:
+            return 1
+        axes = tuple(extents[:rank]), tuple(strides[: rank - 1]), tuple(box), tuple(steps)
+        encoded = TiledLayout(ElementType[_MAP_TYPES[type]], *axes, swizzle, fill)
+        ctypes.memmove(start, encoded.encode(address.value), 128)
         return 0
 
 

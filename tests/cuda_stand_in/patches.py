@@ -32,6 +32,7 @@ def patch_cupy(cupy):
     cuda.get_current_stream = context.current_stream
     cuda.get_elapsed_time = context.elapsed_milliseconds
     runtime.getDevice = lambda: 0
+    runtime.setDevice = lambda index: None
     runtime.getDeviceProperties = lambda index: _PROPERTIES
     runtime.deviceSynchronize = context.CONTEXT.wait
     kernels.remember_programs()

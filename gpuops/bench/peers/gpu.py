@@ -69,7 +69,10 @@ class CudaGpu:
         assert isinstance(launch.module, CudaModule)
         symbol = launch.module.program.entry(launch.name)
         kernel = cupy.RawModule(path=str(launch.module.path)).get_function(symbol)
-        args = (self.as_array(arg) if isinstance(arg, Tensor) else arg for arg in launch.arguments)
+        args = (
+            self.as_array(arg) if isinstance(arg, Tensor) and at not in launch.maps else scalar
+            for at, (arg, scalar) in enumerate(zip(launch.arguments, launch.scalars(), strict=True))
+        )
         return partial(kernel, launch.grid, launch.block, tuple(args))
 
     def as_array(self, tensor: Tensor) -> Any:

@@ -18,6 +18,7 @@ class Layout:
     variables: list[Variable]  # by slot, from 1; the parameters come first
     parameter_count: int
     register_file_bytes: int
+    has_async_units: bool
     descriptors: list[int]  # one for each site
     matrix_calls: list[MatrixCall]
     _sites: bytes  # in JSON, since most launches never fail and so never ask
@@ -28,6 +29,7 @@ class Layout:
             list(thread.slots),
             len(thread.parameters),
             thread.registers.file_bytes,
+            thread.has_async_units,
             [site.descriptor(number) for number, site in enumerate(thread.sites)],
             thread.matrices.calls,
             json.dumps(thread.sites).encode(),
@@ -36,20 +38,20 @@ class Layout:
     def to_bytes(self) -> bytes:
         """With no NUL among them."""
         variables = [astuple(variable) for variable in self.variables]
-        counts = self.parameter_count, self.register_file_bytes
+        counts = self.parameter_count, self.register_file_bytes, self.has_async_units
         fields = variables, *counts, self.descriptors, self.matrix_calls
         return json.dumps(fields, default=bytes.hex).encode() + b"\n" + self._sites
 
     @classmethod
     def from_bytes(cls, text: bytes) -> Self:
         fields, _, sites = text.partition(b"\n")
-        listed, parameter_count, file_bytes, descriptors, matrix_calls = json.loads(fields)
+        listed, count, file_bytes, is_async, descriptors, matrix_calls = json.loads(fields)
         variables = [
             Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, to)), align)
             for name, space, size, owner, data, to, align in listed
         ]
         calls = [MatrixCall(*call) for call in matrix_calls]
-        return cls(variables, parameter_count, file_bytes, descriptors, calls, sites)
+        return cls(variables, count, file_bytes, is_async, descriptors, calls, sites)
 
     @cached_property
     def sites(self) -> list[Site]:

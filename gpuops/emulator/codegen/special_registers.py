@@ -22,6 +22,7 @@ _SCALARS: dict[str, Callable[[ThreadFunction], Value]] = {
     "%lanemask_le": lambda target: _own_bit(target) * 2 - 1,
     "%lanemask_ge": lambda target: -_own_bit(target),
     "%lanemask_gt": lambda target: -_own_bit(target) * 2,
+    "%globaltimer": lambda target: target.launch["loops"] + target.launch["idle_time"],
     "%dynamic_smem_size": lambda target: target.launch["dynamic_shared"],
 }
 

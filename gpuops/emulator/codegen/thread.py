@@ -2,6 +2,7 @@
 
 import ctypes
 
+from gpuops.emulator.async_units.bulk_groups import finish_groups
 from gpuops.emulator.codegen.matrix_batch import MatrixBatch
 from gpuops.emulator.codegen.registers import Registers
 from gpuops.emulator.codegen.shared_window import variable_address
@@ -15,6 +16,7 @@ from gpuops.emulator.native.abi import (
     Thread,
     ThreadState,
 )
+from gpuops.emulator.native.async_abi import BulkGroups
 from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Value, ValueLike
 from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
@@ -39,6 +41,9 @@ class ThreadFunction:
         self.slots = {variable: slot for slot, variable in enumerate(parameters, start=1)}
         self._resumes: list[Block] = []
         self._copy_queue: int | None = None
+        self._bulk_groups: int | None = None
+        self.has_async_units = False
+        self.exit = self.code.new_block()
         self._start, self._faulted = self.code.new_block(), self.code.new_block()
         with self.code.inside(self._faulted):
             self.code.ret(ThreadState.FAULTED)
@@ -53,6 +58,12 @@ class ThreadFunction:
         if self._copy_queue is None:
             self._copy_queue = self.registers.reserve(ctypes.sizeof(CopyQueue))
         return self._file.offset(self._copy_queue)
+
+    @property
+    def bulk_groups(self) -> Value:
+        if self._bulk_groups is None:
+            self._bulk_groups = self.registers.reserve(ctypes.sizeof(BulkGroups))
+        return self._file.offset(self._bulk_groups)
 
     def number(self, *sites: Site) -> int:
         """Of the first. Native code finds the others after it."""
@@ -108,10 +119,16 @@ class ThreadFunction:
 
     def finish(self) -> None:
         code = self.code
+        code.enter(self.exit)
+        if self._bulk_groups is not None:  # stores that it has not waited for still land
+            self.require(finish_groups(code, *code.arguments, self.bulk_groups, -1, True))
+        code.ret(ThreadState.DONE)
         code.block = beginning = code.new_block()
         self.registers.finish(self._start, self._resumes)
         if self._copy_queue is not None:
             empty_queue(self.copy_queue)
+        if self._bulk_groups is not None:
+            self.bulk_groups.fill(0, code.constant(U64, ctypes.sizeof(BulkGroups)))
         code.jump(self._start, then=code.entry)
         if self._resumes:
             code.switch(self.thread["resume"], [beginning, *self._resumes], beginning)

@@ -10,7 +10,6 @@ from gpuops.emulator.codegen.layout import Layout
 from gpuops.emulator.codegen.lowering_cache import lower_from_cache
 from gpuops.emulator.codegen.table import lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
-from gpuops.emulator.native.abi import ThreadState
 from gpuops.emulator.native.ir import BOOL, module_text
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
 from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
@@ -32,7 +31,6 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
             stack.append(_inline(module, target, callee))
         else:
             stack.pop()
-    target.code.ret(ThreadState.DONE)
     _include_pointees(module, target)
     target.finish()
     return module_text([target.code]), Layout.of(target)

@@ -1,7 +1,9 @@
-"""`cp.async`, without the forms that need an mbarrier or a tensor map."""
+"""`cp.async`, and the way to its bulk and mbarrier forms."""
 
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.table import lowers
+from gpuops.emulator.instructions.bulk_copies import bulk_copy
+from gpuops.emulator.instructions.mbarriers import arrive_after_copies
 from gpuops.emulator.instructions.memory import drop_cache_hints
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import BOOL, U32, U64, Value
@@ -19,6 +21,9 @@ _WAIT = (
 @lowers("cp")
 def copy(ctx: LoweringContext) -> None:
     ctx.choice("async")
+    if form := ctx.option("bulk", "mbarrier"):
+        (bulk_copy if form == "bulk" else arrive_after_copies)(ctx)
+        return
     code, queue = ctx.code, ctx.target.copy_queue
     step = ctx.choice("ca", "cg", "commit_group", "wait_group", "wait_all")
     if step in ("ca", "cg"):

@@ -3,7 +3,6 @@
 from gpuops.emulator.codegen.branches import branch_targets
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.table import lowers
-from gpuops.emulator.native.abi import ThreadState
 from gpuops.emulator.native.ir import U32
 
 
@@ -32,7 +31,7 @@ def leave_function(ctx: LoweringContext) -> None:
 
 @lowers("exit")
 def end_thread(ctx: LoweringContext) -> None:
-    ctx.code.ret(ThreadState.DONE)
+    ctx.code.jump(ctx.target.exit)
 
 
 @lowers("trap")

@@ -7,6 +7,7 @@ from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import U64, Type, Value, integer
 from gpuops.emulator.native.sites import MemoryScope, Semantics, Strength
 from gpuops.emulator.runtime.access import region_of
+from gpuops.emulator.runtime.proxies import pass_proxy_fence
 from gpuops.emulator.sanitizer.races import fence
 
 _SPACES = {
@@ -14,6 +15,7 @@ _SPACES = {
     "const": Rights.CONST,
     "shared": Rights.SHARED,
     "shared::cta": Rights.SHARED,
+    "shared::cluster": Rights.SHARED,
     "local": Rights.LOCAL,
     "param": Rights.PARAM,
     "param::entry": Rights.PARAM,
@@ -121,13 +123,20 @@ def is_in_space(ctx: LoweringContext) -> None:
 @lowers("membar", "fence")
 def order_memory(ctx: LoweringContext) -> None:
     """One that only acquires or only releases is taken to do both."""
-    ctx.ignore(*_ORDERS)
-    fence(ctx.code, ctx.target.launch.address, ctx.target.thread["index"], _scope(ctx))
+    ctx.ignore(*_ORDERS, "mbarrier_init", *(f"sync_restrict::shared::{to}" for to in _SCOPES))
+    scope, launch = _scope(ctx), ctx.target.launch.address
+    if not ctx.flag("proxy"):
+        fence(ctx.code, launch, ctx.target.thread["index"], scope)
+    elif ctx.choice("async", "async::generic", "tensormap::generic", "alias").startswith("async"):
+        if not ctx.flag("global"):
+            pass_proxy_fence(ctx.code, launch)
+        ctx.ignore(*_SPACES)
 
 
 @lowers("prefetch", "prefetchu")
 def prefetch(ctx: LoweringContext) -> None:
     ctx.ignore("global", "local", "L1", "L2", "L2::evict_last", "L2::evict_normal")
+    ctx.ignore("tensormap", "const", "param")
 
 
 @lowers("createpolicy")

@@ -33,6 +33,13 @@ def _sync_lanes(ctx: LoweringContext, offered: ValueLike) -> None:
     )
 
 
+def sync_warp(ctx: LoweringContext) -> None:
+    """As `__syncwarp()`, within an instruction that is `.sync.aligned`."""
+    problem = "deadlock (a lane of the warp never reaches this aligned instruction)"
+    site = Site(ctx.location, problem, kind="warp-mask")
+    ctx.target.wait(ThreadState.AT_WARP_OPERATION, site, operation=SYNCWARP, members=WHOLE_WARP)
+
+
 def _published(ctx: LoweringContext, lane: Value) -> Value:
     return ctx.target.thread.neighbour(lane.to(U64) - ctx.target.lane)["published"]
 

@@ -123,6 +123,8 @@ class Launch(ctypes.Structure):
         *words("stop is_sanitized has_flags"),  # some access observes what other threads write
         *words("matrix_instructions failed_lane"),
         *words("moves"),
+        *words("async_units"),  # of the block that is running
+        *words("resumptions last_stall stalls idle_time"),  # see async_units/stalls.py
         # By barrier: the warps that have arrived without waiting, and the threads that it needs.
         ("arrived_warps", ctypes.c_uint64 * BARRIERS),
         ("barrier_counts", ctypes.c_uint64 * BARRIERS),

@@ -11,9 +11,8 @@ _FEATURES = {
     "Blackwell's tensor cores (tcgen05)": r"^tcgen05\b",
     "sparse tensor-core products (mma.sp)": r"^(?:mma|wgmma\.mma_async)\.sp\b",
     "textures and surfaces": r"^(?:tex|tld4|txq|suld|sust|sured|suq|istypep)\b",
-    "bulk copies (TMA)": r"^cp\S*\.bulk|^tensormap|^fence\.proxy",
+    "tensor copies in im2col mode": r"^cp\S*\.im2col",
     CLUSTERS: r"^\S*cluster|%n?cluster|%is_explicit_cluster|^(?:mapa|getctarank)\b",
-    "asynchronous barriers (cuda::barrier, mbarrier)": r"^\S*mbarrier",
     "grid-wide sync and cooperative launches": r"%envreg[12]\b|^call.*\bcudaCG",
     "launches from a kernel (dynamic parallelism)": r"^call.*\b(?:__cudaCDP|cuda[A-Z])",
 }

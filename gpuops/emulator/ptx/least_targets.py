@@ -11,6 +11,7 @@ _LEAST_TARGETS = {
     100: [r"^cvt(?=.*\.r[nz]\.)(?=.*\.satfinite).*\.tf32", rf"^cvt(?=.*\.bf16x2).*{_FLOAT8}"],
     90: [
         r"^(?:stmatrix|wgmma|elect|griddepcontrol)\b",
+        r"^(?:setmaxnreg|tensormap|cp\S*\.bulk|fence\.proxy\.(?!alias)|mbarrier.*(?:_tx|try_wait))",
         r"[.:]cluster\b",
         r"^(?:add|min|max)\..*[su]16x2",
         r"^(?:min|max)\..*relu",

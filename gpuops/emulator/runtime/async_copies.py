@@ -5,6 +5,7 @@ so a kernel that reads it too early gives wrong values.
 """
 
 import ctypes
+from collections.abc import Callable
 
 from gpuops.emulator.native.abi import WIDEST_ACCESS, Launch, Struct, Thread, words
 from gpuops.emulator.native.ir import BOOL, POINTER, U8, U64, Builder, Value, integer
@@ -73,15 +74,29 @@ def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *cop
     return 1
 
 
-@routine(BOOL, POINTER, POINTER, POINTER, U64)
-def finish_copies(code: Builder, launch: Value, thread: Value, pointer: Value, left: Value) -> int:
-    """Lands all that were committed, but for the latest `left` groups."""
-    queue = Struct(CopyQueue, pointer)
+def _land_while(
+    launch: Value, thread: Value, queue: Struct, is_due: Callable[[Struct], Value]
+) -> int:
+    code = launch.code
     with code.loop() as finished:
         code.jump_if(queue["head"].equals(queue["tail"]), finished)
         pending = _pending(queue, queue["head"])
-        code.jump_if(pending["group"] + left >= queue["groups"], finished)
+        code.jump_unless(is_due(pending), finished)
         destination = _checked(launch, thread, pending["to"], pending["site"])
         move_bytes(destination, pending.field("data"), pending["size"])
         queue["head"] += 1
     return 1
+
+
+@routine(BOOL, POINTER, POINTER, POINTER, U64)
+def finish_copies(code: Builder, launch: Value, thread: Value, pointer: Value, left: Value) -> int:
+    """Lands all that were committed, but for the latest `left` groups."""
+    queue = Struct(CopyQueue, pointer)
+    return _land_while(launch, thread, queue, lambda copy: copy["group"] + left < queue["groups"])
+
+
+@routine(BOOL, POINTER, POINTER, POINTER, U64, inline=False)
+def land_copies(code: Builder, launch: Value, thread: Value, pointer: Value, end: Value) -> int:
+    """Up to a position in a queue, which may be another thread's."""
+    queue = Struct(CopyQueue, pointer)
+    return _land_while(launch, thread, queue, lambda _: queue["head"] < end)

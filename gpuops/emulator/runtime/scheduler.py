@@ -15,6 +15,7 @@ from gpuops.emulator.native.abi import (
     Thread,
     ThreadState,
 )
+from gpuops.emulator.native.async_abi import clear_async_units
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime import loop_limits as limits
@@ -28,6 +29,7 @@ def _run_lane(launch: Struct, kernel: Value, lane: Struct, max_polls: Value) -> 
     """Runs a thread until it waits, or has polled `max_polls` times. Returns it if it fails."""
     code, polls = kernel.code, kernel.code.cell(U64, 0)
     with code.loop() as paused:
+        launch["resumptions"] += 1
         lane["state"] = state = code.call(U64, kernel, launch.address, lane.address)
         with code.when(launch["is_sanitized"].differs(0)):
             races.flush_write(Struct(SanitizerState, launch.address))
@@ -46,6 +48,7 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         thread = threads.neighbour(index)
         thread["state"], thread["resume"] = ThreadState.READY, 0
     launch.field("arrived_warps").fill(0, code.constant(U64, 8 * BARRIERS))
+    clear_async_units(launch)
     launch["block_loops_end"] = launch["loops"] + launch["loop_limit"]
     max_polls = code.cell(U64, 1)
 

@@ -16,6 +16,8 @@ class Hazard(IntEnum):
     RACE = 1
     UNINITIALISED = 2
     INACTIVE_LANE = 3
+    UNFENCED = 4  # a write, then a read through the async proxy
+    OVERWRITTEN = 5  # a write while an asynchronous read goes on
 
 
 class Undefined(IntEnum):
@@ -31,7 +33,7 @@ class SanitizerState(Launch):
     _fields_ = (
         *words("racecheck initcheck is_sampled"),
         *words("is_triton"),
-        *words("trusts_relaxed_reads"),
+        *words("trusts_relaxed_reads proxy_fence_time"),
         *words("time turns turn_count turn_start"),  # a Turn for each so far
         # Of the block that is running.
         *words("block phase"),  # its linear number, and how many barriers it has passed
