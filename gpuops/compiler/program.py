@@ -64,7 +64,8 @@ class Program:
         names = readable(self._signatures)
         declared = self.declared
         if declared is None:
-            declared = tuple(f"{name}<...>" for name in templates(self.source.text))
+            code = "" if self.source.is_ptx else self.source.text
+            declared = tuple(f"{name}<...>" for name in templates(code))
         left = [name for name in declared if not self.has(name.partition("<")[0])]
         instances = (name for name in left if "<" in name and not name.endswith("<...>"))
         redundant = {f"{name.partition('<')[0]}<...>" for name in instances}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuops.emulator.ptx.operands import parse_literal
-from gpuops.emulator.ptx.syntax import UnsupportedPtx, Variable
+from gpuops.emulator.ptx.syntax import Scope, UnsupportedPtx, Variable
 from gpuops.errors import brief
 
 MAX_VARIABLE_BYTES = 1 << 38
@@ -37,7 +37,14 @@ class RegisterDeclaration(NamedTuple):
     name: str
     bits: int
     lanes: int
-    is_family: bool  # as %r<9> is
+    family_size: int | None  # of a family: 9 for %r<9>
+
+    def add_to(self, scope: Scope) -> None:
+        if self.family_size is None:
+            scope.registers[self.name] = self.bits
+        else:
+            scope.register_families[self.name] = self.bits
+            scope.family_sizes[self.name] = self.family_size
 
 
 class _Element(NamedTuple):
@@ -66,7 +73,9 @@ def parse_declaration(text: str, owner: str) -> list[Variable | RegisterDeclarat
             break
         position = _end_of_value(text, match.end()) if after == "=" else match.start(4)
         if space == "reg":
-            found.append(RegisterDeclaration(name, _BITS[type], lanes, count is not None))
+            found.append(
+                RegisterDeclaration(name, _BITS[type], lanes, int(count) if count else None)
+            )
         else:
             extents = [*map(_extent, _EXTENT.findall(brackets)), *[lanes] * (lanes > 1)]
             value = text[match.end() : position].strip()

@@ -49,7 +49,9 @@ def _move_by_lanes(move: Instruction, count: int, type: str) -> tuple[str, list[
 def _call_in_memory(call: Instruction, module: Module) -> tuple[str, list[str]]:
     """Each register or constant goes through a `.param` variable of its own."""
     operands, position = list(call.operands), callee_position(call.operands)
-    callee = module.functions.get(operands[position]) if position < len(operands) else None
+    if position >= len(operands):
+        raise UnsupportedPtx("a call names no function", call.place)
+    callee = module.functions.get(operands[position])
     formals = iter(callee.formals if callee else ())
     declarations, before, after = "", [], []
     for index, operand in enumerate(operands):

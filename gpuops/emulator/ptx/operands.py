@@ -3,6 +3,7 @@
 The syntax tree keeps them as text, which is quick to parse and is the key of the lowering cache.
 """
 
+import ctypes
 import re
 import struct
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from typing import NamedTuple
 from gpuops.emulator.ptx.syntax import Instruction, Scope, UnsupportedPtx
 
 _ADDRESS = re.compile(r"\[?([^+\-\]]+)(?:\+?(-?\w+))?\]?")
-_INTEGER = re.compile(r"(-?)(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)U?")
+_INTEGER = re.compile(r"(-?)(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9][0-9]{0,39})U?")
 _FLOAT_BITS = re.compile(r"0[fF]([0-9a-fA-F]{8})|0[dD]([0-9a-fA-F]{16})")
-_DECIMAL = re.compile(r"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
+_DECIMAL = re.compile(r"-?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 class Register(NamedTuple):
@@ -76,7 +77,7 @@ def parse_literal(text: str, bits: int, floating: bool) -> int | None:
     if match := _FLOAT_BITS.fullmatch(text):
         digits = match[1] or match[2]
         if not floating or 4 * len(digits) == bits:
-            return int(digits, 16)
+            return int(digits, 16) if 4 * len(digits) <= bits else None
         (value,) = struct.unpack(">f" if match[1] else ">d", bytes.fromhex(digits))
         return _float_bits(value, bits)
     if floating and _DECIMAL.fullmatch(text):
@@ -87,5 +88,8 @@ def parse_literal(text: str, bits: int, floating: bool) -> int | None:
     return None
 
 
-def _float_bits(value: float, bits: int) -> int:
-    return int.from_bytes(struct.pack(">f" if bits == 32 else ">d", value))
+def _float_bits(value: float, bits: int) -> int | None:
+    if bits not in (32, 64):
+        return None
+    # Unlike struct, ctypes rounds what is too large to infinity.
+    return int.from_bytes(ctypes.c_float(value) if bits == 32 else ctypes.c_double(value), "little")

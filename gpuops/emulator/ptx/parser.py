@@ -192,7 +192,5 @@ class _BodyParser:
             elif declared.lanes > 1:
                 declare_vector(declared, scope)
                 self._has_vectors = True
-            elif declared.is_family:
-                scope.register_families[name] = declared.bits
             else:
-                scope.registers[name] = declared.bits
+                declared.add_to(scope)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from gpuops.errors import DeviceError
@@ -43,6 +46,14 @@ class Variable:
     alignment: int = 1  # as declared
 
 
+@lru_cache(maxsize=1 << 16)
+def _family_and_number(name: str) -> tuple[str, int]:
+    """%r12 is number 12 of %r. A name that can be in no family is in ""."""
+    family = name.rstrip("0123456789")
+    digits = name[len(family) :]
+    return (family, int(digits)) if re.fullmatch(r"0|[1-9]\d{0,9}", digits) else ("", 0)
+
+
 @dataclass(eq=False)
 class Scope:
     """A pair of braces. Inline assembly opens its own, and reuses the names outside."""
@@ -50,18 +61,19 @@ class Scope:
     parent: Scope | None = None
     registers: dict[str, int] = field(default_factory=dict)  # name -> bits
     register_families: dict[str, int] = field(default_factory=dict)  # %r<9> as "%r" -> bits
+    family_sizes: dict[str, int] = field(default_factory=dict)  # 9, unless it has no end
     variables: dict[str, Variable] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     jump_tables: dict[str, list[str]] = field(default_factory=dict)
 
     def find_register(self, name: str) -> tuple[Scope, int] | None:
+        family, number = _family_and_number(name)
         scope: Scope | None = self
         while scope:
-            bits = scope.registers.get(name)
-            if bits is None and name[-1].isdigit():
-                bits = scope.register_families.get(name.rstrip("0123456789"))
-            if bits is not None:
-                return scope, bits
+            if name in scope.registers:
+                return scope, scope.registers[name]
+            if family in scope.register_families and number < scope.family_sizes.get(family, inf):
+                return scope, scope.register_families[family]
             scope = scope.parent
         return None
 

@@ -10,9 +10,8 @@ _LANES = {letter: lane for letters in ("xyzw", "rgba") for lane, letter in enume
 
 
 def declare_vector(vector: RegisterDeclaration, scope: Scope) -> None:
-    registers = scope.register_families if vector.is_family else scope.registers
     for lane in range(vector.lanes):
-        registers[_lane_name(vector.name, lane)] = vector.bits
+        vector._replace(name=_lane_name(vector.name, lane)).add_to(scope)
 
 
 def in_scalars(operands: str, scope: Scope) -> str:
