@@ -1,26 +1,27 @@
-"""Users' own PTX: checks its header, and assembles it with the ptxas inside NVRTC."""
+"""Users' own PTX: holds it to limits, and assembles it with the ptxas inside NVRTC."""
 
-import math
 import re
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuops.compiler.cache import cached, fingerprint
+from gpuops.compiler.confinement import OverLimit, run_confined
 from gpuops.compiler.entries import PtxTarget, target_of, without_comments
-from gpuops.compiler.nvrtc import NvrtcError, NvrtcOutput, run_nvrtc
+from gpuops.compiler.nvrtc import NvrtcError, run_nvrtc
 from gpuops.compiler.source import Source
 from gpuops.compiler.toolchain import toolchain
 from gpuops.errors import CompileError, DeviceError
 
-MAX_PTX_CHARACTERS = 64 << 20
-MAX_DECLARED = 1 << 24  # registers, and elements of arrays with an initial value
+MAX_PTX_SIZE = 32 << 20
+MAX_PTX_NESTING = 1024
 # For the log to give each kernel's registers. NVRTC's own cache would skip the assembler.
 ASSEMBLER_OPTIONS = ("--ptxas-options=--verbose", "--no-cache")
 
 _HEADER = re.compile(r"\.version\s+[\d.]+|\.target\s+\w+(?:\s*,\s*\w+)*|\.address_size\s+\d+")
 _ADDRESS_SIZE = re.compile(r"\.address_size\s+(\d+)")
-_COUNTED = re.compile(r"<\s*+\w++\s*+>|(?:\[[\s\w]*+\]\s*+)++=?")
-_NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,20}|[1-9]\d{0,20}")
 _NOT_ASCII = re.compile(r"[^\t\n -~]")
+_NOTABLE = re.compile(rf'"[^"\n]*+"?|([{{(])|([)}}])|({_NOT_ASCII.pattern})')
 _ERROR = re.compile(r"^ptxas [^;\n]*?(?:line (\d+); )?(?:error|fatal) *: (.*)", re.MULTILINE)
 _SHOWN_ERRORS = 5
 # NVRTC takes no PTX but inline assembly, which it copies unread. So the text closes the kernel
@@ -28,12 +29,28 @@ _SHOWN_ERRORS = 5
 _START = "} // the text starts"
 
 
+class PtxasLimits(NamedTuple):
+    """For each 4 MiB of text. Its time grows as the square of the errors that it finds."""
+
+    seconds: int  # of CPU
+    gib: int
+
+
+CHECKING, ASSEMBLING = PtxasLimits(8, 1), PtxasLimits(600, 16)
+
+
+def require_size(name: str, size: int) -> None:
+    if size > MAX_PTX_SIZE:
+        raise CompileError(f"{name} has {size:,} bytes, and the limit for PTX is {MAX_PTX_SIZE:,}")
+
+
 def require_header(source: Source) -> PtxTarget:
-    if len(source.text) > MAX_PTX_CHARACTERS:
-        size, most = len(source.text), MAX_PTX_CHARACTERS
-        raise CompileError(f"{source.name} has {size:,} characters, and the limit is {most:,}")
+    require_size(source.name, len(source.text))
     if (target := target_of(source.text)) is None:
-        raise CompileError(f"{source.name} is no PTX module: it has no line like `.target sm_80`")
+        cause = "it has no line like `.target sm_80`"
+        if "\0" in source.text:
+            cause = "it holds NUL bytes, as a cubin does, or UTF-16 with no byte-order mark"
+        raise CompileError(f"{source.name} is no PTX module: {cause}")
     return target
 
 
@@ -49,25 +66,32 @@ def require_target(source: Source, capability: int) -> PtxTarget:
     return target
 
 
-def assemble(source: Source, architecture: str) -> tuple[bytes, str]:
-    """The cubin, and the assembler's log."""
-    return _assembled(source, f"-arch={architecture}", *ASSEMBLER_OPTIONS)
-
-
 def require_legal(source: Source, architecture: str) -> None:
     """ptxas reads and checks all of the text, but makes code only for the empty kernel."""
-    _assembled(
-        source, f"-arch={architecture}", "--ptxas-options=--entry=gpuops_before", "--no-cache"
-    )
+    options = f"-arch={architecture}", "--ptxas-options=--entry=gpuops_before", "--no-cache"
+    _assembled(source, options, CHECKING)
 
 
-def _assembled(source: Source, *options: str) -> tuple[bytes, str]:
+def assemble(source: Source, architecture: str) -> tuple[bytes, str]:
+    """The cubin, and the assembler's log."""
+    return _assembled(source, (f"-arch={architecture}", *ASSEMBLER_OPTIONS), ASSEMBLING)
+
+
+def _assembled(source: Source, options: tuple[str, ...], limits: PtxasLimits) -> tuple[bytes, str]:
     def build() -> bytes:
-        _limit_declarations(source)
+        _require_plain(source)
+        share = 1 + (len(source.text) >> 22)
+        seconds, gib = share * limits.seconds, share * limits.gib
+        text = _wrapped(source.text)
         try:
-            output = _run(source, *options)
+            output = run_confined(toolchain().library, text, options, seconds, gib << 30)
         except NvrtcError as error:
-            raise CompileError(_describe(source, error.log)) from None
+            raise _rejection(source, error.log) from None
+        except OverLimit:
+            raise CompileError(
+                f"ptxas needs more than {seconds} s or {gib} GiB for {source.name}. Look for a "
+                "vast array or alignment, or for thousands of errors, as a missing .reg line gives."
+            ) from None
         return output.log + b"\0" + output.cubin
 
     key = fingerprint(["ptx", toolchain().version, source.text, *options])
@@ -75,34 +99,46 @@ def _assembled(source: Source, *options: str) -> tuple[bytes, str]:
     return cubin, log.decode(errors="replace")
 
 
-def _limit_declarations(source: Source) -> None:
-    """ptxas would allocate for them all."""
-    code, total = without_comments(source.text), 0
-    for found in _COUNTED.finditer(code):
-        if found[0].endswith((">", "=")):
-            total += math.prod(int(number, 0) for number in _NUMBER.findall(found[0])[:256])
-        if total > MAX_DECLARED:
-            raise CompileError(
-                f"{source.name} declares more than {MAX_DECLARED:,} registers and initialised "
-                f"elements\n{_place(source, code.count(chr(10), 0, found.start()) + 1)}"
-            )
+def _require_plain(source: Source) -> None:
+    """For these two, ptxas would not name the cause."""
+    code, depth = without_comments(source.text), 0
+    for found in _NOTABLE.finditer(code):
+        opening, closing, character = found.groups()
+        depth += bool(opening) - bool(closing)
+        if character or depth > MAX_PTX_NESTING:
+            problem = f"brackets nest deeper than {MAX_PTX_NESTING:,}"
+            if character:
+                problem = f"PTX is ASCII text, and cannot hold U+{ord(character):04X}"
+            line = code.count("\n", 0, found.start()) + 1
+            raise _refusal(source, [problem, _place(source, line)])
 
 
-def _run(source: Source, *options: str) -> NvrtcOutput:
+def _wrapped(ptx: str) -> str:
     """NVRTC writes a header of its own."""
-    code = _HEADER.sub(lambda found: "\n" * found[0].count("\n"), without_comments(source.text))
-    text = f"{_START}\n{_NOT_ASCII.sub('?', code)}\n.func gpuops_after() {{"
+    code = _HEADER.sub(lambda found: "\n" * found[0].count("\n"), without_comments(ptx))
+    code = re.sub(r"[ \t]{2,}", " ", _NOT_ASCII.sub("?", code))
+    text = f"{_START}\n{code}\n.func gpuops_after() {{"
     literal = re.sub(r'[\\"?]', r"\\\g<0>", text).replace("\n", "\\n")
-    wrapper = f'extern "C" __global__ void gpuops_before() {{ asm volatile("{literal}"); }}'
-    return run_nvrtc(toolchain().library, wrapper, "module.cu", options, (), {})
+    return f'extern "C" __global__ void gpuops_before() {{ asm volatile("{literal}"); }}'
 
 
-def _describe(source: Source, log: str) -> str:
-    above = _run(Source(""), "-arch=compute_80").ptx.partition(_START.encode())[0].count(b"\n") + 1
+@cache
+def _lines_above() -> int:
+    empty = run_nvrtc(toolchain().library, _wrapped(""), "module.cu", ["-arch=compute_80"], (), {})
+    return empty.ptx.partition(_START.encode())[0].count(b"\n") + 1
+
+
+def _rejection(source: Source, log: str) -> CompileError:
     errors, shown = list(dict.fromkeys(_ERROR.findall(log))), []
     for number, message in [error for error in errors if error[0]][:_SHOWN_ERRORS] or errors[:1]:
-        shown += [message[:200], _place(source, int(number) - above)] if number else [message[:200]]
-    return "\n".join([f"{source.name} does not assemble:", *(shown or [log[:1000]])])
+        shown.append(message[:200])
+        if number:
+            shown.append(_place(source, int(number) - _lines_above()))
+    return _refusal(source, shown or [log[:1000]])
+
+
+def _refusal(source: Source, lines: list[str]) -> CompileError:
+    return CompileError("\n".join([f"{source.name} does not assemble:", *lines]))
 
 
 def _place(source: Source, number: int) -> str:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _TARGET = re.compile(r"\.target\s[^\n.]{0,200}?\b(?:sm|compute)_(\d{2,3})([af]?)\b")
 _ENTRY = re.compile(
-    r'\.entry\s++([\w$]++)\s*+(?:\(([^(){]*+)\))?((?:[^{;("]|"[^"\n]*+"\s*+;?)*+)(\{?)'
+    r'\.entry\s++([\w$%]++)\s*+(?:\(([^(){]*+)\))?((?:[^{;("]|"[^"\n]*+"\s*+;?)*+)(\{?)'
 )
-_PARAMETER = re.compile(
-    r"\.([busf])(8|16|32|64|128)\b(?:\s*\.\w+|\s+\d+)*+\s+([\w$%]++)\s*+(?:\[\s*(\d{1,9})\s*\])?"
-)
-_BLOCK = r"\s+(\d{1,9})(?:\s*,\s*(\d{1,9}))?(?:\s*,\s*(\d{1,9}))?"
+_NUMBER = r"\b(0[xX][0-9a-fA-F]{1,8}|0[bB][01]{1,32}|0[0-7]{0,11}|[1-9][0-9]{0,9})U?\b"
+_TYPE = re.compile(r"\.([busf])(8|16|32|64|128)\b")
+_NAME = re.compile(r"\s([A-Za-z_$%][\w$%]*+)")
+_EXTENT = re.compile(rf"\[\s*+{_NUMBER}")
+_BLOCK = rf"\s++{_NUMBER}(?:\s*+,\s*+{_NUMBER})?(?:\s*+,\s*+{_NUMBER})?"
 _MAX_BLOCK, _REQUIRED_BLOCK = re.compile(rf"\.maxntid{_BLOCK}"), re.compile(rf"\.reqntid{_BLOCK}")
 
 
@@ -60,19 +61,27 @@ def entry_signatures(ptx: str) -> dict[str, EntrySignature]:
 
 
 def _signature(parameters: str, directives: str) -> EntrySignature:
-    found = map(_PARAMETER.search, parameters.split(","))
-    typed = tuple(
-        Parameter(field[1], int(field[2]) // 8 * int(field[4] or 1), field[3], ".ptr" in field[0])
-        for field in filter(None, found)
-    )
+    typed = tuple(filter(None, map(_parameter, parameters.split(","))))
     most = _block(_MAX_BLOCK.search(directives))
     return EntrySignature(
         typed, most and math.prod(most), _block(_REQUIRED_BLOCK.search(directives))
     )
 
 
+def _parameter(text: str) -> Parameter | None:
+    type, name = _TYPE.search(text), _NAME.search(text)
+    if not (type and name):
+        return None
+    count = math.prod(map(_integer, _EXTENT.findall(text)[:256]))
+    return Parameter(type[1], int(type[2]) // 8 * count, name[1], ".ptr" in text)
+
+
+def _integer(text: str) -> int:
+    return int(text, 8 if text.isdigit() and text.startswith("0") else 0)
+
+
 def _block(directive: re.Match[str] | None) -> tuple[int, int, int] | None:
     if directive is None:
         return None
-    x, y, z = map(int, directive.groups("1"))
+    x, y, z = map(_integer, directive.groups("1"))
     return x, y, z

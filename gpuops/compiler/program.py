@@ -131,9 +131,9 @@ def compile_source(source: Source, architecture: str) -> Program:
 def _from_ptx(source: Source, architecture: str) -> Program:
     kind, _, number = architecture.partition("_")
     target = str(PtxTarget(int(number), require_target(source, int(number)).suffix))
+    if not source.is_legal:
+        require_legal(source, target)
     if kind == "compute":
-        if not source.is_legal:
-            require_legal(source, target)
         return Program(source, source.text, b"")
     cubin, log = assemble(source, target)
     return Program(source, source.text, cubin, log=log)

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from gpuops.ambient import Ambient
-from gpuops.compiler.assembling import require_header
+from gpuops.compiler.assembling import require_header, require_size
 from gpuops.compiler.entries import EntrySignature, Parameter
 from gpuops.compiler.names import name_expressions, wanted_names
 from gpuops.compiler.options import cupy_options
 from gpuops.compiler.program import Program, Source, compile_source
-from gpuops.compiler.text import plain, read_source
+from gpuops.compiler.text import decode, plain, read_source
 from gpuops.core.geometry import checked_geometry
 from gpuops.core.host_arrays import HostArray, describe_array, is_torch_tensor
 from gpuops.core.lending import Loan, lend
@@ -90,7 +90,10 @@ class Kernel:
         """A kernel of a `.cu` or `.ptx` file. The name may be left out if it has only one."""
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"a kernel's file is given by its path, not {type(path).__name__}")
+        is_ptx = Path(path).suffix.lower() == ".ptx"
         try:
+            if is_ptx:
+                require_size(os.fspath(path), Path(path).stat().st_size)
             text = read_source(Path(path))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
@@ -98,7 +101,7 @@ class Kernel:
         kernel = cls(
             text, "" if name is None else name, options, filename=str(Path(path).absolute())
         )
-        if Path(path).suffix.lower() == ".ptx":
+        if is_ptx:
             kernel._read_as_ptx()
         return kernel._the_only_one(os.fspath(path)) if name is None else kernel
 
@@ -107,8 +110,10 @@ class Kernel:
         cls, text: str | bytes, name: str | None = None, *, filename: str = "kernel.ptx"
     ) -> "Kernel":
         """A kernel of a PTX module. The name may be left out if it has only one."""
+        require_text(filename=filename)
         if isinstance(text, bytes):  # as NVRTC's bindings give it
-            text = text.decode(errors="replace")
+            require_size(filename, len(text))
+            text = decode(text, Path(filename))
         if not isinstance(text, str):
             raise UsageError(f"from_ptx takes PTX text, not {type(text).__name__}")
         kernel = cls(text, "" if name is None else name, filename=filename)
@@ -118,7 +123,8 @@ class Kernel:
     def _read_as_ptx(self) -> None:
         if options := self._source.options:
             raise UsageError(f"PTX is compiled already, so it takes no options: {list(options)}")
-        self._source = Source(self._source.text.rstrip("\0"), name=self._source.name, is_ptx=True)
+        text = self._source.text.rstrip("\0\x1a\n")  # a C string's end, or a DOS file's
+        self._source = Source(text, name=self._source.name, is_ptx=True)
         require_header(self._source)
 
     def _the_only_one(self, place: str) -> "Kernel":

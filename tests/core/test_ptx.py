@@ -1,5 +1,6 @@
 """Kernels that are given as PTX."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import gpuops
 from gpuops.cli import main
+from gpuops.compiler import assembling, confinement
 from gpuops.core.kernel import inspect_source, sibling, source_of
 from tests.helpers import kernel, on_device
 
@@ -24,7 +26,7 @@ def saxpy(kernel, block=(64,), n=3, device=None):
 
 def test_text_and_bytes_run():
     assert saxpy(gpuops.Kernel.from_ptx(TEXT)) == RIGHT
-    assert saxpy(gpuops.Kernel.from_ptx(TEXT.encode() + b"\0", "saxpy")) == RIGHT
+    assert saxpy(gpuops.Kernel.from_ptx(TEXT.encode() + b"\0\n", "saxpy")) == RIGHT
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,29 @@ def test_text_and_bytes_run():
 def test_a_file_runs_however_it_was_saved(encoding, newline, tmp_path):
     (path := tmp_path / "K.PTX").write_text("// déjà vu\n" + TEXT, encoding, newline=newline)
     assert saxpy(gpuops.Kernel.from_file(path)) == RIGHT
+    assert saxpy(gpuops.Kernel.from_ptx(path.read_bytes())) == RIGHT
+
+
+def test_a_file_that_is_no_text_or_too_large_is_refused(tmp_path):
+    (path := tmp_path / "k.ptx").write_text(TEXT, "utf-16-le")
+    with pytest.raises(gpuops.CompileError, match="UTF-16 with no byte-order mark"):
+        gpuops.Kernel.from_file(path)
+    os.truncate(path, 2**25 + 1)
+    with pytest.raises(gpuops.CompileError, match="the limit for PTX is 33,554,432"):
+        gpuops.Kernel.from_file(path)
+
+
+def test_a_crash_of_ptxas_is_an_error(monkeypatch):
+    monkeypatch.setattr(confinement, "_CHILD", "import os; os.kill(os.getpid(), 11)")
+    with pytest.raises(gpuops.CompileError, match="compiler crashed: Segmentation fault"):
+        saxpy(gpuops.Kernel.from_ptx(TEXT + "// in no cache"))
+
+
+def test_ptxas_is_stopped_at_its_time_limit(monkeypatch):
+    monkeypatch.setattr(assembling, "CHECKING", assembling.PtxasLimits(1, 1))
+    text = TEXT.replace("ret;", "add.u32 a, b, c;\n" * 50_000)
+    with pytest.raises(gpuops.CompileError, match=r"more than 1 s.* a missing \.reg line"):
+        saxpy(gpuops.Kernel.from_ptx(text))
 
 
 def test_a_compilers_kernels_are_named_as_in_cuda():
@@ -87,9 +112,15 @@ def test_a_fault_in_tritons_ptx_quotes_its_line_and_its_callers(before_the_load,
         (".target", "// .target", "cpu", gpuops.CompileError, "no PTX module"),
         (".entry saxpy", ".func saxpy", "cpu", gpuops.UsageError, "has no .entry"),
         ("%a, %u, %v;\n    st", "%a, %x, %v;\n    st", "cpu", gpuops.CompileError, "ptx:27: fma"),
-        ("%n, %block", "%n<999999999>", "cpu", gpuops.CompileError, "(?s)more than.*ptx:10: .reg"),
+        (" %block;", " %block, z<999999999>;", "cpu", gpuops.CompileError, "8 s or 1 GiB"),
+        ("ret;", "{" * 1024 + "}" * 1024, "cpu", gpuops.CompileError, "deeper than 1,024\n.*:30"),
+        ("@%p bra", "@%p\xa0bra", "cpu", gpuops.CompileError, r"U\+00A0\n.*ptx:19: @%p"),
+        ("%tid.x", "!0", "cpu", gpuops.DeviceError, "the operand !0 is not supported"),
+        ("ret;", "setp.eq.f16x2 %p, %i, %i;", "cpu", gpuops.DeviceError, "this form of its"),
+        (".reqntid 64", ".reqntid 0x20", "cpu", gpuops.KernelFault, r"is \(32, 1, 1\)"),
         ("%tid.x", "(1 << 2)", "cpu", gpuops.DeviceError, "(?s)not supported.*ptx:15: mov"),
     ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_what_cannot_run_is_refused(old, new, device, error, message):
     with pytest.raises(error, match=message):

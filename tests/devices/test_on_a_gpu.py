@@ -1,5 +1,7 @@
 """What the CPU device cannot show. On a GPU none of these skips, and on the stand-in two do."""
 
+from pathlib import Path
+
 import cupy
 import numpy as np
 import pytest
@@ -21,7 +23,7 @@ COPY = cupy.RawKernel(
 
 @pytest.fixture(autouse=True)
 def _on_the_gpu(gpuops_device):
-    if gpuops_device.name == "cpu":
+    if gpuops_device.is_cpu:
         pytest.skip("needs a GPU")
     with cupy.cuda.Device(gpuops_device.index):
         yield
@@ -131,3 +133,10 @@ def test_check_takes_a_launcher_that_calls_a_raw_kernel():
 def test_check_runs_huge_sizes_in_the_full_tier():
     (failure,) = gpuops.check(copy_with_31_bit_index, np.positive, ["int8"], tier="full").failures
     assert failure.kind == "index-overflow"
+
+
+def test_a_ptx_file_runs_from_its_cubin():
+    saxpy = gpuops.Kernel.from_file(Path(__file__).parents[1] / "core/saxpy.ptx")
+    x, y = cupy.asarray(HOST), cupy.asarray(HOST)
+    saxpy((1,), (64,), (np.float32(2), x, y, np.int32(x.size)))
+    assert np.array_equal(y.get(), 3 * HOST)
