@@ -39,6 +39,12 @@ def trap(ctx: LoweringContext) -> None:
     ctx.target.fail("trap", ctx.location)
 
 
+@lowers("griddepcontrol")
+def depend_on_other_grids(ctx: LoweringContext) -> None:
+    """No launches overlap, so there is nothing to wait for."""
+    ctx.choice("wait", "launch_dependents")
+
+
 @lowers("nanosleep")
 def sleep(ctx: LoweringContext) -> None:
     ctx.choice("u32")

@@ -8,7 +8,11 @@ from gpuops.emulator.ptx.syntax import Function, UnsupportedPtx
 _FLOAT8 = r"\.e(?:4m3|5m2)"
 # Each is searched for in a mnemonic, and the first that is found decides.
 _LEAST_TARGETS = {
-    100: [r"^cvt(?=.*\.r[nz]\.)(?=.*\.satfinite).*\.tf32", rf"^cvt(?=.*\.bf16x2).*{_FLOAT8}"],
+    100: [
+        r"^cvt(?=.*\.r[nz]\.)(?=.*\.satfinite).*\.tf32",
+        rf"^cvt(?=.*\.bf16x2).*{_FLOAT8}",
+        r"^(?:ld|st)\.(?:(?=.*\.v8\b).*\.[busf]32|(?=.*\.v4\b).*\.[busf]64)",
+    ],
     90: [
         r"^(?:stmatrix|wgmma|elect|griddepcontrol)\b",
         r"^(?:setmaxnreg|tensormap|cp\S*\.bulk|fence\.proxy\.(?!alias)|mbarrier.*(?:_tx|try_wait))",
