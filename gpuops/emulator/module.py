@@ -118,7 +118,7 @@ class LoadedProgram:
         try:
             kernel = load_kernel(self._program, self._program.entry(name), passes)
         except UnsupportedPtx as error:
-            heading = f"the CPU device cannot run kernel {name!r}: {error}"
+            heading = f"the CPU device cannot run kernel {name!r}: {error!s:.2000}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]
             raise UnsupportedPtx("\n".join(lines)) from None
         require_room(self._target, kernel.layout)

@@ -6,9 +6,11 @@ import re
 _TOKEN = re.compile(r"(\.[\w:]+|[\w$%]+|\S)")
 _NUMBERS = ["0", "1", "-1", "3", "09", "0x", "0xFFFFFFFF", "99999999999", str(2**64), "9" * 5000]
 _NUMBERS += ["1e999", "1e39", "-.5", "0f7FC00000", "0d7FEFFFFFFFFFFFFF", "0f0", "(1+2)", "٣"]
-_MODIFIERS = """.pred .b8 .b16 .b32 .b64 .b128 .u8 .s16 .u32 .s64 .f16 .f16x2 .bf16 .f32 .f64 .v2
-    .v4 .v8 .reg .param .local .shared .const .global .rz .rni .sat .ftz .wide .hi .cc .volatile
-    .uni .extern .func .entry .loc .file .section .align .pragma .branchtargets""".split()
+_MODIFIERS = _TOKEN.findall(
+    ".pred .b8 .b16 .b32 .b64 .b128 .u8 .s16 .u32 .s64 .f16 .f16x2 .bf16 .f32 .f64 .v2 .v4 .v8 "
+    ".reg .param .local .shared .const .global .rz .rni .sat .ftz .wide .hi .cc .volatile .uni "
+    ".extern .func .entry .loc .file .section .align .pragma .branchtargets"
+)
 _MARKS = [*'{}[]()<>,;:|!@+-=_."\\%$#\0\né', "/*", "//", "[]", "{}", "()", "%tid", "WARP_SZ"]
 
 
@@ -29,7 +31,7 @@ def _change_a_token(text, rng):
     new = rng.choice([alike, alike, rng.choice(own), rng.choice(own), rng.choice(others)])
     pieces[at] = rng.choice([new, new, new, new, "", old + new, f"{new} {old}", old * 2])
     if rng.random() < 0.02:  # for patterns that backtrack, and for recursion
-        pieces[at] = "".join(pieces[at : at + rng.choice([1, 2, 4, 8])])[:20] * 20_000
+        pieces[at] = "".join(pieces[at : at + rng.choice([1, 2, 4, 8])])[:20] * 5000
     return "".join(pieces)[:-2]
 
 

@@ -92,7 +92,7 @@ class LoweringContext:
 
     def read(self, operand: int | str, type: Type) -> Value:
         text = self._text(operand)
-        if text.startswith("!"):
+        if text.startswith("!") and type.bits == 1:
             return ~self.read(text[1:], type)
         bits = self._bits(text, type)
         return bits.to(integer(type.bits)).view(type)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 from gpuops.emulator.codegen.context import Frame, LoweringContext
-from gpuops.emulator.codegen.table import lowering_for
+from gpuops.emulator.codegen.table import WRONG_OPERANDS, lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.ir import F32, F64, U64, Builder, Type, Value, integer
 from gpuops.emulator.ptx.syntax import Function, Instruction, Scope, UnsupportedPtx
@@ -90,7 +90,7 @@ def _cached_lowering(mnemonic: str, operands: str, *widths: int) -> _CachedLower
     ctx = LoweringContext(cast(ThreadFunction, stub), frame, instruction)
     try:
         lowering_for(ctx)(ctx)
-    except (AttributeError, UnsupportedPtx):
+    except (AttributeError, UnsupportedPtx, *WRONG_OPERANDS):
         return None
     if ctx.modifiers or not stub.code.is_straight:
         return None

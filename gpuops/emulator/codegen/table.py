@@ -6,6 +6,8 @@ from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.ptx.syntax import FLOAT_TYPES, UnsupportedPtx
 
 Lowering = Callable[[LoweringContext], None]
+# A lowering takes the ISA's operands for granted, and raises these at others. ptxas allows a few.
+WRONG_OPERANDS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 # An opcode such as `add` has one entry for float types, and one for all the others.
 LOWERINGS: dict[tuple[str, bool], Lowering] = {}

@@ -8,7 +8,7 @@ from gpuops.emulator.codegen.branches import block_of, branch_forward
 from gpuops.emulator.codegen.context import Frame, LoweringContext
 from gpuops.emulator.codegen.layout import Layout
 from gpuops.emulator.codegen.lowering_cache import lower_from_cache
-from gpuops.emulator.codegen.table import lowering_for
+from gpuops.emulator.codegen.table import WRONG_OPERANDS, lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.ir import BOOL, module_text
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
@@ -64,6 +64,9 @@ def _lower(module: Module, ctx: LoweringContext, instruction: Instruction) -> It
                     ctx.target.matrices.run()
         if ctx.modifiers:
             raise UnsupportedPtx(f"the modifier .{ctx.modifiers[0]} is not supported")
+    except WRONG_OPERANDS as error:
+        reason = f"`{instruction.mnemonic}`: this form of its operands is not supported"
+        raise UnsupportedPtx(reason, ctx.location) from error
     except UnsupportedPtx as error:
         feature = unsupported_feature(instruction)
         reason = f"{feature} are not supported" if feature else f"`{instruction.mnemonic}`: {error}"

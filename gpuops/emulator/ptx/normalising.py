@@ -52,6 +52,7 @@ def _call_in_memory(call: Instruction, module: Module) -> tuple[str, list[str]]:
     if position >= len(operands):
         raise UnsupportedPtx("a call names no function", call.place)
     callee = module.functions.get(operands[position])
+    is_indirect = bool(call.scope.find_register(operands[position]))
     formals = iter(callee.formals if callee else ())
     declarations, before, after = "", [], []
     for index, operand in enumerate(operands):
@@ -62,6 +63,11 @@ def _call_in_memory(call: Instruction, module: Module) -> tuple[str, list[str]]:
             formal, register = next(formals, None), call.scope.find_register(actual)
             if not register and call.scope.find_variable(actual):
                 continue
+            if is_indirect and not register:  # only its prototype knows its width
+                raise UnsupportedPtx(
+                    f"a call through a pointer takes no constant: move {actual} to a register",
+                    call.place,
+                )
             bits = 8 * formal.size if formal else register[1] if register else 64
             if bits not in (8, 16, 32, 64, 128):
                 raise UnsupportedPtx(f"{actual} does not fit its parameter", call.place)

@@ -84,7 +84,8 @@ def parse_literal(text: str, bits: int, floating: bool) -> int | None:
         return _float_bits(float(text), bits)
     if match := _INTEGER.fullmatch(text):
         octal = match[2].isdigit() and match[2].startswith("0")
-        return int(match[1] + match[2], 8 if octal else 0) % (1 << bits)
+        number = int(match[1] + match[2], 8 if octal else 0)
+        return int(number != 0) if bits == 1 else number % (1 << bits)
     return None
 
 

@@ -4,9 +4,10 @@ The text may be anyone's, so no pattern here takes more than linear time.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gpuops.compiler.entries import target_of, without_comments
 from gpuops.emulator.ptx.declarations import RegisterDeclaration, parse_declaration
@@ -22,7 +23,7 @@ from gpuops.emulator.ptx.syntax import (
     Variable,
     ptx_line,
 )
-from gpuops.emulator.ptx.vectors import declare_vector, in_scalars
+from gpuops.emulator.ptx.vectors import in_scalars, is_vector, lanes_of
 from gpuops.errors import brief
 
 MAX_NESTING = 4096  # of braces
@@ -30,9 +31,10 @@ MAX_NESTING = 4096  # of braces
 _PRAGMA = re.compile(r'\.pragma(?:\s*+"[^"\n]*+"\s*+,?)++;')
 _TOP_LEVEL = re.compile(
     r"""\s*+(?P<start>) (?: \.(?:version|address_size)\s+[\d.]+ | \.target\s+\w+(?:\s*,\s*\w+)*+
-             | \.file\b[^\n]* | \.section\b[^}]*+\} | \.alias\b[^;]*+;
+             | \.file\b[^"\n]*+(?:"[^\n]*"(?:\s*+,\s*+\d++)*+)?
+             | \.section\b[^}]*+\} | \.alias\b[^;]*+;
              | (?:\.(?:visible|weak|extern)\s+)*+ \.(?P<kind>entry|func)\b\s*+
-               (?:\((?P<results>[^)]*+)\))? \s*+(?P<name>[\w$]++)\s*+
+               (?:\((?P<results>[^)]*+)\))? \s*+(?P<name>[\w$%]++)\s*+
                (?:\((?P<parameters>[^)]*+)\))? (?P<directives>[^{;]*+) (?P<end>[{;])
              | (?P<declaration>\.[^;]++); | \Z | (?P<other>[^\n]*) )""",
     re.VERBOSE,
@@ -60,8 +62,8 @@ def parse_module(ptx: str) -> Module:
     with reader.naming_the_line():
         while (match := reader.read(_TOP_LEVEL)).start("start") < len(text):
             if match["end"] == "{":
-                function = _function(match)
-                _BodyParser(reader, function, module.scope, Locator(files), not files).parse()
+                function = _function(match, module.scope)
+                _BodyParser(reader, function, Locator(files), not files).parse()
                 module.functions[function.name] = function
             elif match["declaration"]:
                 for variable in parse_declaration(match["declaration"], ""):
@@ -77,8 +79,9 @@ def parse_fragment(
 ) -> list[Label | Instruction]:
     """Statements in braces of their own inside `scope`, all at one source line."""
     function, reader = Function(owner, [], [], []), _Reader(without_comments(text) + "}", line=0)
+    function.scope.parent = scope
     try:
-        _BodyParser(reader, function, scope, Locator({}, location), False).parse()
+        _BodyParser(reader, function, Locator({}, location), False).parse()
     except UnsupportedPtx as error:  # the text holds an instruction's operands
         raise UnsupportedPtx(str(error), location) from None
     return function.body
@@ -106,48 +109,62 @@ class _Reader:
             raise UnsupportedPtx(str(error), ptx_line(self.line)) from None
 
 
-def _function(heading: re.Match[str]) -> Function:
+def _function(heading: re.Match[str], outer: Scope) -> Function:
     function = Function(heading["name"], [], [], [], is_kernel=heading["kind"] == "entry")
+    function.scope.parent = outer
     function.in_clusters = ".reqnctapercluster" in heading["directives"]
     for group, formals in ("results", function.results), ("parameters", function.parameters):
         for text in filter(str.strip, (heading[group] or "").split(",")):
             for formal in parse_declaration(text.strip(), function.name):
-                formals.append(_in_memory(formal, function))
+                formals += _in_memory(formal, function)
     return function
 
 
-def _in_memory(formal: Variable | RegisterDeclaration, function: Function) -> Variable:
-    if isinstance(formal, Variable):
-        if formal.space == "param":
-            return formal
-    elif formal.bits >= 8 and formal.lanes == 1 and not function.is_kernel:
-        variable = Variable(f"%%formal%{formal.name}", "param", formal.bits // 8, function.name)
-        function.register_formals[variable] = formal.name
-        return variable
-    raise UnsupportedPtx(f"the type of the parameter {formal.name} is not supported")
+def _in_memory(formal: Variable | RegisterDeclaration, function: Function) -> list[Variable]:
+    """Declares a formal. One in a register gets a variable to stand in for each of its lanes."""
+    if isinstance(formal, RegisterDeclaration) and formal.bits >= 8 and not function.is_kernel:
+        variables = []
+        for lane in lanes_of(formal):
+            size = lane.bits // 8
+            variables.append(Variable(f"%%formal%{lane.name}", "param", size, function.name))
+            function.register_formals[variables[-1]] = lane.name
+            lane.add_to(function.scope)
+    elif isinstance(formal, Variable) and formal.space == "param":
+        variables = [formal]
+    else:
+        raise UnsupportedPtx(f"the type of the parameter {formal.name} is not supported")
+    function.scope.variables.update({variable.name: variable for variable in variables})
+    return variables
+
+
+@dataclass
+class _Braces:
+    """A label holds in all of them, but a declaration only from its own place on."""
+
+    whole: Scope
+    rest: Scope
+    start: int  # of `rest`, in the body
+    depth: int  # of `rest`
 
 
 class _BodyParser:
     def __init__(
-        self, reader: _Reader, function: Function, outer: Scope, locator: Locator, is_source: bool
+        self, reader: _Reader, function: Function, locator: Locator, is_source: bool
     ) -> None:
         """With `is_source`, the PTX has no line information, and its own lines serve."""
         self._reader, self._function, self._locator = reader, function, locator
-        self._is_source, self._has_vectors = is_source, False
-        scope = Scope(outer, variables={formal.name: formal for formal in function.formals})
-        for formal, name in function.register_formals.items():
-            scope.registers[name] = 8 * formal.size
-        self._scopes = [scope]
-        function.scope = scope
+        self._is_source, self._has_vectors = is_source, bool(function.register_formals)
+        self._open = [_Braces(function.scope, function.scope, 0, 0)]
+        self._namesakes = Counter[str]()
 
     def parse(self) -> None:
         """Fills the function's body, up to its closing brace."""
-        reader, scopes, locator = self._reader, self._scopes, self._locator
+        reader, opened, locator = self._reader, self._open, self._locator
         body, first_uses = self._function.body, self._function.first_uses
-        while scopes:
-            match, scope = reader.read(_STATEMENT), scopes[-1]
+        while opened:
+            match, braces = reader.read(_STATEMENT), opened[-1]
             if mnemonic := match["mnemonic"]:
-                text, guard = "".join(match["operands"].split()), match["guard"]
+                text, guard, scope = "".join(match["operands"].split()), match["guard"], braces.rest
                 operands = _OPERAND.findall(in_scalars(text, scope) if self._has_vectors else text)
                 location = ptx_line(reader.line) if self._is_source else locator.location
                 guard = guard and "".join(guard.split())
@@ -157,40 +174,59 @@ class _BodyParser:
             elif match["here"]:
                 locator.move(*match.group("here", "caller", "callers"))
             elif label := match["label"]:
-                if label in scope.labels:
+                if label in braces.whole.labels:
                     raise UnsupportedPtx(f"the label {label} is defined twice")
-                scope.labels.add(label)
-                body.append(Label(label, scope))
+                braces.whole.labels.add(label)
+                body.append(Label(label, braces.whole))
             elif match["directive"]:
-                self._declare(match["directive"], scope)
+                self._follow(match["directive"], braces)
             elif match["brace"] == "}":
-                scopes.pop()
+                opened.pop()
             elif match["brace"]:
-                if len(scopes) > MAX_NESTING:
-                    raise UnsupportedPtx(f"braces nest deeper than {MAX_NESTING}")
-                scopes.append(Scope(scope))
+                opened.append(self._inside(braces))
             elif match["other"]:
                 raise UnsupportedPtx(f"the PTX {brief(match['other'][:200])} is not understood")
             elif match["other"] is not None:
                 raise UnsupportedPtx(f"the PTX of {self._function.name} is cut short")
 
-    def _declare(self, text: str, scope: Scope) -> None:
-        body, owner = self._function.body, self._function.name
-        if text.startswith(".branchtargets"):
+    def _inside(self, outer: _Braces) -> _Braces:
+        if outer.depth >= MAX_NESTING:
+            raise UnsupportedPtx(f"braces nest deeper than {MAX_NESTING}")
+        scope = Scope(outer.rest)
+        return _Braces(scope, scope, len(self._function.body), outer.depth + 1)
+
+    def _follow(self, directive: str, braces: _Braces) -> None:
+        body = self._function.body
+        if directive.startswith(".branchtargets"):
             if not (body and isinstance(label := body.pop(), Label)):
                 raise UnsupportedPtx(".branchtargets needs a label")
-            scope.jump_tables[label.name] = re.findall(r"[\w$%]+", text)[1:]
-            return
-        for declared in [] if text.startswith(_IGNORED) else parse_declaration(text, owner):
-            name = declared.name
-            if isinstance(declared, Variable):
-                # What outlives a launch is kept by its name, which another function may use too.
-                is_kept = declared.space in ("global", "const")
-                scope.variables[name] = replace(
-                    declared, name=f"{owner}::{name}" if is_kept else name
-                )
-            elif declared.lanes > 1:
-                declare_vector(declared, scope)
-                self._has_vectors = True
-            else:
-                declared.add_to(scope)
+            braces.whole.jump_tables[label.name] = re.findall(r"[\w$%]+", directive)[1:]
+        elif not directive.startswith(_IGNORED):
+            for declared in parse_declaration(directive, self._function.name):
+                self._declare(declared, braces)
+
+    def _declare(self, declared: Variable | RegisterDeclaration, braces: _Braces) -> None:
+        scope, name = braces.rest, declared.name
+        if isinstance(declared, RegisterDeclaration) and declared.family_size is not None:
+            name += "0"
+        hides = scope.find_register(name) or scope.find_variable(name) or is_vector(name, scope)
+        if hides and len(self._function.body) > braces.start:
+            rest = self._inside(braces)
+            braces.rest, braces.start, braces.depth = rest.rest, rest.start, rest.depth
+        if isinstance(declared, Variable):
+            braces.rest.variables[name] = self._apart(declared, bool(hides))
+        else:
+            self._has_vectors |= declared.lanes > 1
+            for lane in lanes_of(declared):
+                lane.add_to(braces.rest)
+
+    def _apart(self, variable: Variable, hides: bool) -> Variable:
+        """Equal variables share their memory. That suits only those that end with their braces."""
+        if variable.space in ("param", "local") and not hides:
+            return variable
+        self._namesakes[variable.name] += 1
+        number = self._namesakes[variable.name] + hides
+        owner = variable.owner + f"#{number}" * (number > 1)
+        if variable.space in ("global", "const"):  # these outlive a launch, and are kept by name
+            return replace(variable, name=f"{owner}::{variable.name}")
+        return replace(variable, owner=owner)

@@ -7,7 +7,7 @@ from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
 from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.normalising import normalise
-from gpuops.emulator.ptx.operands import Group, Register, Symbol, members, typed_operands
+from gpuops.emulator.ptx.operands import Group, Register, Symbol, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
 from gpuops.emulator.ptx.polling import mark_flags
 from gpuops.emulator.ptx.syntax import Instruction, Label, Module, Variable
@@ -45,7 +45,7 @@ def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | No
         position = callee_position(operands)
         match typed_operands(instruction):
             case [*result, Symbol("vprintf"), Group([format, values])]:
-                return _print(members(operands[0])[0] if result else None, format, values)
+                return _print(operands[0].strip("()") if result else None, format, values)
             case typed if isinstance(typed[position], Register):
                 return pointers.expand_call(instruction, position)
     return None

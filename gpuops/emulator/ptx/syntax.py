@@ -40,7 +40,7 @@ class Variable:
     name: str
     space: str  # global, const, shared, local or param
     size: int  # 0 for `extern __shared__`, which the launch sizes
-    owner: str = ""  # the function that declares it, if any
+    owner: str = ""  # the function that declares it, if any. It tells namesakes apart.
     data: bytes = b""  # the start of its initial value; the rest is zero
     pointers: tuple[tuple[int, str, int], ...] = ()  # in that value: offset, target, addend
     alignment: int = 1  # as declared
@@ -74,6 +74,8 @@ class Scope:
                 return scope, scope.registers[name]
             if family in scope.register_families and number < scope.family_sizes.get(family, inf):
                 return scope, scope.register_families[family]
+            if name in scope.variables:
+                return None
             scope = scope.parent
         return None
 
@@ -133,7 +135,7 @@ class Function:
     is_kernel: bool = False
     in_clusters: bool = False
     scope: Scope = field(default_factory=Scope)
-    register_formals: dict[Variable, str] = field(default_factory=dict)  # what stands in for each
+    register_formals: dict[Variable, str] = field(default_factory=dict)  # a stand-in for each
     first_uses: dict[str, Instruction] = field(default_factory=dict)  # of each mnemonic, as parsed
 
     @property

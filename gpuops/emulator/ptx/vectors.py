@@ -9,9 +9,15 @@ _NAME = re.compile(r"(?<![\w$%.])([A-Za-z_$%][\w$%]*+)(?:\.(\w+))?")
 _LANES = {letter: lane for letters in ("xyzw", "rgba") for lane, letter in enumerate(letters)}
 
 
-def declare_vector(vector: RegisterDeclaration, scope: Scope) -> None:
-    for lane in range(vector.lanes):
-        vector._replace(name=_lane_name(vector.name, lane)).add_to(scope)
+def lanes_of(declared: RegisterDeclaration) -> list[RegisterDeclaration]:
+    if declared.lanes == 1:
+        return [declared]
+    names = (_lane_name(declared.name, lane) for lane in range(declared.lanes))
+    return [declared._replace(name=name, lanes=1) for name in names]
+
+
+def is_vector(name: str, scope: Scope) -> bool:
+    return _home(name, scope) is not None
 
 
 def in_scalars(operands: str, scope: Scope) -> str:

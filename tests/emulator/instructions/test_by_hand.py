@@ -1,4 +1,4 @@
-"""Vector registers, calls in registers and initial values, on the chosen device."""
+"""Vector registers, calls in registers, scopes and initial values, on the chosen device."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import gpuops
-from gpuops.core.kernel import sibling
+from gpuops.compiler.program import compile_source
+from gpuops.core.kernel import sibling, source_of
 from gpuops.emulator.options import sanitizing
 from tests.helpers import on_device
 
@@ -37,6 +38,21 @@ def test_a_call_passes_registers_and_constants_by_value(row):
     quotient, remainder = divmod(a, b) if b else (0, a)
     integers = [a, (b + b // 2) % 2**32, 0, c, quotient if a else 24, remainder]
     assert run("calls", row) == integers + float_bits(1.5, 2.5)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_a_call_passes_vectors(row):
+    a, b, c, d = row
+    assert run("vector_calls", row)[:4] == [*((b, a) if c else (a, b)), c, d]
+
+
+def test_a_name_is_hidden_only_where_its_namesake_is_declared():
+    assert run("namesakes", ROWS[0]) == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_a_gpu_gets_every_kernel():
+    cubin = compile_source(source_of(MODULE), "sm_90").cubin
+    assert all(f".text.{name}".encode() in cubin for name in ("vectors", "calls", "namesakes"))
 
 
 def test_initial_values_are_padded_with_zeros():
