@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import gpuops
 from gpuops.compiler import extra_headers, program
 from gpuops.compiler.program import Source, compile_source
 from gpuops.compiler.toolchain import toolchain
+from tests.helpers import kernel, on_device
 
 USED = """#include <mma.h>
 __global__ void k(float* p) { *p = nvcuda::wmma::__float_to_tf32(*p); }"""
@@ -54,3 +56,21 @@ def test_without_the_wheel_a_toolkit_serves(without_the_wheels, tmp_path):
     (tmp_path / "toolkit/include").mkdir(parents=True)
     (tmp_path / "toolkit/include/crt").symlink_to(without_the_wheels / "crt")
     assert "cvt.rna.tf32.f32" in compile_source(Source(USED), "compute_90").ptx
+
+
+@pytest.mark.skipif(not extra_headers.extra_folders(["curand"]), reason="needs the curand extra")
+def test_curand_draws_philox_as_its_authors_define_it():
+    def philox(counter, key):
+        for _ in range(10):
+            a, b = counter[0] * 0xD2511F53, counter[2] * 0xCD9E8D57
+            high_b, high_a = (b >> 32) ^ counter[1] ^ key[0], (a >> 32) ^ counter[3] ^ key[1]
+            counter = [high_b, b % 2**32, high_a, a % 2**32]
+            key = [(key[0] + 0x9E3779B9) % 2**32, (key[1] + 0xBB67AE85) % 2**32]
+        return counter
+
+    body = """curandStatePhilox4_32_10_t state;
+        curand_init(1234, threadIdx.x, 0, &state);
+        out[threadIdx.x] = curand4(&state);"""
+    out = on_device(np.zeros((3, 4), "u4"))
+    kernel("uint4* out", body, "#include <curand_kernel.h>\n")((1,), (3,), (out,))
+    assert out.get().tolist() == [philox([0, 0, thread, 0], [1234, 0]) for thread in range(3)]
