@@ -1,10 +1,13 @@
 """One line for each thing that a kernel merely assumes, with the argument that declares it."""
 
+from pathlib import Path
+
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.dry_runs import grid_limit
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
 from gpuops.checker.tensor_cores import CorePrecision
+from gpuops.emulator.ptx.locations import own_line
 from gpuops.harness.shapes import INDEX_EDGES, Point
 
 GRID_LIMIT, EMPTY = "grid-limit", "empty"
@@ -28,6 +31,15 @@ def describe_assumption(subject: Subject, scenario: Scenario, symptom: Symptom, 
         who = "its pointers are" if scenario.laid_out is None else f"{names[scenario.laid_out]} is"
         return _line(
             f"It assumes that {who} aligned as a new tensor is", options.spell("layouts", "aligned")
+        )
+    if kind == kinds.MISSING_ACQUIRE:
+        assert isinstance(symptom.cause, tuple)
+        lines = (line for location in symptom.cause[1:] for line in own_line(location))
+        places = " and ".join(f"{Path(line.file).name}:{line.line}" for line in lines)
+        return (
+            f"It assumes that seeing a flag orders the accesses{f' at {places}' * bool(places)}, "
+            "though no acquire follows. Put __threadfence() or an acquire after reading the flag, "
+            f"or declare {options.spell('waive', 'missing_acquire')}."
         )
     if kind == EMPTY and not options.sized:
         return "It assumes no empty tensor. Return before launching when there is nothing to do."

@@ -47,6 +47,8 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
     options = subject.options
     if symptom.kind in kinds.OF_ROUNDING:
         return Diagnosis(symptom.kind, is_warning=True)
+    if symptom.kind == kinds.MISSING_ACQUIRE:
+        return Diagnosis(symptom.kind, is_warning=True, value_class="missing_acquire")
     if isinstance(symptom.cause, CorePrecision):
         return Diagnosis("accuracy")
     if symptom.kind in (kinds.MASKED, kinds.IGNORED):

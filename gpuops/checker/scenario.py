@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuops.checker.domains import AllowedValues
 from gpuops.checker.options import CheckOptions
+from gpuops.checker.symptoms import MISSING_ACQUIRE
 from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
 from gpuops.errors import KernelFault
@@ -56,7 +57,8 @@ class Symptom(NamedTuple):
 
     @classmethod
     def of_fault(cls, fault: KernelFault) -> "Symptom":
-        return cls(fault.kind, str(fault), fault.cause, fault.with_traceback(None))
+        kind = MISSING_ACQUIRE if fault.lacks_acquire else fault.kind
+        return cls(kind, str(fault), fault.cause, fault.with_traceback(None))
 
     @property
     def key(self) -> Hashable:

@@ -32,7 +32,13 @@ _MAX_FINDINGS, _MAX_CONTRACTS = 10, 3
 # Any other symptom shows a kernel that would end CUDA for its process.
 _SURVIVABLE = {"launch", "unwritten", "input-changed", "nondeterministic", "exception"}
 _SURVIVABLE |= {*kinds.OF_VALUES, *kinds.FORGIVEN}
-_NEWER_WARNINGS = (kinds.LOST_DIGITS, kinds.TIE, kinds.PRECISION, kinds.NO_NUMBER)
+_NEWER_WARNINGS = (
+    kinds.LOST_DIGITS,
+    kinds.TIE,
+    kinds.PRECISION,
+    kinds.NO_NUMBER,
+    kinds.MISSING_ACQUIRE,
+)
 
 
 class Search:

@@ -195,6 +195,10 @@ class Subject:
         """Outputs that the launcher returns are left out unless it `reads` them."""
         returned, log = [], LaunchLog()
         options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
+        # A sampled launch is there for its size, and the smaller ones have said this.
+        options["trusts_relaxed_reads"] = (
+            "missing_acquire" in self.options.waived or "sample" in options
+        )
         with (
             handing_out(self.options.arrays, run, is_sampled=bool(options.get("sample"))),
             recording() as kernels,

@@ -13,3 +13,5 @@ OF_ROUNDING = (UNDERFLOW, CANCELLATION, LOST_DIGITS, TIE, PRECISION)
 APPROXIMATE = "approximate"  # wrong once approximate instructions have their error
 
 FORGIVEN = (*OF_ROUNDING, NO_NUMBER, APPROXIMATE)  # they never fail a kernel
+
+MISSING_ACQUIRE = "missing-acquire"  # a race, unless seeing a flag orders as acquiring it does
