@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -47,9 +47,8 @@ def _import_torch() -> None:
 
 def as_reference(function: Callable[..., Any], arrays: str | None = None) -> Callable[..., Any]:
     """It takes NumPy's arrays. One of PyTorch's own functions gets tensors unasked."""
-    home = (
-        getattr(function, "__module__", None) or getattr(function, "__objclass__", type).__module__
-    )
+    inner = function.func if isinstance(function, partial) else function
+    home = getattr(inner, "__module__", None) or getattr(inner, "__objclass__", type).__module__
     if arrays != "torch" and home.partition(".")[0] != "torch":
         return function
     _import_torch()

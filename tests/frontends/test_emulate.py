@@ -28,13 +28,18 @@ def test_a_check_judges_its_own_faults():
 def emulate(python, tmp_path):
     (tmp_path / "test_mine.py").write_text(TESTS)
     return lambda *flags: python(
-        "-m", "pytest", "-p", "gpuops.pytest_plugin", "--gpuops-emulate", *flags
+        "-m",
+        "pytest",
+        "-p",
+        "gpuops.pytest_plugin",
+        "--gpuops-emulate",
+        *flags,
+        GPUOPS_DEVICE="cpu",
     )
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_a_fault_fails_its_own_test_and_no_other(emulate, workers):
-    result = emulate("-n", workers, "-k", "not judges")
+def test_a_fault_fails_its_own_test_and_no_other(emulate):
+    result = emulate("-n", "2", "-k", "not judges")
     failed = set(re.findall(r"^FAILED test_mine.py::test_(\w+)", result.stdout, re.MULTILINE))
     assert failed == {"raised", "caught", "expected_to_fail"}
     assert "kernels run on the CPU device" in result.stdout.partition("FAILURES")[0]

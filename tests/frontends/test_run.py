@@ -67,8 +67,11 @@ def test_a_waived_race_lets_the_kernel_finish_and_is_shown_with_its_reason(run, 
 
 
 def test_a_waiver_covers_no_other_kernel_and_no_other_kind(run):
-    waivers = ["--waive", "fill:race: why", "--waive", "count:uninitialised: why"]
-    assert run(CAUGHT.format("race"), *waivers).returncode == 1
+    waivers = ["fill:race: why", "count:uninitialised: why", "fill:out-of-bounds: it is expected"]
+    text = CAUGHT.format("race") + CAUGHT.format("overrun") + "else: print('not raised')"
+    result = run(text, *(f"--waive={waiver}" for waiver in waivers), GPUOPS_DEVICE="cuda")
+    assert verdict(result) == (1, "2 launches checked on the CPU device, 1 fault, 1 waived")
+    assert not result.stdout
 
 
 @pytest.mark.parametrize("text", ["count", "count:race", "count:race: ", ":race: why", "k:rase: x"])

@@ -4,6 +4,7 @@ import ctypes
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -45,16 +46,18 @@ def installed(device: Device) -> Iterator[None]:
 def functions_redirected() -> Iterator[None]:
     """A name that a program took with `from cupy import` stays CuPy's own."""
     with ExitStack() as stack:
-        for name, ours in modules().items():
-            if theirs := sys.modules.get(name):
-                names = {
-                    own: value
-                    for own, value in vars(ours).items()
-                    if own in vars(theirs) and own[0] != "_" and _takes_the_place(value)
-                }
-                stack.callback(vars(theirs).update, {own: vars(theirs)[own] for own in names})
-                vars(theirs).update(names)
+        for theirs in filter(None, map(sys.modules.get, modules())):
+            names, members = _replacements(theirs), vars(theirs)
+            stack.callback(members.update, {name: members[name] for name in names})
+            members.update(names)
         yield
+
+
+@cache
+def _replacements(theirs: ModuleType) -> dict[str, Any]:
+    ours = vars(modules()[theirs.__name__])
+    shared = (name for name in ours.keys() & vars(theirs).keys() if name[0] != "_")
+    return {name: ours[name] for name in shared if _takes_the_place(ours[name])}
 
 
 def _takes_the_place(value: object) -> bool:

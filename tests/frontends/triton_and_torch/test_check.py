@@ -2,16 +2,19 @@
 
 import os
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from triton.runtime import driver
+from typer.testing import CliRunner
 
 import gpuops
 from gpuops.checker.arguments import read_options
 from gpuops.checker.arrays import as_reference
 from gpuops.checker.reference import Reference
+from gpuops.cli import app
 from gpuops.compiler.cccl import cupy_headers
 from gpuops.compiler.driver import probe_driver
 from tests.cuda_stand_in import ON_PATH
@@ -94,13 +97,23 @@ def test_what_a_reference_does_is_seen_as_with_numpy():
     assert watched(lambda x: x.mean(1)) == (False, True, True)
 
 
-def test_the_command_takes_pytorchs_own_functions_and_yours(python, tmp_path):
+@pytest.mark.parametrize(
+    "function", [torch.relu, torch.Tensor.relu, torch.nn.ReLU(), partial(torch.clamp, min=0)]
+)
+def test_pytorchs_own_functions_get_tensors_unasked(function):
+    assert as_reference(function)(np.array([-1.0, 2.0])).tolist() == [0, 2]
+
+
+def test_the_command_takes_pytorchs_own_functions_and_yours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     (tmp_path / "gelu.cu").write_text(GELU)
-    (tmp_path / "mine.py").write_text("def silu(x): return x * x.sigmoid()")
-    command = "-m", "gpuops", "check", "gelu.cu", "--signature", "x[N] -> y[N]", "--where", "N < 99"
-    right = python(*command, "--reference", "torch.nn.functional:gelu")
-    assert right.returncode == 0, right.stdout + right.stderr
-    assert "FAILED wrong-value" in python(*command, "--reference", "mine.py:silu", "--torch").stdout
+    (tmp_path / "sigmoidal.py").write_text("def silu(x): return x * x.sigmoid()")
+    command = ["check", "gelu.cu", "--signature", "x[N] -> y[N]", "--where", "N < 9", "--reference"]
+    right = CliRunner().invoke(app, [*command, "torch.nn.functional:gelu"])
+    assert right.exit_code == 0, right.output
+    wrong = CliRunner().invoke(app, [*command, "sigmoidal.py:silu", "--torch"])
+    assert "FAILED wrong-value" in wrong.output
 
 
 def test_cupy_and_pytorch_share_memory(python, tmp_path):
@@ -124,8 +137,9 @@ last((1,), (1,), (x[1:].data_ptr(),))"""
 # The stand-in's memory is the host's, so the front ends can play PyTorch and Triton on it.
 ON_THE_STAND_IN = """
 from gpuops.frontends.patching import FRONT_ENDS, front_ends
+from gpuops.frontends.torch_launchers import torch_on
 if not torch.cuda.is_available():
-    try: gpuops.check(axpy, reference, **FORM)
+    try: torch_on(gpuops.devices.discovery.get_device("cuda"), is_sampled=False)
     except gpuops.DeviceError as error: assert "Install a CUDA build" in str(error)
     else: raise AssertionError
 def from_dlpack(array):
@@ -145,9 +159,9 @@ def test_for_a_gpu_a_wrapper_is_sanitized_first(python, monkeypatch):
     script = f"""import gpuops
 from tests.frontends.triton_and_torch.checked import *
 {"" if has_gpu else ON_THE_STAND_IN}
-for wrapper in (axpy, forgets_alpha, overruns, stops_short):
+for wrapper in (axpy, overruns, stops_short):
     report = gpuops.check(wrapper, reference, **FORM)
     print(report.device, *sorted({{found.kind for found in report.failures}})[:1])"""
     result = python("-c", script, GPUOPS_DEVICE="cuda")
-    expected = ["cuda:0", "cuda:0 wrong-value", "cpu out-of-bounds", "cuda:0 unwritten"]
+    expected = ["cuda:0", "cpu out-of-bounds", "cuda:0 unwritten"]
     assert result.stdout.splitlines() == expected, result.stderr

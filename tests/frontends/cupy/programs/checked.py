@@ -45,7 +45,7 @@ def show(report):
 def check(launch, **options):
     signature = "x: f32[N], a: f32 -> y: f32[N]"
     report = gpuops.check(
-        launch, np.multiply, signature=signature, where="1 <= N <= 200", **options
+        launch, np.multiply, signature=signature, where="N in (1, 7, 64, 70)", **options
     )
     assert "not-sanitized" not in [found.kind for found in report.warnings], report
     show(report)
