@@ -180,6 +180,8 @@ class Allowance:
         held = [compute_dtype(self.actual.dtype), *filter(None, [self.options.precision])]
         top = min(float(float_info(dtype).max) for dtype in held)
         sizes = np.maximum(self.roundings.without_signs, np.abs(self.exact))
+        if self.hardware.declared(self.options).sums_in_float16:
+            sizes = np.maximum(sizes, self.roundings.unscaled)
         # Right formulas differ on whether an infinite weight gives an infinity or a NaN.
         has_nan = np.isnan(widen(self.actual)) | np.isnan(self.exact)
         is_weight = has_nan & (self.scenario.values.turn > 0)

@@ -111,7 +111,7 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
     if options.sized and kind == "wrong-value" and _has_ties_to_break(subject, scenario):
         declaration = options.spell_where(f"distinct({options.names[options.float_tensors[0]]})")
         remedy = f"If it may break a tie otherwise than the reference does, give {declaration}."
-    if kind == "overflow" and any(c.accumulator == "f16" for c in subject.kernels.tensor_cores):
+    if kind == "overflow" and subject.hardware.sums_in_float16:
         remedy = f"{CorePrecision(FLOAT16).claim}, which overflows past 65,504. {remedy}"
     if isinstance(symptom.cause, CorePrecision):
         remedy = symptom.cause.advice(options)

@@ -59,6 +59,11 @@ class Perturbations:
         """The result for the inputs' sizes: of a sum of products, the sum of its terms' sizes."""
         return _finite(self._with({i: np.abs(self._wide[i]) for i in self._movable}))
 
+    @property
+    def unscaled(self) -> Array:
+        """As `without_signs`, but no factor below 1, such as a GEMM's alpha, hides a sum's size."""
+        return _finite(self._with({i: np.maximum(np.abs(self._wide[i]), 1) for i in self._movable}))
+
     @cached_property
     def imbalance(self) -> float:
         """How far one sign prevails among the terms of some result, from 0 to 1."""

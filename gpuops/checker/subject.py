@@ -72,6 +72,11 @@ class Subject:
         return [name for position, name in outputs if position not in self.options.updates]
 
     @property
+    def hardware(self) -> Hardware:
+        """Of the launcher's latest call."""
+        return Hardware(self.device.capability, self.kernels.tensor_cores)
+
+    @property
     def spent(self) -> float:
         """The work so far, in instructions. An element of the reference's costs about three."""
         return self.kernels.instructions + 3 * self.reference.elements_seen
@@ -157,8 +162,7 @@ class Subject:
     def judges(self, scenario: Scenario, *by_output: Sequence[Any]) -> list[Judge]:
         """Takes the actual, the exact and the expected values, and then any poison and masks."""
         outputs = enumerate(zip(*by_output, strict=True))
-        hardware = Hardware(self.device.capability, self.kernels.tensor_cores)
-        case = self.options, self.reference, scenario, hardware
+        case = self.options, self.reference, scenario, self.hardware
         return [Judge(*case, position, *values) for position, values in outputs]
 
     def place(

@@ -69,6 +69,10 @@ class Hardware(NamedTuple):
     capability: int
     cores: frozenset[TensorCore]
 
+    @property
+    def sums_in_float16(self) -> bool:
+        return any(core.precision == FLOAT16 for core in self.cores)
+
     def declared(self, options: CheckOptions) -> "Hardware":
         """Less the cores whose precision is not declared. tf32 may be, where no PTX shows it."""
         cores = {core for core in self.cores if options.allows(core.precision)}

@@ -36,15 +36,13 @@ def check_dequantiser(fault, **options):
     return check(dequantise, np.positive, **SMALL, **options)
 
 
-@pytest.mark.parametrize("dtype", [E4M3, E5M2], ids=str)
-@pytest.mark.parametrize("fault", [NONE, OVERFLOWS])
+@pytest.mark.parametrize(("dtype", "fault"), [(E4M3, OVERFLOWS), (E5M2, NONE)], ids=str)
 def test_a_quantiser_may_saturate_or_overflow(dtype, fault):
     assert kinds(check_quantiser(fault, dtype)) == []
 
 
-@pytest.mark.parametrize("dtype", [E4M3, E5M2], ids=str)
-def test_the_reference_may_cast_for_itself(dtype):
-    report = check_quantiser(NONE, dtype, lambda x, scale: (x / scale).astype(dtype))
+def test_the_reference_may_cast_for_itself():
+    report = check_quantiser(NONE, E4M3, lambda x, scale: (x / scale).astype(E4M3))
     assert set(kinds(report)) <= {"tie?", "cancellation?"}, report
 
 

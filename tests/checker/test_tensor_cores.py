@@ -94,6 +94,25 @@ def test_a_declared_float16_accumulator_may_stagnate_or_underflow(k, domain):
     assert set(kinds(report)) <= {"loose-limit?"}, report
 
 
+def test_a_declared_float16_accumulator_may_overflow_before_a_small_scale():
+    kernel = gpuops.Kernel.from_file(SOURCE, "gemm", macros("f16", "f16"))
+
+    def launch(a, b, alpha):
+        c = gpuops.empty((2, 2), "float32")
+        kernel((1,), (32,), (a, b, c, *map(np.int32, (2, 2, 16, 16))))
+        return gpuops.asarray(alpha * c.get())
+
+    report = gpuops.check(
+        launch,
+        lambda a, b, alpha: alpha * (a @ b.T),
+        signature="a: f16[2, 16], b: f16[2, 16], alpha: f32 -> f32[2, 2]",
+        domain=[gpuops.uniform(90, 99), gpuops.uniform(90, 99), gpuops.uniform(0.1, 0.2)],
+        precision="float16",
+        device="cpu:sm_80",
+    )
+    assert report.ok, report
+
+
 def test_tf32_is_an_assumption():
     report = check_gemm("tf32", "cpu", 35, None)
     assert kinds(report) == ["precision?"]
