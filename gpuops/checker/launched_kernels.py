@@ -20,8 +20,8 @@ _THREAD_INSTRUCTIONS = 40  # outside its loops
 
 class LaunchedKernels:
     def __init__(self) -> None:
-        self._seen: dict[tuple[int, str], frozenset[TensorCore]] = {}
-        self._programs: list[object] = []  # whose ids must stay their own
+        # By PTX and name, since a launcher may make its Kernel anew at each call.
+        self._seen: dict[tuple[str, str], frozenset[TensorCore]] = {}
         self._blocks: Counter[int] = Counter()
         self._constants: dict[int, None] = {}
         self.loop_cost = 1.0  # instructions in an iteration, in the kernel that has most
@@ -47,9 +47,8 @@ class LaunchedKernels:
         for kernel in kernels:
             self._blocks.update({*kernel.block, math.prod(kernel.block)})
             program = kernel.module.program
-            if (key := (id(program), kernel.name)) not in self._seen:
+            if (key := (program.ptx, kernel.name)) not in self._seen:
                 self._seen[key] = frozenset()
-                self._programs.append(program)
                 with suppress(UnsupportedPtx):  # a GPU runs more than the parser reads
                     module = parse_module(program.ptx)
                     self._read(function := module.functions[program.entry(kernel.name)])

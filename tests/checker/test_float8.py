@@ -1,5 +1,6 @@
 """`check` on float8, which kernels saturate and NumPy overflows."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,13 @@ NONE, OVERFLOWS, TRUNCATES, CLAMPS_AT_240, THROUGH_BFLOAT16, FLUSHES, SKIPS_ONE 
 SMALL = {"max_elements": 5000, "layouts": "aligned"}
 
 
+@cache
+def kernel(name):
+    return gpuops.Kernel.from_file(SOURCE, name)
+
+
 def launch(name, *arguments):
-    gpuops.Kernel.from_file(SOURCE, name)((2,), (256,), arguments)
+    kernel(name)((2,), (256,), arguments)
 
 
 def check_quantiser(fault, dtype=E4M3, reference=np.divide, **options):
