@@ -118,7 +118,14 @@ class ndarray(NDArrayOperatorsMixin, EmulatedCupyArray):  # type: ignore[misc, u
         else:
             self._note_written(key)
 
-    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> ndarray:
+    def astype(
+        self,
+        dtype: Any,
+        order: Any = "K",
+        casting: None = None,
+        subok: None = None,
+        copy: bool = True,
+    ) -> ndarray:
         if not copy and order == "K" and self.dtype == dtype:
             return self
         return call(np.ndarray.astype, (self, dtype, order), {"copy": copy})  # type: ignore[no-any-return]
