@@ -16,6 +16,8 @@ _NAME = re.compile(r"\s([A-Za-z_$%][\w$%]*+)")
 _EXTENT = re.compile(rf"\[\s*+{_NUMBER}")
 _BLOCK = rf"\s++{_NUMBER}(?:\s*+,\s*+{_NUMBER})?(?:\s*+,\s*+{_NUMBER})?"
 _MAX_BLOCK, _REQUIRED_BLOCK = re.compile(rf"\.maxntid{_BLOCK}"), re.compile(rf"\.reqntid{_BLOCK}")
+_FUNCTION = re.compile(r"\.(?:entry|func)\s*+(?:\([^()]*+\))?\s*+([\w$]++)")
+_CLUSTER = re.compile(rf"\.reqnctapercluster{_BLOCK}")
 
 
 class PtxTarget(NamedTuple):
@@ -43,6 +45,7 @@ class EntrySignature(NamedTuple):
     parameters: tuple[Parameter, ...]
     max_threads: int | None  # from `.maxntid`, which is __launch_bounds__
     required_block: tuple[int, int, int] | None = None  # from `.reqntid`
+    cluster: tuple[int, int, int] = (1, 1, 1)  # from `.reqnctapercluster`, or __cluster_dims__
 
 
 def without_comments(ptx: str) -> str:
@@ -60,12 +63,23 @@ def entry_signatures(ptx: str) -> dict[str, EntrySignature]:
     return {name: _signature(*rest) for name, *rest, has_body in entries if has_body}
 
 
+def syncs_grid(ptx: str, entry: str) -> bool:
+    """Whether a kernel, or a function that it calls, asks for a cooperative launch's workspace."""
+    if "%envreg1" not in ptx:
+        return False
+    _, *parts = _FUNCTION.split(without_comments(ptx))
+    bodies = dict(zip(parts[::2], parts[1::2], strict=True))  # a definition follows its declaration
+    reached = [entry]
+    for name in reached:
+        reached += set(re.findall(r"[\w$]+", bodies[name])) & bodies.keys() - set(reached)
+    return any(re.search(r"%envreg1\b", bodies[name]) for name in reached)
+
+
 def _signature(parameters: str, directives: str) -> EntrySignature:
     typed = tuple(filter(None, map(_parameter, parameters.split(","))))
     most = _block(_MAX_BLOCK.search(directives))
-    return EntrySignature(
-        typed, most and math.prod(most), _block(_REQUIRED_BLOCK.search(directives))
-    )
+    required, cluster = (_block(shape.search(directives)) for shape in (_REQUIRED_BLOCK, _CLUSTER))
+    return EntrySignature(typed, most and math.prod(most), required, cluster or (1, 1, 1))
 
 
 def _parameter(text: str) -> Parameter | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from gpuops.compiler.entries import EntrySignature
 from gpuops.devices.protocol import Extents
+from gpuops.emulator.targets import MAX_CLUSTER_SIZE
 from gpuops.errors import KernelFault, UsageError
 
 _MAX_GRID_X = 2**31 - 1
@@ -51,6 +52,13 @@ def checked_geometry(
     if entry.required_block not in (None, geometry["block"]):
         reason = f"the block is {geometry['block']}, and its .reqntid is {entry.required_block}"
         raise invalid(reason, "block", "required")
+    if not 0 < math.prod(entry.cluster) <= MAX_CLUSTER_SIZE:
+        raise invalid(
+            f"a cluster has 1 to {MAX_CLUSTER_SIZE} blocks, not {entry.cluster}", "cluster"
+        )
+    if any(map(operator.mod, geometry["grid"], entry.cluster)):
+        reason = f"the grid {geometry['grid']} is no multiple of its cluster, {entry.cluster}"
+        raise invalid(reason, "grid", "cluster")
     max_threads = entry.max_threads
     threads, limit = math.prod(geometry["block"]), min(max_threads or _MAX_THREADS, _MAX_THREADS)
     if threads > limit:

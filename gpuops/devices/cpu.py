@@ -6,13 +6,12 @@ from typing import cast
 import numpy as np
 
 from gpuops.compiler.program import Program
-from gpuops.compiler.resources import resources_of
 from gpuops.devices.protocol import Extents, Launcher
 from gpuops.emulator import module
 from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.native import buffers
 from gpuops.emulator.options import current_options, monitored
-from gpuops.emulator.targets import CPU_TARGETS, H100, Target
+from gpuops.emulator.targets import CPU_TARGETS, Target
 from gpuops.errors import KernelFault
 
 
@@ -24,7 +23,6 @@ class CpuModule:
     def __init__(self, program: Program, target: Target) -> None:
         self.program, self._target = program, target
         self._module = module.LoadedProgram(program, target, CpuBuffer)
-        self._registers: dict[str, int] = {}  # of a thread, by kernel
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         def launch(arguments: tuple[np.generic, ...]) -> None:
@@ -41,9 +39,7 @@ class CpuModule:
 
     def _require_registers(self, name: str, threads: int) -> None:
         target = self._target
-        if name not in self._registers:
-            self._registers[name] = resources_of(self.program.source, name, target.name).registers
-        if threads > (most := max_threads(registers := self._registers[name], target)):
+        if threads > (most := target.max_threads(registers := self._module.registers(name))):
             raise KernelFault(
                 f"invalid launch of kernel {name!r}: it takes {registers} registers a thread on "
                 f"{target.name}, so a block can have {most} threads, and not {threads}\n"
@@ -51,12 +47,6 @@ class CpuModule:
                 kind="launch",
                 cause="registers",
             )
-
-
-def max_threads(registers: int, target: Target = H100) -> int:
-    """A multiprocessor has 4 banks of them. A warp takes a multiple of 256 from one bank."""
-    of_a_warp = -(-32 * registers // 256) * 256
-    return 4 * (target.registers // 4 // of_a_warp) * 32
 
 
 class CpuDevice:

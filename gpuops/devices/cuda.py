@@ -6,6 +6,7 @@ never used, because it flushes subnormals whatever the options say.
 
 import ctypes
 import hashlib
+import math
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,10 +16,12 @@ import cupy
 import numpy as np
 
 from gpuops.compiler.driver import encode_tiled
+from gpuops.compiler.entries import syncs_grid
 from gpuops.compiler.program import Program
 from gpuops.devices.protocol import Bytes, Extents, ForeignArray, Launcher
 from gpuops.emulator.async_units.tensor_maps import TiledLayout
 from gpuops.emulator.options import current_options
+from gpuops.emulator.targets import too_large_to_cooperate
 from gpuops.errors import DeviceError, GpuopsError, KernelFault, OutOfMemory
 from gpuops.files import scratch_folder, write_atomically
 
@@ -110,6 +113,10 @@ class CudaDevice:
     def max_shared_bytes(self) -> int:
         return int(self._properties["sharedMemPerBlockOptin"])
 
+    @property
+    def multiprocessors(self) -> int:
+        return int(self._properties["multiProcessorCount"])
+
     def allocate(self, size: int) -> "CudaBuffer":
         return CudaBuffer(self, self.call(cupy.cuda.alloc, size))
 
@@ -180,6 +187,8 @@ class CudaModule:
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         device, index, current = self._device, self._device.index, cupy.cuda.runtime.getDevice
         kernel = device.call(self._kernel, self.program.entry(name), shared)
+        if kernel.enable_cooperative_groups:
+            device.call(self._require_residency, kernel, grid, block, shared)
 
         def launch(arguments: tuple[np.generic, ...]) -> None:
             # The usual case is spelled out, as `call` would cost a good part of a launch.
@@ -197,10 +206,19 @@ class CudaModule:
         pointer = self._device.call(lambda: cupy.RawModule(path=str(self.path)).get_global(symbol))
         return CudaBuffer(self._device, pointer)
 
+    def _require_residency(self, kernel: Any, grid: Extents, block: Extents, shared: int) -> None:
+        """CuPy would shrink the grid to fit, with only a warning."""
+        occupancy = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
+        most = self._device.multiprocessors * occupancy(kernel.kernel.ptr, math.prod(block), shared)
+        if math.prod(grid) > most:
+            raise too_large_to_cooperate(math.prod(grid), most, "GPU")
+
     def _kernel(self, name: str, shared: int) -> Any:
         key = self._device.index, self.path, name
         if key not in _loaded_kernels:
-            _loaded_kernels[key] = cupy.RawModule(path=str(self.path)).get_function(name)
+            cooperates = syncs_grid(self.program.ptx, name)
+            module = cupy.RawModule(path=str(self.path), enable_cooperative_groups=cooperates)
+            _loaded_kernels[key] = module.get_function(name)
         kernel = _loaded_kernels[key]
         if shared and shared > kernel.max_dynamic_shared_size_bytes:
             total, limit = shared + kernel.shared_size_bytes, self._device.max_shared_bytes

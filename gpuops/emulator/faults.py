@@ -44,7 +44,8 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     problem = actor.site.problem.format(thread.fault_address)
     if actor.site.related:
         related = execution.kernel.layout.sites[thread.fault_address].location
-        details += [actor.site.related, *describe_location(source, related), "and the use is"]
+        details += [actor.site.related, *describe_location(source, related)]
+        details += ["and this thread waits" if kind == "barrier" else "and the use is"]
     if not problem:
         kind, problem, detail = _bad_access(source, execution, actor.site, thread.fault_address)
         details.append(detail)
@@ -199,6 +200,9 @@ def _bad_access(
     if misalignment := address % site.size:
         detail = f"{where}: the address is {misalignment} modulo {site.size}"
         return "misaligned", f"misaligned {verb}", detail
+    if not region.rights:
+        reason = "has ended, or may not have started; sync the cluster before and after such access"
+        return "fault", f"illegal {verb}", f"{where}, which {reason}"
     missing = site.needs & ~Rights(region.rights)
     reason = "read-only" if missing & Rights.WRITE else f"not {str(missing.name).lower()} memory"
     return "fault", f"illegal {verb}", f"{where}, which is {reason}"
@@ -209,8 +213,10 @@ def _find_region(
 ) -> tuple[Region, str]:
     region = abi.region_at(execution.launch, address)
     if address < abi.VARIABLES_END:
-        variables, slot = execution.kernel.layout.variables, address >> VARIABLE_SHIFT
-        return region, _variable_name(variables[slot - 1]) if 0 < slot <= len(variables) else ""
+        variables = execution.kernel.layout.variables
+        window, slot = divmod(address >> VARIABLE_SHIFT, len(variables) + 1)
+        owner = f" in the cluster's block of rank {window - 1}" if window else ""
+        return region, _variable_name(variables[slot - 1]) + owner if slot else ""
     name = " and ".join(_names(source, execution, address, with_aliases)) or "a buffer"
     label = buffers.LABELS.get(address >> BUFFER_SHIFT)
     return region, f"{name} ({label})" if label else name
@@ -227,7 +233,7 @@ def _names(
         return with_aliases and buffers.is_alias(slot, address)
 
     pointers = [int.from_bytes(argument[:8], "little") for argument in execution.arguments]
-    pointers += [region.address for region in execution.variables[1:]]
+    pointers += [region.address if region else 0 for region in execution.common_regions]
     parameters = source.parameters or range(len(execution.arguments))
     names = [f"argument {parameter!r}" for parameter in parameters]
     names += map(_variable_name, execution.kernel.layout.variables)

@@ -20,7 +20,7 @@ _CUDA = {
     "warp-mask": "a mask must name just the lanes that make the call, and only they can be read; "
     "let every lane take part with a neutral value",
     "endless": "check that the counter can reach its bound in its type, and that no block waits "
-    "for a later one",
+    "for one that has no room to start",
     # Races
     "in place": "in place, one thread overwrites what another has yet to read; read it first",
     "wrapped": "the index may have wrapped at 2^32; compute it in 64 bits",
@@ -51,7 +51,7 @@ _TRITON = _CUDA | {
     "uninitialised": "`torch.empty` does not start as zeros; use `torch.zeros`, store to it "
     "first, or leave those elements out with `mask=`",
     "endless": "check that the loop can end, that a lock is released, and that no program waits "
-    "for a later one",
+    "for one that has no room to start",
     "in place": "in place, one thread overwrites what another has yet to read; write to another "
     "tensor, or within one program put `tl.debug_barrier()` between the two",
     "blocks": "programs run in any order; keep each to its own elements with `mask=`, or use "

@@ -1,45 +1,56 @@
-"""Lays out a launch's threads and variables, and runs its blocks."""
+"""Lays out a launch, and runs its blocks."""
 
 import ctypes
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpuops.emulator.block_context import BlockContext
 from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.emulator.codegen.layout import Layout
-from gpuops.emulator.codegen.shared_window import variable_address
+from gpuops.emulator.dispatch import Dispatcher, Numbers
 from gpuops.emulator.native import buffers
 from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
-    PAGE_BYTES,
+    VARIABLE_SHIFT,
+    VARIABLE_SLOTS,
     WARP_SIZE,
-    WIDEST_ACCESS,
     Launch,
     Region,
     Rights,
     Thread,
+    slot_address,
 )
-from gpuops.emulator.native.async_abi import AsyncUnits
-from gpuops.emulator.native.linking import native
 from gpuops.emulator.options import Extents
-from gpuops.emulator.ptx.syntax import Variable
-from gpuops.emulator.runtime import scheduler
-from gpuops.emulator.targets import Target
+from gpuops.emulator.ptx.rewriting import GRID_WORKSPACE
+from gpuops.emulator.ptx.syntax import UnsupportedPtx
+from gpuops.emulator.schedules import Schedule, arranged, order_table
+from gpuops.emulator.targets import Target, too_large_to_cooperate
 from gpuops.errors import KernelFault, UsageError
 
 NO_LIMIT = 1 << 62
-_THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
-_UNSET_BYTE = 0xFF  # NaN in every float format
 
 _PARAMETER_RIGHTS = int(Rights.PARAM | Rights.GLOBAL)
-_THREAD = np.dtype(Thread)
 _PYTHON_FUNCTIONS = [
     ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
     for name in ("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals")
 ]
+
+
+class LaunchRequest(NamedTuple):
+    grid: Extents
+    block: Extents
+    cluster: Extents
+    arguments: Sequence[bytes]
+    dynamic_shared: int
+    chosen: Numbers  # the clusters that run, which are blocks unless the kernel declares some
+    schedule: Schedule
+    max_loops: int
+    loop_limit: int
+    registers: Callable[[], int]  # of a thread. It takes the assembler, so few launches ask.
 
 
 class Execution:
@@ -50,40 +61,37 @@ class Execution:
         target: Target,
         kernel: NativeKernel,
         globals: Mapping[str, buffers.GlobalBuffer],
-        grid: Extents,
-        block: Extents,
-        arguments: Sequence[bytes],
-        dynamic_shared: int,
-        blocks: Sequence[range],
-        max_loops: int,
-        loop_limit: int,
+        request: LaunchRequest,
         launch: Launch,
     ) -> None:
-        self.kernel, self.globals, self.arguments = kernel, globals, arguments
-        self._blocks, self._threads = blocks, math.prod(block)
-        self._memory: list[NDArray[np.generic]] = []
-        self.launch = launch
-        self._check(target, dynamic_shared)
-        parameters = self._keep(np.frombuffer(bytearray().join(arguments), np.uint8))
-        self.variables = self._place_variables(parameters, dynamic_shared)
+        self.kernel, self.globals, self.arguments = kernel, globals, request.arguments
+        self.launch, self._target, self._request = launch, target, request
         self.failed: Thread | None = None
-        launch.grid_x, launch.grid_y, launch.grid_z = grid
-        launch.block_x, launch.block_y, launch.block_z = block
-        launch.threads, launch.thread_count = self._make_threads(block), self._threads
+        self._parameters = np.frombuffer(bytearray().join(request.arguments), np.uint8)
+        launch.grid_x, launch.grid_y, launch.grid_z = request.grid
+        launch.block_x, launch.block_y, launch.block_z = request.block
+        launch.cluster_x, launch.cluster_y, launch.cluster_z = request.cluster
+        launch.thread_count, launch.cluster_size = map(math.prod, (request.block, request.cluster))
         launch.buffers = ctypes.addressof(buffers.TABLE)
         launch.descriptors = ctypes.addressof(kernel.descriptors)
-        launch.variables = ctypes.addressof(self.variables)
-        launch.variable_count = len(self.variables)
-        launch.parameters, launch.dynamic_shared = parameters, dynamic_shared
+        launch.parameters = buffers.address_of(self._parameters)
+        launch.dynamic_shared = request.dynamic_shared
         launch.matrix_instructions = kernel.matrix_program.address(target.capability)
         launch.has_flags = kernel.layout.has_flags
-        launch.async_units = self._make_async_units()
-        launch.loop_limit, launch.max_loops = loop_limit, launch.max_loops or max_loops
+        launch.loop_limit = request.loop_limit
+        launch.max_loops = launch.max_loops or request.max_loops
         launch.save_thread, launch.restore_thread, launch.check_signals = _PYTHON_FUNCTIONS
+        self._set_schedule(request.schedule)
+        self._check()
+        if kernel.layout.syncs_grid:
+            globals[GRID_WORKSPACE.name].bytes[:] = 0
+        self.common_regions = self._common_regions()
+        context = partial(BlockContext, kernel.layout, launch, request.block, self.common_regions)
+        self._dispatcher = Dispatcher(launch, kernel.address, context)
 
     @property
     def block_count(self) -> int:
-        return sum(map(len, self._blocks))
+        return len(self._request.chosen) * int(self.launch.cluster_size)
 
     @property
     def is_endless(self) -> bool:
@@ -98,74 +106,53 @@ class Execution:
         block = launch.index_x, launch.index_y, launch.index_z
         return (launch.stop, *block, thread.index, thread.site, thread.fault_address)
 
-    def run(self, after_block: Callable[[], None] | None = None) -> None:
+    def run(self, after_turn: Callable[[], None] | None = None) -> None:
         """Runs up to the first thread that fails."""
-        run_blocks, launch = native(scheduler.run_blocks), ctypes.addressof(self.launch)
-        stride = 1 if after_block else _THREADS_PER_CALL // self._threads
-        for blocks in self._blocks:
-            for start in blocks[::stride]:
-                stop = min(start + stride, blocks.stop)
-                if failed := run_blocks(launch, self.kernel.address, start, stop):
-                    self.failed = Thread.from_buffer_copy(Thread.from_address(failed))
-                    return
-                if after_block:
-                    after_block()
+        order = arranged(self._request.chosen, self._request.schedule.blocks)
+        if failed := self._dispatcher.run(order, self._has_room, after_turn):
+            self.failed = Thread.from_buffer_copy(Thread.from_address(failed))
 
-    def _check(self, target: Target, dynamic_shared: int) -> None:
-        layout = self.kernel.layout
+    def _set_schedule(self, schedule: Schedule) -> None:
+        launch, warps = self.launch, -(-self.launch.thread_count // WARP_SIZE)
+        ctypes.memmove(launch.warp_order, order_table(warps, schedule.warps), warps)
+        ctypes.memmove(launch.lane_order, order_table(WARP_SIZE, schedule.lanes), WARP_SIZE)
+        launch.are_ranks_reversed = schedule.blocks != "forward"
+
+    def _max_resident_blocks(self) -> int:
+        shared = self.kernel.layout.scratch_bytes[0] + self._request.dynamic_shared
+        threads, registers = self.launch.thread_count, self._request.registers()
+        return self._target.max_resident_blocks(threads, registers, shared)
+
+    def _has_room(self, blocks: int) -> bool:
+        return blocks <= self._target.multiprocessors or blocks <= self._max_resident_blocks()
+
+    def _check(self) -> None:
+        layout, request = self.kernel.layout, self._request
         if (given := list(map(len, self.arguments))) != (expected := layout.parameter_sizes):
             raise UsageError(f"the kernel takes arguments of {expected} bytes, not {given}")
-        _require_within("shared", layout.scratch_bytes[0] + dynamic_shared, target.max_shared_bytes)
+        shared = layout.scratch_bytes[0] + request.dynamic_shared
+        _require_within("shared", shared, self._target.max_shared_bytes)
+        size = self.launch.cluster_size
+        if size > 1 and len(layout.variables) >= (most := VARIABLE_SLOTS // (size + 1)):
+            raise UnsupportedPtx(
+                f"in clusters of {size}, a kernel can have {most - 1} parameters and variables"
+            )
+        if layout.syncs_grid and not self._has_room(blocks := math.prod(request.grid)):
+            raise too_large_to_cooperate(blocks, self._max_resident_blocks(), self._target.gpu)
 
-    def _keep(self, array: NDArray[np.generic]) -> int:
-        self._memory.append(array)
-        return buffers.address_of(array)
-
-    def _unset(self, size: int) -> int:
-        return self._keep(np.full(size, _UNSET_BYTE, np.uint8))
-
-    def _make_threads(self, block: Extents) -> int:
-        memory = _fresh_threads(block).copy()
-        if size := self.kernel.layout.register_file_bytes:
-            threads = memory.view(_THREAD)
-            threads["registers"] = self._unset(size * threads.size) + size * threads["index"]
-        return self._keep(memory)
-
-    def _make_async_units(self) -> int:
-        if not self.kernel.layout.has_async_units:
-            return 0
-        return self._keep(np.empty(ctypes.sizeof(AsyncUnits), np.uint8))
-
-    def _place_variables(self, parameters: int, dynamic_shared: int) -> ctypes.Array[Region]:
-        layout = self.kernel.layout
-        regions, dynamic = [Region()], None
+    def _common_regions(self) -> list[Region | None]:
+        layout, parameters = self.kernel.layout, self.launch.parameters
+        regions: list[Region | None] = []
         for slot, variable in enumerate(layout.variables, start=1):
-            address = variable_address(layout.variables, variable, slot)
+            region = None
             if slot <= layout.parameter_count:
+                address = slot_address(slot, VARIABLE_SHIFT)
                 region = Region(address, variable.size, _PARAMETER_RIGHTS, parameters)
                 parameters += variable.size
             elif variable.space in ("global", "const"):
                 region = buffers.TABLE[self.globals[variable.name].address >> BUFFER_SHIFT]
-            elif variable.size:
-                region = self._scratch(variable, address, variable.size)
-            else:  # every `extern __shared__` array names the same memory
-                region = dynamic = dynamic or self._scratch(variable, address, dynamic_shared)
             regions.append(region)
-        return (Region * len(regions))(*regions)
-
-    def _scratch(self, variable: Variable, address: int, size: int) -> Region:
-        rights = Rights[variable.space.upper()] | Rights.WRITE
-        is_shared = variable.space == "shared"
-        span = (size if is_shared else size * self._threads) + WIDEST_ACCESS
-        host = self._unset(span * (1 + self.launch.is_sanitized))  # its init mask follows it
-        region = Region(address, size, rights, host, origin=address, init_mask=span)
-        if is_shared:
-            region.pages = self._keep(np.zeros(size // PAGE_BYTES + 1, np.uint64))
-        else:
-            # A callee reaches its parameters through local addresses too.
-            region.rights, region.thread_stride = rights | Rights.LOCAL, size
-            region.all_written = variable.space == "param"
-        return region
+        return regions
 
 
 def require_room(target: Target, layout: Layout) -> None:
@@ -189,13 +176,3 @@ def _require_within(space: str, size: int, limit: int) -> None:
             kind="launch",
             cause=f"{space} memory",
         )
-
-
-@lru_cache(maxsize=16)
-def _fresh_threads(block: Extents) -> NDArray[np.uint8]:
-    """Lanes past the end of the block stay in state 0, which is DONE."""
-    threads = np.zeros(-(-math.prod(block) // WARP_SIZE) * WARP_SIZE, _THREAD)
-    threads["index"] = index = np.arange(threads.size)
-    rows, threads["x"] = np.divmod(index, block[0])
-    threads["z"], threads["y"] = np.divmod(rows, block[1])
-    return threads.view(np.uint8)  # which copies faster

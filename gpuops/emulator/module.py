@@ -5,14 +5,17 @@ import math
 import operator
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from gpuops.compiler.program import Program
+from gpuops.compiler.resources import resources_of
 from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
 from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
+from gpuops.emulator.dispatch import Numbers
 from gpuops.emulator.faults import describe_location, error_of, is_read_race_in_a_warp
-from gpuops.emulator.launch import NO_LIMIT, Execution, require_room
+from gpuops.emulator.launch import NO_LIMIT, Execution, LaunchRequest, require_room
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
@@ -23,8 +26,9 @@ from gpuops.emulator.ptx.rewriting import rewrite
 from gpuops.emulator.ptx.syntax import Module, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.printf import printing_within
 from gpuops.emulator.sanitizer.replay import run_sanitized
+from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.emulator.targets import H100, Target
-from gpuops.errors import UsageError
+from gpuops.errors import KernelFault, UsageError
 
 # Launches run one at a time, as on one stream. Atomics and LLVM both rely on that.
 _LOCK = threading.RLock()
@@ -40,6 +44,7 @@ class LoadedProgram:
         self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
         self._globals: dict[str, GlobalBuffer] = {}
         self._own_passes: tuple[Pass, ...] = ()
+        self._registers: dict[str, int] = {}
         self._may_approximate = ".approx." in program.ptx or ".full." in program.ptx
 
     def launch(
@@ -52,28 +57,24 @@ class LoadedProgram:
         options: LaunchOptions,
     ) -> None:
         sample, listener, log = options.sample, options.listener, options.log
-        checks = options.is_sanitized
+        cluster = self._program.signature(name).cluster
+        request = LaunchRequest(
+            *(grid, block, cluster, arguments, dynamic_shared),
+            _chosen(grid, cluster, sample),
+            options.schedule,
+            min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
+            min(options.loop_limit, NO_LIMIT),
+            partial(self.registers, name),
+        )
         with _LOCK, printing_within(options.printing or PrintBudget()):
-            settings = (
-                *(self._globals, grid, block, arguments, dynamic_shared),
-                _blocks(math.prod(grid), sample),
-                min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
-                min(options.loop_limit, NO_LIMIT),
-            )
-
-            def prepare(state: Launch) -> Execution:
-                passes = (*options.passes, *self._own_passes)
-                if options.moves and self._may_approximate:
-                    passes, state.moves = (*passes, make_movable), ctypes.addressof(options.moves)
-                kernel = self._kernels.get((name, passes)) or self._load(name, passes)
-                return Execution(self._target, kernel, *settings, state)
-
+            prepare = partial(self._prepare, name, request, options)
             if listener:
                 from gpuops.emulator.counting.trace import run_traced  # SciPy is slow to load
 
                 execution = run_traced(prepare, self._program.source, name, listener)
-            elif checks or sample:
-                execution = self._run_sanitized(name, prepare, options)
+            elif options.is_sanitized or sample:
+                racing = self._race_in_reverse(name, request, options)
+                execution = racing or self._run_sanitized(name, prepare, options)
             else:
                 execution = prepare(Launch())
                 execution.run()
@@ -96,6 +97,48 @@ class LoadedProgram:
                 module = rewrite(parse_module(self._program.ptx))
                 self._allocate_globals(_with_pointees(module, module.scope.variables[symbol]))
             return self._globals[symbol]
+
+    def registers(self, name: str) -> int:
+        """Of a thread, as the assembler has it."""
+        if name not in self._registers:
+            source, architecture = self._program.source, self._target.name
+            self._registers[name] = resources_of(source, name, architecture).registers
+        return self._registers[name]
+
+    def _kernel(self, name: str, options: LaunchOptions) -> NativeKernel:
+        passes = (*options.passes, *self._own_passes)
+        if options.moves and self._may_approximate:
+            passes = (*passes, make_movable)
+        return self._kernels.get((name, passes)) or self._load(name, passes)
+
+    def _prepare(
+        self, name: str, request: LaunchRequest, options: LaunchOptions, state: Launch
+    ) -> Execution:
+        state.moves = ctypes.addressof(options.moves) if options.moves else 0
+        return Execution(self._target, self._kernel(name, options), self._globals, request, state)
+
+    def _race_in_reverse(
+        self, name: str, request: LaunchRequest, options: LaunchOptions
+    ) -> Execution | None:
+        """Whoever takes a lock first needs no acquire, so the others must get to be first too."""
+        is_plain = options.schedule == IN_ORDER and not options.sample
+        if not (is_plain and self._kernel(name, options).layout.may_take_locks):
+            return None
+        # In a grid that is not resident whole, blocks may rightly wait for earlier ones.
+        fits = math.prod(request.grid) <= self._target.multiprocessors
+        schedule = Schedule("reversed" if fits else "forward", "reversed", "reversed")
+        prepare = partial(self._prepare, name, request._replace(schedule=schedule), options)
+        source, judge = self._program.source, options.judge
+
+        def is_no_finding(execution: Execution) -> bool:
+            fault = error_of(name, source, execution)
+            if not (isinstance(fault, KernelFault) and fault.lacks_acquire):
+                return True
+            return bool(judge and judge.waives(name, fault))
+
+        with printing_within(PrintBudget(characters=-1)):
+            unchecked = judge.unchecked(name) if judge else ()
+            return run_sanitized(prepare, options, unchecked, is_no_finding, source.is_triton)
 
     def _run_sanitized(
         self, name: str, prepare: Callable[[Launch], Execution], options: LaunchOptions
@@ -152,10 +195,18 @@ def _with_pointees(module: Module, variable: Variable) -> list[Variable]:
     return reached
 
 
-def _blocks(count: int, sample: Sample | None) -> list[range]:
+def _chosen(grid: Extents, cluster: Extents, sample: Sample | None) -> Numbers:
+    """The clusters that hold the blocks of the sample."""
+    count = math.prod(grid)
     if sample is None:
-        return [range(count)]
+        return range(count // math.prod(cluster))
     chosen = sorted(set(map(operator.index, sample.choose(count))))
     if chosen and not 0 <= chosen[0] <= chosen[-1] < count:
         raise UsageError(f"blocks {chosen[0]} to {chosen[-1]} were chosen from a grid of {count}")
-    return [range(block, block + 1) for block in chosen]
+    (width, height, _), (x, y, z) = grid, cluster
+
+    def holder(block: int) -> int:
+        row = block // width // height // z * (height // y) + block // width % height // y
+        return row * (width // x) + block % width // x
+
+    return np.array(sorted(set(map(holder, chosen))), np.uint64)

@@ -12,6 +12,8 @@ from gpuops.ambient import Ambient
 from gpuops.compiler.program import Source
 from gpuops.emulator.monitor import LaunchMonitor
 from gpuops.emulator.ptx.syntax import Module
+from gpuops.emulator.schedules import IN_ORDER
+from gpuops.emulator.schedules import Schedule as Schedule
 from gpuops.emulator.targets import CPU_TARGETS
 from gpuops.errors import CompileError, GpuopsError, UsageError
 
@@ -27,7 +29,7 @@ class OutOfBudget(GpuopsError, RuntimeError):
 
 
 class Sample(NamedTuple):
-    """Only the blocks whose linear numbers `choose(block_count)` gives run, in rising order.
+    """Only the blocks whose linear numbers `choose(block_count)` gives run.
 
     Races are checked, and undefined values are not, since the other blocks wrote nothing.
     A launch raises OutOfBudget after `max_loops` loop iterations, or about 400 MB of pages.
@@ -71,6 +73,7 @@ class LaunchOptions:
     assemble: bool = False  # refuse what ptxas would, and a block with too many registers
     trusts_relaxed_reads: bool = False  # seeing a flag orders as acquiring it does
     sample: Sample | None = None
+    schedule: Schedule = IN_ORDER
     passes: tuple[Pass, ...] = ()
     moves: ctypes.Structure | None = None  # a `Moves`: approximate results get their error
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized

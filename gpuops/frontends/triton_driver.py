@@ -15,9 +15,9 @@ from triton.backends.driver import DriverBase
 from triton.backends.nvidia.driver import ty_to_cpp
 from triton.runtime import driver
 
-from gpuops.devices.cpu import max_threads
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
+from gpuops.emulator.targets import H100
 from gpuops.errors import DeviceError
 from gpuops.frontends.emulated_gpu import EmulatedGpu
 from gpuops.frontends.session import environment, report_gap
@@ -143,7 +143,7 @@ def _resources(cubin: bytes) -> tuple[int, int, int]:
     """A thread's registers and spilled words, and the most threads in a block."""
     registers = max(map(ord, _REGISTERS.findall(cubin)), default=32)
     frames = [int.from_bytes(size, "little") for size in _FRAME_BYTES.findall(cubin)]
-    return registers, max(frames, default=0) // 4, min(max_threads(registers), 1024)
+    return registers, max(frames, default=0) // 4, min(H100.max_threads(registers), 1024)
 
 
 def _time_once(call: Callable[[], object], *, quantiles: Sequence[float] = (), **_: object) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpuops.devices.cpu import CpuBuffer, CpuDevice
 from gpuops.emulator.module import LoadedProgram
 from gpuops.emulator.options import LaunchOptions
+from gpuops.emulator.targets import H100
 
 MAX_SHARED_BYTES = CpuDevice().max_shared_bytes
 
@@ -13,6 +14,10 @@ MAX_SHARED_BYTES = CpuDevice().max_shared_bytes
 def allocate(size):
     """A buffer of the device protocol."""
     return CpuBuffer(size)
+
+
+def occupancy(*block):
+    return H100.max_resident_blocks(*block) // H100.multiprocessors
 
 
 def load(program):

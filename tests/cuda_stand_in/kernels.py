@@ -40,7 +40,9 @@ class DriverError(cupy.cuda.driver.CUDADriverError):
 
 
 class Function:
-    def __init__(self, program, module, name):
+    def __init__(self, program, module, name, enable_cooperative_groups=False):
+        self.enable_cooperative_groups = enable_cooperative_groups
+        self.kernel = self.ptr = self  # CuPy's function object, and the driver's handle in it
         self._program, self._launch, self._name = program, emulation.launcher(module), name
         self._sizes = [parameter.size for parameter in program.signature(name).parameters]
 
@@ -51,6 +53,10 @@ class Function:
     @functools.cached_property
     def max_dynamic_shared_size_bytes(self):
         return _SHARED_BYTES_UNASKED - self.shared_size_bytes
+
+    def occupancy(self, threads, shared):
+        resources = resources_of(self._program.source, self._name, ARCHITECTURE)
+        return emulation.occupancy(threads, resources.registers, resources.shared_bytes + shared)
 
     def __call__(self, grid, block, args, *, shared_mem=0):
         if not (isinstance(grid, tuple) and isinstance(block, tuple)):
@@ -67,7 +73,8 @@ class Function:
 
 @functools.cache  # by path, as in CuPy
 class RawModule:
-    def __init__(self, *, path):
+    def __init__(self, *, path, enable_cooperative_groups=False):
+        self._cooperates = enable_cooperative_groups
         if not isinstance(path, str):
             raise TypeError("the path must be a str")
         self._program = _PROGRAMS.get(Path(path).read_bytes())
@@ -76,7 +83,7 @@ class RawModule:
         self._module = emulation.load(self._program)
 
     def get_function(self, name):
-        return Function(self._program, self._module, name)
+        return Function(self._program, self._module, name, self._cooperates)
 
     def get_global(self, name):
         return memory.Pointer(memory.VariableMemory(self._module.variable(name)), 0)

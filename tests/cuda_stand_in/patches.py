@@ -10,6 +10,7 @@ _PROPERTIES = {
     "major": 9,
     "minor": 0,
     "sharedMemPerBlockOptin": emulation.MAX_SHARED_BYTES,
+    "multiProcessorCount": emulation.H100.multiprocessors,
     "l2CacheSize": 1 << 16,
 }
 
@@ -27,6 +28,7 @@ def patch_cupy(cupy):
     cupy.get_default_memory_pool = lambda: SimpleNamespace(free_all_blocks=context.CONTEXT.wait)
     cupy.ndarray.set, cupy.ndarray.get = memory.set_array, memory.get_array
     cupy.asarray = memory.asarray
+    cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor = kernels.Function.occupancy
     cupy.RawModule, cupy.RawKernel = kernels.RawModule, kernels.RawKernel
     cuda.Device, cuda.Stream = Device, context.Stream
     cuda.get_current_stream = context.current_stream

@@ -9,6 +9,7 @@ from typing import Self
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.sites import Semantics, Site, Strength
+from gpuops.emulator.ptx.rewriting import GRID_WORKSPACE
 from gpuops.emulator.ptx.syntax import SourceLine, Variable
 from gpuops.emulator.tensor_cores.linking import MatrixCall
 
@@ -62,8 +63,20 @@ class Layout:
         return sites
 
     @cached_property
+    def _semantics(self) -> int:
+        return reduce(operator.or_, self.descriptors, 0)
+
+    @cached_property
     def has_flags(self) -> bool:
-        return bool(reduce(operator.or_, self.descriptors, 0) & int(Semantics.OBSERVES))
+        return bool(self._semantics & Semantics.OBSERVES.value)
+
+    @cached_property
+    def may_take_locks(self) -> bool:
+        return all(self._semantics & bit.value for bit in (Semantics.MAY_LOCK, Semantics.RELEASES))
+
+    @cached_property
+    def syncs_grid(self) -> bool:
+        return any(variable.name == GRID_WORKSPACE.name for variable in self.variables)
 
     @cached_property
     def parameter_sizes(self) -> list[int]:

@@ -7,6 +7,12 @@ from gpuops.emulator.native.abi import WARP_SIZE
 from gpuops.emulator.native.ir import U64, Value
 
 _LAUNCH_FIELDS = {"%ntid": "block", "%nctaid": "grid", "%ctaid": "index"}
+_BY_CLUSTER: dict[str, Callable[[Value, Value, Value], Value]] = {
+    "%clusterid": lambda index, grid, cluster: index / cluster,
+    "%nclusterid": lambda index, grid, cluster: grid / cluster,
+    "%cluster_ctaid": lambda index, grid, cluster: index % cluster,
+    "%cluster_nctaid": lambda index, grid, cluster: cluster,
+}
 
 
 def _own_bit(target: ThreadFunction) -> Value:
@@ -23,6 +29,9 @@ _SCALARS: dict[str, Callable[[ThreadFunction], Value]] = {
     "%lanemask_ge": lambda target: -_own_bit(target),
     "%lanemask_gt": lambda target: -_own_bit(target) * 2,
     "%globaltimer": lambda target: target.launch["loops"] + target.launch["idle_time"],
+    "%cluster_ctarank": lambda target: target.launch["cluster_rank"],
+    "%cluster_nctarank": lambda target: target.launch["cluster_size"],
+    "%is_explicit_cluster": lambda target: (target.launch["cluster_size"] > 1).to(U64),
     "%dynamic_smem_size": lambda target: target.launch["dynamic_shared"],
 }
 
@@ -36,4 +45,7 @@ def special_register(target: ThreadFunction, name: str) -> Value | None:
             return target.thread[axis]
         if vector in _LAUNCH_FIELDS:
             return target.launch[f"{_LAUNCH_FIELDS[vector]}_{axis}"]
+        if vector in _BY_CLUSTER:
+            fields = (target.launch[f"{field}_{axis}"] for field in ("index", "grid", "cluster"))
+            return _BY_CLUSTER[vector](*fields)
     return None

@@ -12,16 +12,13 @@ from gpuops.emulator.codegen.table import WRONG_OPERANDS, lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
 from gpuops.emulator.native.ir import BOOL, module_text
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
-from gpuops.emulator.ptx.features import CLUSTERS, unsupported_feature
+from gpuops.emulator.ptx.features import unsupported_feature
 from gpuops.emulator.ptx.syntax import Instruction, Label, Module, UnsupportedPtx
 from gpuops.emulator.tensor_cores.forms import MATRIX_OPCODES
 
 
 def translate(module: Module, kernel: str) -> tuple[str, Layout]:
     function = module.functions[kernel]
-    if function.in_clusters:
-        lines = (instruction.location for instruction in function.instructions)
-        raise UnsupportedPtx(f"{CLUSTERS} are not supported", next(filter(None, lines), ()))
     check_calls(module, function)
     target = ThreadFunction(function.parameters)
     # A stack of our own, so that how deep calls may nest does not depend on Python's.

@@ -81,7 +81,7 @@ def run_traced(
     execution = prepare(trace)
     tally, before = Tally(execution.kernel.layout), 0
 
-    def after_block() -> None:
+    def after_turn() -> None:
         nonlocal before
         if trace.count - before > _MAX_BLOCK_ENTRIES:
             raise UsageError(
@@ -94,7 +94,7 @@ def run_traced(
             trace.count = 0
         before = trace.count
 
-    execution.run(after_block)
+    execution.run(after_turn)
     if not execution.failed:
         tally.add(entries[: trace.count])
         listener(source, name, list(tally.accesses()))

@@ -11,6 +11,7 @@ from gpuops.emulator.instructions import (  # noqa: F401
     bits,
     bulk_copies,
     calls,
+    clusters,
     comparison,
     control,
     conversion,

@@ -8,9 +8,10 @@ from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.bits import LOGIC
 from gpuops.emulator.instructions.floats import atomic_sum
 from gpuops.emulator.instructions.formats import float_format, pack, unpack
-from gpuops.emulator.instructions.memory import drop_cache_hints, ordering, state_space
+from gpuops.emulator.instructions.memory import drop_cache_hints, note_poll, ordering, state_space
 from gpuops.emulator.native.abi import VARIABLES_END, Rights
 from gpuops.emulator.native.ir import Type, Value, integer
+from gpuops.emulator.native.sites import Semantics
 
 REDUCTIONS: dict[str, Callable[..., Value]] = {
     **LOGIC,
@@ -36,13 +37,16 @@ def _update(
 ) -> None:
     """A vector of `count` elements is one access."""
     is_used = ctx.opcode == "atom" and set(ctx.parts(0)) != {"_"}
-    order = ordering(ctx, is_used)
+    strength, semantics = ordering(ctx, is_used)
+    if semantics == Semantics.OBSERVES and {"cas", "exch"} & set(ctx.mnemonic.split(".")):
+        semantics |= Semantics.MAY_LOCK
+    order = strength, semantics
     needs = state_space(ctx) | Rights.WRITE
     place = ctx.pointer(_address_position(ctx), type.bits // 8, needs, *order, updates=True)
     old = place.load(type)
     place.store(formula(old))
     if is_used:
-        ctx.target.polls += 1
+        note_poll(ctx)
         parts = unpack(old, count) if count > 1 else [old]
         for destination, part in zip(ctx.parts(0), parts, strict=True):
             ctx.write(destination, part)

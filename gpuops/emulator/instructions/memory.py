@@ -5,7 +5,7 @@ from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.formats import pack, unpack
 from gpuops.emulator.native.abi import Rights
 from gpuops.emulator.native.ir import U64, Type, Value, integer
-from gpuops.emulator.native.sites import MemoryScope, Semantics, Strength
+from gpuops.emulator.native.sites import MemoryScope, Semantics, Site, Strength
 from gpuops.emulator.runtime.access import region_of
 from gpuops.emulator.runtime.proxies import pass_proxy_fence
 from gpuops.emulator.sanitizer.races import fence
@@ -15,7 +15,7 @@ _SPACES = {
     "const": Rights.CONST,
     "shared": Rights.SHARED,
     "shared::cta": Rights.SHARED,
-    "shared::cluster": Rights.SHARED,
+    "shared::cluster": Rights.CLUSTER,
     "local": Rights.LOCAL,
     "param": Rights.PARAM,
     "param::entry": Rights.PARAM,
@@ -57,6 +57,13 @@ def ordering(ctx: LoweringContext, is_read: bool) -> tuple[Strength, Semantics]:
     return Strength.PLAIN, Semantics.BYPASSES_L1 if "cg" in ctx.modifiers else Semantics.NONE
 
 
+def note_poll(ctx: LoweringContext) -> None:
+    """A loop around this read gives way to other threads, and in time to other blocks."""
+    ctx.target.polls += 1
+    if ".shared" not in ctx.mnemonic:
+        ctx.target.launch["flag_reads"] += 1
+
+
 def drop_cache_hints(ctx: LoweringContext) -> None:
     ctx.ignore(*_CACHE_HINTS)
     if ctx.flag("L2::cache_hint"):
@@ -91,7 +98,9 @@ def _places(
 @lowers("ld", "ldu")
 def load(ctx: LoweringContext) -> None:
     destinations = ctx.parts(0)
-    ctx.target.polls += not {"volatile", "relaxed", "acquire", "cv", "cg"}.isdisjoint(ctx.modifiers)
+    if not {"relaxed", "acquire"}.isdisjoint(ctx.modifiers):
+        note_poll(ctx)
+    ctx.target.polls += not {"volatile", "cv", "cg"}.isdisjoint(ctx.modifiers)
     type, places = _places(ctx, 1, len(destinations), writes=False)
     for destination, place in zip(destinations, places, strict=True):
         ctx.write(destination, place.load(type))
@@ -126,6 +135,7 @@ def order_memory(ctx: LoweringContext) -> None:
     ctx.ignore(*_ORDERS, "mbarrier_init", *(f"sync_restrict::shared::{to}" for to in _SCOPES))
     scope, launch = _scope(ctx), ctx.target.launch.address
     if not ctx.flag("proxy"):
+        ctx.target.number(Site(ctx.location, semantics=Semantics.RELEASES))
         fence(ctx.code, launch, ctx.target.thread["index"], scope)
     elif ctx.choice("async", "async::generic", "tensormap::generic", "alias").startswith("async"):
         if not ctx.flag("global"):

@@ -5,12 +5,21 @@ import zlib
 from gpuops.emulator.codegen.context import LoweringContext
 from gpuops.emulator.codegen.table import lowers
 from gpuops.emulator.instructions.atomics import REDUCTIONS
+from gpuops.emulator.instructions.clusters import cluster_barrier
 from gpuops.emulator.native.abi import ARRIVAL, BARRIERS, SYNCWARP, WHOLE_WARP, ThreadState
 from gpuops.emulator.native.ir import BOOL, S32, U32, U64, Value, ValueLike
 from gpuops.emulator.native.sites import Site
 from gpuops.emulator.sanitizer.undefined_values import shuffled
 
 _NEVER_REACHED = "deadlock (some threads never reach this barrier)"
+_OTHER_CALL = Site(
+    (),
+    "divergent barrier (the block's threads wait at different __syncthreads() calls)",
+    kind="barrier",
+    hint="all of a block must reach the same call; move it out of the branch, or give every "
+    "thread the same number of trips",
+    related="others wait",
+)
 
 
 def _has_lane(mask: Value, lane: Value) -> Value:
@@ -52,8 +61,12 @@ def _write_results(ctx: LoweringContext, *values: Value) -> None:
 
 @lowers("bar", "barrier")
 def barrier(ctx: LoweringContext) -> None:
+    if ctx.flag("cluster"):
+        cluster_barrier(ctx)
+        return
+    is_aligned = ctx.opcode == "bar" or "aligned" in ctx.modifiers
     ctx.ignore("cta", "aligned")
-    if "cluster" not in ctx.modifiers and ctx.flag("arrive"):
+    if ctx.flag("arrive"):
         _arrive(ctx)
         return
     reduces = ctx.choice("sync", "red") == "red"
@@ -61,13 +74,17 @@ def barrier(ctx: LoweringContext) -> None:
         _sync_lanes(ctx, 0)
         return
     number, *count = ctx.operands[1:-1] if reduces else ctx.operands
+    is_syncthreads = is_aligned and number == "0" and not count
     ctx.target.wait(
         ThreadState.AT_BARRIER,
         Site(ctx.location, _NEVER_REACHED, kind="barrier"),
         operation=ctx.read(number, U32),
         members=ctx.read(count[0], U32) if count else 0,
         offered=ctx.read(-1, BOOL) if reduces else 0,
+        # By its lines, since the compiler may make several instructions of one call.
+        call=zlib.crc32(repr(ctx.location).encode()) + 1 if is_syncthreads else 0,
     )
+    ctx.target.number(_OTHER_CALL._replace(location=ctx.location))
     if reduces:
         ctx.ignore("u32", "pred")
         votes, voters = ctx.target.thread["votes"], ctx.target.thread["group"]

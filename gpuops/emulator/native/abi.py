@@ -5,6 +5,7 @@ from enum import IntEnum, IntFlag
 from typing import Any, Self
 
 from gpuops.emulator.native.ir import POINTER, U64, Cell, Value, ValueLike
+from gpuops.emulator.targets import MAX_CLUSTER_SIZE
 
 WARP_SIZE = 32
 WARPGROUP_SIZE = 4 * WARP_SIZE
@@ -39,6 +40,7 @@ class Rights(IntFlag):
     PARAM = 16
     WRITE = 32
     ALIASED = 64  # read-only, but a write through another region may race with its reads
+    CLUSTER = 128  # the shared memory of any block in the cluster
 
 
 class ThreadState(IntEnum):
@@ -49,6 +51,16 @@ class ThreadState(IntEnum):
     AT_ACTIVEMASK = 4
     POLLING = 5  # gives way to the other threads, in a loop that may be waiting for one
     FAULTED = 6
+    AT_CLUSTER_BARRIER = 7
+
+
+class Suspension(IntEnum):
+    """Why a block has given way to others before its end."""
+
+    NONE = 0
+    FOR_ANY_BLOCK = 1  # it keeps reading flags in global memory
+    FOR_ITS_CLUSTER = 2  # it keeps polling something else
+    AT_CLUSTER_BARRIER = 3
 
 
 class Stop(IntEnum):
@@ -93,6 +105,16 @@ class Thread(ctypes.Structure):
         *words("resume registers"),  # where to carry on, and its register file
         *words("operation members offered"),  # what it waits for, with whom, and its operand
         *words("group published votes"),  # on release: who came, its operand, their predicates
+        *words("call"),  # names the `__syncthreads()` that it waits at, if it is one
+        *words("cluster_arrivals cluster_waits"),  # so far, at the cluster's barrier
+    )
+
+
+class Cluster(ctypes.Structure):
+    _fields_ = (
+        *words("phase has_news"),  # of its barrier, and whether a thread has come or gone lately
+        *words("arrivals completed"),  # what has been released: so far, and by the last phase
+        ("threads", ctypes.c_uint64 * MAX_CLUSTER_SIZE),  # by rank
     )
 
 
@@ -115,19 +137,24 @@ class Moves(ctypes.Structure):
 class Launch(ctypes.Structure):
     _fields_ = (
         *words("grid_x grid_y grid_z block_x block_y block_z"),
-        *words("index_x index_y index_z"),  # of the block that is running
-        *words("threads thread_count buffers variables variable_count"),
+        *words("cluster_x cluster_y cluster_z cluster_size"),
+        # Of the block that is running, up to `thread_count`.
+        *words("index_x index_y index_z threads variables cluster cluster_rank async_units"),
+        # By barrier: the warps that have arrived without waiting, and the threads that it needs.
+        ("arrived_warps", ctypes.c_uint64 * BARRIERS),
+        ("barrier_counts", ctypes.c_uint64 * BARRIERS),
+        *words("thread_count buffers variable_count"),
+        ("warp_order", ctypes.c_uint8 * WARP_SIZE),
+        ("lane_order", ctypes.c_uint8 * WARP_SIZE),
+        *words("are_ranks_reversed started_blocks suspension has_moved_on"),
+        *words("flag_reads"),  # strong reads that may be of global memory
         *words("parameters dynamic_shared descriptors"),  # a descriptor for each site
         *words("loops loop_limit block_loops_end max_loops next_check"),
         *words("python_thread save_thread restore_thread check_signals"),
         *words("stop is_sanitized has_flags"),  # some access observes what other threads write
         *words("matrix_instructions failed_lane"),
         *words("moves"),
-        *words("async_units"),  # of the block that is running
         *words("resumptions last_stall stalls idle_time"),  # see async_units/stalls.py
-        # By barrier: the warps that have arrived without waiting, and the threads that it needs.
-        ("arrived_warps", ctypes.c_uint64 * BARRIERS),
-        ("barrier_counts", ctypes.c_uint64 * BARRIERS),
         # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
         ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
         ("muted_results", ctypes.c_uint64 * MUTED_FORMATS),

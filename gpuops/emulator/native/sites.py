@@ -37,6 +37,7 @@ class Semantics(IntFlag):
     """Further bits of a descriptor."""
 
     NONE = 0
+    MAY_LOCK = 1 << 25  # a swap that does not itself acquire
     LANDS = 1 << 26  # the end of an asynchronous write, which is then a plain one
     BYPASSES_L1 = 1 << 27
     RELEASES = 1 << 28

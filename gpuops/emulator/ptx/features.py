@@ -4,16 +4,12 @@ import re
 
 from gpuops.emulator.ptx.syntax import Instruction
 
-CLUSTERS = "thread block clusters"
-
 # Each is searched for in the mnemonic, a space, and the operands.
 _FEATURES = {
     "Blackwell's tensor cores (tcgen05)": r"^tcgen05\b",
     "sparse tensor-core products (mma.sp)": r"^(?:mma|wgmma\.mma_async)\.sp\b",
     "textures and surfaces": r"^(?:tex|tld4|txq|suld|sust|sured|suq|istypep)\b",
     "tensor copies in im2col mode": r"^cp\S*\.im2col",
-    CLUSTERS: r"^\S*cluster|%n?cluster|%is_explicit_cluster|^(?:mapa|getctarank)\b",
-    "grid-wide sync and cooperative launches": r"%envreg[12]\b|^call.*\bcudaCG",
     "launches from a kernel (dynamic parallelism)": r"^call.*\b(?:__cudaCDP|cuda[A-Z])",
 }
 

@@ -112,7 +112,6 @@ class _Reader:
 def _function(heading: re.Match[str], outer: Scope) -> Function:
     function = Function(heading["name"], [], [], [], is_kernel=heading["kind"] == "entry")
     function.scope.parent = outer
-    function.in_clusters = ".reqnctapercluster" in heading["directives"]
     for group, formals in ("results", function.results), ("parameters", function.parameters):
         for text in filter(str.strip, (heading[group] or "").split(",")):
             for formal in parse_declaration(text.strip(), function.name):

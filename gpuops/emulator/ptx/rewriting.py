@@ -14,13 +14,16 @@ from gpuops.emulator.ptx.syntax import Instruction, Label, Module, Variable
 
 # Cooperative groups keep the state of tiles wider than a warp in memory that CUDA sets aside.
 _RESERVED = Variable("%reserved_smem_offset_1", "shared", 288)
+# A cooperative launch has its barrier here, and the halves of the address in two registers.
+GRID_WORKSPACE = Variable("%%grid_workspace", "global", 8)
+_WORKSPACE_SHIFTS = {"%envreg1": 32, "%envreg2": 0}
 
 
 def rewrite(module: Module) -> Module:
     normalise(module)
     pointers, variables = FunctionPointers(module), module.scope.variables
     variables.update({name: pointers.resolved(variable) for name, variable in variables.items()})
-    variables[_RESERVED.name] = _RESERVED
+    variables.update({variable.name: variable for variable in (_RESERVED, GRID_WORKSPACE)})
     for function in module.functions.values():
         body: list[Label | Instruction] = []
         for statement in function.body:
@@ -41,6 +44,12 @@ def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | No
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if mnemonic in ("mov.u64", "mov.b64") and operands[1:] and operands[1] in pointers.addresses:
         return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
+    if mnemonic in ("mov.u32", "mov.b32") and operands[1] in _WORKSPACE_SHIFTS:
+        return (
+            f".reg .b64 %%at; mov.u64 %%at, {GRID_WORKSPACE.name};"
+            f"shr.u64 %%at, %%at, {_WORKSPACE_SHIFTS[operands[1]]};"
+            f"cvt.u32.u64 {operands[0]}, %%at;"
+        )
     if mnemonic in ("call", "call.uni"):
         position = callee_position(operands)
         match typed_operands(instruction):

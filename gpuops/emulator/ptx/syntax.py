@@ -133,7 +133,6 @@ class Function:
     results: list[Variable]
     body: list[Label | Instruction]
     is_kernel: bool = False
-    in_clusters: bool = False
     scope: Scope = field(default_factory=Scope)
     register_formals: dict[Variable, str] = field(default_factory=dict)  # a stand-in for each
     first_uses: dict[str, Instruction] = field(default_factory=dict)  # of each mnemonic, as parsed

@@ -16,7 +16,7 @@ from gpuops.emulator.native.abi import (
     Thread,
     ThreadState,
 )
-from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
+from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Cell, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.sanitizer import causality
 from gpuops.emulator.sanitizer import happens_before as ordering
@@ -154,6 +154,16 @@ def release_warp(
     return converging.differs(0)
 
 
+def _require_same_call(launch: Struct, first: Cell, thread: Struct) -> None:
+    code = thread.address.code
+    first.set(first.get().equals(0).select(thread.address, first.get()))
+    other = Struct(Thread, first.get())
+    with code.when(other["call"].differs(thread["call"])):
+        thread["site"] += 1
+        thread["fault_address"], launch["failed_lane"] = other["site"], thread.address
+        code.ret(0)
+
+
 @routine(BOOL, POINTER, U64)
 def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Value:
     """Releases one barrier if it is complete. As on a GPU, threads that ended count as there."""
@@ -188,9 +198,12 @@ def release_barrier(code: Builder, launch_pointer: Value, barrier: Value) -> Val
 
     needed = expected.get().equals(0).select(alive.get(), expected.get())
     complete = waiters.get().differs(0) & (arrived.get() >= needed)
+    first_caller = code.cell(POINTER, 0)
     with code.when(complete), code.count(0, end.get()) as index:
         thread = threads.neighbour(index)
         with code.when(waits(thread)):
+            with code.when(thread["call"].differs(0) & launch["is_sanitized"].differs(0)):
+                _require_same_call(launch, first_caller, thread)
             thread["group"], thread["votes"] = waiters.get(), votes.get()
             thread["state"] = ThreadState.READY
     with code.when(complete):

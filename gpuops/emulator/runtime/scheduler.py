@@ -1,7 +1,7 @@
 """Runs a block's threads in turn.
 
 A kernel is a function that runs one thread until it ends or must wait, and returns its state.
-Blocks run one after another; within one, each warp runs as far as it can before the next starts.
+Each warp runs as far as it can before the next starts, in the order of the launch's schedule.
 A block in which no thread can go on has deadlocked, which is the synccheck finding.
 """
 
@@ -10,19 +10,28 @@ from gpuops.emulator.native.abi import (
     MATRIX_INSTRUCTIONS,
     WARP_SIZE,
     WHOLE_WARP,
+    Cluster,
     Launch,
     Struct,
+    Suspension,
     Thread,
     ThreadState,
 )
 from gpuops.emulator.native.async_abi import clear_async_units
-from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
+from gpuops.emulator.native.ir import BOOL, POINTER, U8, U64, Builder, Cell, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime import loop_limits as limits
+from gpuops.emulator.runtime.clusters import release_cluster_barrier
 from gpuops.emulator.runtime.releasing import release_barrier, release_warp
 from gpuops.emulator.sanitizer import causality, races
 from gpuops.emulator.sanitizer import happens_before as ordering
 from gpuops.emulator.sanitizer.state import SanitizerState
+
+_PATIENCE = 16  # polls of each spinning thread, before its block gives way
+
+
+def _nth(launch: Struct, order: str, position: Value) -> Value:
+    return launch.field(order).offset(position).load(U8).to(U64)
 
 
 def _run_lane(launch: Struct, kernel: Value, lane: Struct, max_polls: Value) -> None:
@@ -39,28 +48,54 @@ def _run_lane(launch: Struct, kernel: Value, lane: Struct, max_polls: Value) -> 
         code.jump_if(state.differs(ThreadState.POLLING) | (polls.get() >= max_polls), paused)
 
 
-@routine(POINTER, POINTER, POINTER)
-def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
-    """Returns a thread that faulted or can never go on, or null if all ended."""
+@routine(U64, POINTER, U64)
+def start_block(code: Builder, launch_pointer: Value, number: Value) -> int:
     launch = Struct(Launch, launch_pointer)
-    threads = Struct(Thread, launch.pointer("threads"))
+    row = number / launch["grid_x"]
+    launch["index_x"] = number % launch["grid_x"]
+    launch["index_y"], launch["index_z"] = row % launch["grid_y"], row / launch["grid_y"]
     with code.count(0, launch["thread_count"]) as index:
-        thread = threads.neighbour(index)
+        thread = Struct(Thread, launch.pointer("threads")).neighbour(index)
         thread["state"], thread["resume"] = ThreadState.READY, 0
+        thread["cluster_arrivals"] = thread["cluster_waits"] = 0
+    cluster = Struct(Cluster, launch.pointer("cluster"))
+    cluster["phase"] = cluster["arrivals"] = cluster["completed"] = 0
     launch.field("arrived_warps").fill(0, code.constant(U64, 8 * BARRIERS))
     clear_async_units(launch)
     launch["block_loops_end"] = launch["loops"] + launch["loop_limit"]
-    max_polls = code.cell(U64, 1)
+    with code.when(launch["is_sanitized"].differs(0)):
+        causality.forget(code, launch_pointer)
+        ordering.begin_block(code, launch_pointer, number)
+    return 0
+
+
+def _give_way_if_spinning(launch: Struct, polls: Cell, flag_reads: Value, more: Value) -> None:
+    """After a round in which threads have polled `more` times each."""
+    code, reads_flags = more.code, launch["flag_reads"].differs(flag_reads)
+    polls.set((reads_flags | (launch["cluster_size"] > 1)).select(polls.get() + more, 0))
+    with code.when(polls.get() >= _PATIENCE):
+        for_any = more.like(Suspension.FOR_ANY_BLOCK)
+        launch["suspension"] = reads_flags.select(for_any, Suspension.FOR_ITS_CLUSTER)
+        code.ret(0)
+
+
+@routine(POINTER, POINTER, POINTER)
+def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
+    """Returns a thread that faulted or cannot go on, or null if all ended or the block gave way."""
+    launch = Struct(Launch, launch_pointer)
+    threads = Struct(Thread, launch.pointer("threads"))
+    max_polls, polls = code.cell(U64, 1), code.cell(U64, 0)
+    launch["suspension"] = Suspension.NONE
 
     with code.loop() as stopped:
-        stuck = code.cell(POINTER, 0)
-        with code.count(0, launch["thread_count"], WARP_SIZE) as first:
-            warp = threads.neighbour(first)
+        stuck, flag_reads = code.cell(POINTER, 0), launch["flag_reads"]
+        with code.count(0, launch["thread_count"], WARP_SIZE) as start:
+            warp = threads.neighbour(_nth(launch, "warp_order", start / WARP_SIZE) * WARP_SIZE)
             with code.loop() as warp_stopped:
                 done, waiting = code.cell(U64, 0), code.cell(U64, 0)
                 masks = {ThreadState.DONE: done, ThreadState.AT_WARP_OPERATION: waiting}
-                with code.count(0, WARP_SIZE) as index:
-                    lane = warp.neighbour(index)
+                with code.count(0, WARP_SIZE) as position:
+                    lane = warp.neighbour(index := _nth(launch, "lane_order", position))
                     with code.when(lane["state"].equals(ThreadState.READY)):
                         _run_lane(launch, kernel, lane, max_polls.get())
                     for state, mask in masks.items():
@@ -76,20 +111,34 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
 
         code.jump_if(stuck.get().equals(0), stopped)
         barriers, pollers = code.cell(U64, 0), code.cell(U64, 0)
+        at_cluster = code.cell(POINTER, 0)
         with code.count(0, launch["thread_count"]) as index:
             thread = threads.neighbour(index)
             with code.when(thread["state"].equals(ThreadState.POLLING)):
                 thread["state"] = ThreadState.READY
                 pollers.set(pollers.get() + 1)
+            with code.when(thread["state"].equals(ThreadState.AT_CLUSTER_BARRIER)):
+                at_cluster.set(thread.address)
             at_barrier = thread["state"].equals(ThreadState.AT_BARRIER)
             waits = at_barrier & (thread["operation"] < BARRIERS)
             barriers.set(barriers.get() | (waits.to(U64) << thread["operation"] % BARRIERS))
-        # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
-        max_polls.set(launch["thread_count"] / pollers.get().at_least(1))
         released = code.cell(BOOL, 0)
         with code.each_bit(barriers.get()) as barrier, code.when(~released.get()):
             released.set(release_barrier(code, launch_pointer, barrier))
-        code.jump_if(~released.get() & pollers.get().equals(0), stopped)
+            with code.when(launch["failed_lane"].differs(0)):
+                code.ret(launch.pointer("failed_lane"))
+        with code.when(at_cluster.get().differs(0) & ~released.get()):
+            released.set(release_cluster_barrier(code, launch_pointer))
+        launch["has_moved_on"] |= released.get().to(U64)
+        with code.when(pollers.get().differs(0)):
+            _give_way_if_spinning(launch, polls, flag_reads, max_polls.get())
+        # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
+        max_polls.set(launch["thread_count"] / pollers.get().at_least(1))
+        is_stuck = ~released.get() & pollers.get().equals(0)
+        with code.when(is_stuck & at_cluster.get().differs(0)):
+            launch["suspension"] = Suspension.AT_CLUSTER_BARRIER
+            code.ret(at_cluster.get())
+        code.jump_if(is_stuck, stopped)
 
     # A split warp at a matrix instruction is the cause, and the barrier that others wait at is not.
     with code.when(stuck.get().differs(0)), code.count(0, launch["thread_count"]) as index:
@@ -100,23 +149,30 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     return stuck.get()
 
 
-@routine(POINTER, POINTER, POINTER, U64, U64)
+@routine(POINTER, POINTER, POINTER, POINTER, U64)
 def run_blocks(
-    code: Builder, launch_pointer: Value, kernel: Value, start: Value, stop: Value
-) -> int:
-    """Runs blocks by their linear index, up to the first that fails."""
+    code: Builder, launch_pointer: Value, kernel: Value, numbers: Value, count: Value
+) -> Value:
+    """Runs blocks by their linear numbers, up to the first that fails or gives way."""
+    launch, failed = Struct(Launch, launch_pointer), code.cell(POINTER, 0)
+    limits.release_python(launch)
+    launch["started_blocks"] = 0
+    with code.loop() as stopped:
+        start_block(code, launch_pointer, numbers.offset(launch["started_blocks"] * 8).load(U64))
+        launch["started_blocks"] += 1
+        failed.set(run_block(code, launch_pointer, kernel))
+        is_last = launch["started_blocks"].equals(count)
+        code.jump_if(is_last | failed.get().differs(0) | launch["suspension"].differs(0), stopped)
+    limits.resume_python(launch)
+    return failed.get()
+
+
+@routine(POINTER, POINTER, POINTER)
+def resume_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     launch = Struct(Launch, launch_pointer)
     limits.release_python(launch)
-    with code.count(start, stop) as block:
-        with code.when(launch["is_sanitized"].differs(0)):
-            causality.forget(code, launch_pointer)
-            ordering.begin_block(code, launch_pointer, block)
-        row = block / launch["grid_x"]
-        launch["index_x"] = block % launch["grid_x"]
-        launch["index_y"], launch["index_z"] = row % launch["grid_y"], row / launch["grid_y"]
-        failed = run_block(code, launch_pointer, kernel)
-        with code.when(failed.differs(0)):
-            limits.resume_python(launch)
-            code.ret(failed)
+    with code.when(launch["is_sanitized"].differs(0)):
+        ordering.begin_turn(code, launch_pointer)
+    failed = run_block(code, launch_pointer, kernel)
     limits.resume_python(launch)
-    return 0
+    return failed

@@ -258,7 +258,8 @@ def slow_path(
 @routine(U64, POINTER, U64, U64)
 def fence(code: Builder, launch: Value, thread: Value, scope: Value) -> int:
     state = Struct(SanitizerState, launch)
-    with code.when(state["is_sanitized"].differs(0)), code.when(state["has_flags"].differs(0)):
+    has_readers = state["has_flags"].differs(0) | (state["cluster_size"] > 1)
+    with code.when(state["is_sanitized"].differs(0) & has_readers):
         flush_write(state)
         pass_fence(code, launch, thread, scope)
     return 0

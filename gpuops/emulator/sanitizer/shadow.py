@@ -42,6 +42,7 @@ class Shadow:
         self._clocks = VectorClocks()
         self._knowledge = (Knowledge * causality.KNOWLEDGE_ENTRIES)()
         self._has_synchronised = False  # if not, the last launch left the clocks at zero
+        self._turns, self._turn_bytes = np.empty(0, np.uint8), 0
         self._war_table = WarTable()
         self._war_blocks = _NO_BLOCK, 0
 
@@ -58,8 +59,9 @@ class Shadow:
         state.max_cost = self._size - state.bottom
         if state.is_sampled:
             state.max_cost = min(state.max_cost, _SAMPLE_BYTES - state.bottom)
-        turns = np.empty(min(block_count * ctypes.sizeof(Turn), state.max_cost), np.uint8)
-        state.turns = address_of(turns)
+        self._turn_bytes = min(block_count * ctypes.sizeof(Turn), state.max_cost)
+        self._turns = np.empty(self._turn_bytes, np.uint8)
+        state.turns = address_of(self._turns)
         state.clocks, state.knowledge = map(ctypes.addressof, (self._clocks, self._knowledge))
         if self._has_synchronised:
             ctypes.memset(state.clocks, 0, ctypes.sizeof(self._clocks))
@@ -70,10 +72,17 @@ class Shadow:
             yield
         finally:
             native(pages.drop_pages)(ctypes.addressof(state))
-            if state.knowing_warps:
+            if state.last_node:
                 ctypes.memset(self._knowledge, 0, ctypes.sizeof(self._knowledge))
             self._war_blocks = state.war_from, state.war_to
             self._has_synchronised = state.time > state.turn_count  # each takes one tick
+
+    def make_room_for_a_turn(self, state: SanitizerState) -> None:
+        """Beyond the first of each block."""
+        self._turn_bytes += ctypes.sizeof(Turn)
+        if self._turn_bytes > self._turns.size:
+            self._turns = np.concatenate([self._turns, np.empty(self._turn_bytes, np.uint8)])
+            state.turns = address_of(self._turns)
 
     def undo(self, state: SanitizerState) -> WrittenPages:
         """Puts global memory back as it was before the run, and returns what the run made of it."""

@@ -17,7 +17,6 @@ from gpuops.compiler.resources import Resources, resources_of
 from gpuops.core.host_arrays import is_torch_tensor
 from gpuops.core.kernel import Kernel, sibling, source_of
 from gpuops.core.storages import refresh_exposed
-from gpuops.devices.cpu import max_threads
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import current_options, launching, monitored
 from gpuops.emulator.ptx.parser import parse_module
@@ -246,7 +245,7 @@ class RawKernel:
         resources = self._resources
         variables = parse_module(_program(self._kernel).ptx).scope.variables.values()
         declared = _program(self._kernel).signature(self.name).max_threads or 1024
-        fitting = max_threads(resources.registers, current_device().target)
+        fitting = current_device().target.max_threads(resources.registers)
         return {
             "max_threads_per_block": min(declared, fitting),
             "shared_size_bytes": resources.shared_bytes,

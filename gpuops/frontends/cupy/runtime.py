@@ -65,14 +65,14 @@ def device_properties(index: int = 0) -> dict[str, Any]:
         "multiProcessorCount": _MULTIPROCESSORS,
         "warpSize": 32,
         "maxThreadsPerBlock": 1024,
-        "maxThreadsPerMultiProcessor": 1536 if device.capability == 89 else 2048,
+        "maxThreadsPerMultiProcessor": device.target.resident_threads,
         "maxThreadsDim": (1024, 1024, 64),
         "maxGridSize": (2**31 - 1, 65535, 65535),
         "regsPerBlock": device.target.registers,
         "sharedMemPerBlock": device.target.max_static_shared_bytes,
         "sharedMemPerBlockOptin": device.max_shared_bytes,
         "sharedMemPerMultiprocessor": device.max_shared_bytes + 1024,  # CUDA keeps 1 KB a block
-        "cooperativeLaunch": 0,
+        "cooperativeLaunch": 1,
     }
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import gpuops
 from tests.emulator.everyday.running import blank, integers, normal, runner
 
 cub, groups = runner("cub.cu"), runner("groups.cu")
@@ -75,10 +74,14 @@ def test_coalesced_threads_share_an_atomic():
     assert sorted(out[: count[0]]) == sorted(X[X % 2 == 1])
 
 
-@pytest.mark.parametrize(
-    ("name", "feature", "line"),
-    [("grid_wide", "grid-wide sync", "this_grid"), ("clustered", "clusters", "this_cluster")],
-)
-def test_groups_wider_than_a_block_are_refused(name, feature, line):
-    with pytest.raises(gpuops.DeviceError, match=rf"(?s){feature}.*groups.cu:\d+: cg::{line}"):
-        groups(name, 2, 128, X, blank(128, dtype="i4"), device="cpu")
+def test_a_grid_syncs():
+    (x,) = groups("grid_wide", 40, 64, np.arange(40 * 64, dtype="i4"), 3)
+    assert (x == np.roll(np.arange(40 * 64), -3 * 64)).all()
+
+
+def test_a_cluster_shares_a_histogram():
+    x = integers(2, 4, 64, low=0, high=32)
+    _, out = groups("clustered", (4, 2), 64, x, blank(2, 32, dtype="i4"))
+    assert out.tolist() == [
+        np.bincount(half.ravel(), minlength=32).tolist() for half in np.hsplit(x, 2)
+    ]

@@ -16,8 +16,6 @@ run = runner("unsupported.cu")
         ("blackwell", "tcgen05", 7),
         ("texture_read", "textures and surfaces", 8),
         ("surface_write", "textures and surfaces", 9),
-        ("in_clusters", "clusters", 10),
-        ("cluster_rank", "clusters", 11),
     ],
 )
 def test_the_feature_and_its_line_are_named(name, feature, line):

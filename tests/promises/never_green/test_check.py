@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpuops
-from gpuops.devices.cpu import max_threads
+from gpuops.emulator.targets import H100
 from tests.checker.harness import check, kinds
 from tests.jobs.running import PYTEST
 from tests.promises.never_green.operators import KERNELS, in_a_thread, launcher, swallowing
@@ -186,7 +186,18 @@ def test_a_block_too_large_for_its_registers_is_a_launch_fault(command):
 
 def test_the_threads_that_registers_allow():
     registers = [64, 65, 72, 73, 96, 128, 129, 168, 169, 255]
-    assert list(map(max_threads, registers)) == [1024, 896, 896, 768, 640, 512, 384, 384, 256, 256]
+    assert list(map(H100.max_threads, registers)) == [
+        1024,
+        896,
+        896,
+        768,
+        640,
+        512,
+        384,
+        384,
+        256,
+        256,
+    ]
 
 
 @pytest.mark.parametrize(("name", "status"), [("chatty", 0), ("endless", 1)])

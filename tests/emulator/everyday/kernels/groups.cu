@@ -65,12 +65,25 @@ __global__ void reverse_through_a_copy(const int* x, int* out) {
     out[threadIdx.x] = staged[127 - threadIdx.x];
 }
 
-__global__ void grid_wide(const int* x, int* out) {
-    cg::this_grid().sync();
-    out[threadIdx.x] = x[threadIdx.x];
+// Each pass rotates the whole array by one block.
+__global__ void grid_wide(int* x, int passes) {
+    const cg::grid_group grid = cg::this_grid();
+    for (int pass = 0; pass < passes; ++pass) {
+        const int next = x[(grid.thread_rank() + blockDim.x) % grid.size()];
+        grid.sync();
+        x[grid.thread_rank()] = next;
+        grid.sync();
+    }
 }
 
-__global__ void clustered(const int* x, int* out) {
-    cg::this_cluster().sync();
-    out[threadIdx.x] = x[threadIdx.x];
+// Each block of a cluster holds 8 of the 32 bins.
+__global__ void __cluster_dims__(2, 2, 1) clustered(const int* x, int* out) {
+    __shared__ int bins[8];
+    cg::cluster_group cluster = cg::this_cluster();
+    const int t = threadIdx.x, value = x[(blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + t];
+    if (t < 8) bins[t] = 0;
+    cluster.sync();
+    atomicAdd(cluster.map_shared_rank(bins, value / 8) + value % 8, 1);
+    cluster.sync();
+    if (t < 8) out[cg::this_grid().cluster_rank() * 32 + cluster.block_rank() * 8 + t] = bins[t];
 }

@@ -7,6 +7,4 @@ __global__ void sparse(unsigned* x) {
 __global__ void blackwell(unsigned* x) { asm volatile("tcgen05.fence::before_thread_sync;"); }
 __global__ void texture_read(unsigned* x) { x[0] = tex1Dfetch<unsigned>(x[1], 0); }
 __global__ void surface_write(unsigned* x) { surf1Dwrite(x[0], x[1], 0); }
-__global__ void __cluster_dims__(2, 1, 1) in_clusters(unsigned* x) { x[0] = 1; }
-__global__ void cluster_rank(unsigned* x) { x[0] = __clusterRelativeBlockRank(); }
 __global__ void ordinary(unsigned* x) { x[0] = 5; }
