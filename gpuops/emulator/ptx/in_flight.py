@@ -94,7 +94,7 @@ class _Step:
                 [name for name, bit in side.items() if bit & registers]
                 for side in (self.written, self.read)
             )
-            operands = [f"{{{','.join(side)}}}" for side in names]
+            operands = [f"({','.join(side)})" for side in names]
             return self.instruction._replace(mnemonic=f"{TRACK}.{action}", operands=operands)
 
         if self.is_move:

@@ -25,6 +25,7 @@ class Fragment(NamedTuple):
     columns: int
     layout: FragmentLayout
     copies: int = 1  # wmma pads float16 operands to eight registers by repeating them
+    lanes: int = WARP_SIZE  # that share it
 
     @property
     def register_bits(self) -> int:
@@ -32,13 +33,24 @@ class Fragment(NamedTuple):
 
     @property
     def registers(self) -> int:
-        return self.copies * self.rows * self.columns * self.bits // WARP_SIZE // self.register_bits
+        return (
+            self.copies * self.rows * self.columns * self.bits // self.lanes // self.register_bits
+        )
 
     def positions(self) -> tuple[Indices, Indices]:
         """Rows and columns, by lane and then by index."""
-        count = self.rows * self.columns // WARP_SIZE
-        lane, index = np.indices((WARP_SIZE, count * self.copies))
+        count = self.rows * self.columns // self.lanes
+        lane, index = np.indices((self.lanes, count * self.copies))
         return self.layout(lane, index % count)
+
+    def stacked(self, warps: int) -> "Fragment":
+        """Each warp's matrix, one below the other."""
+
+        def position(thread: Indices, index: Indices) -> tuple[Indices, Indices]:
+            row, column = self.layout(thread % WARP_SIZE, index)
+            return row + thread // WARP_SIZE * self.rows, column
+
+        return self._replace(rows=warps * self.rows, layout=position, lanes=warps * WARP_SIZE)
 
 
 def tiles(rows: int, columns: int, run: int, across_first: bool = False) -> FragmentLayout:

@@ -53,11 +53,11 @@ def _added(a, b, result):
     return result.decode(result.encode(fma(a, 1.0, b, "rn")))
 
 
-def _in_blocks(pairs, c, inputs, result, capability, is_wmma):
+def _in_blocks(pairs, c, inputs, result, capability, opcode):
     hopper, is_float8 = capability >= 90, inputs[0] in ("e4m3", "e5m2")
     least = {(F32, True): -133, (F32, False): -132, (F16, True): -21, (F16, False): -20}
     least = least[result, hopper]
-    if is_float8 and hopper:
+    if is_float8 and hopper and opcode == "mma":
         total = 0.0
         for wanted in ((0, 1), (2, 3)):
             chosen = [pair for k, pair in enumerate(pairs) if k % 4 in wanted]
@@ -65,9 +65,9 @@ def _in_blocks(pairs, c, inputs, result, capability, is_wmma):
         return _added(total, c, result)
     size, aligned_bits, kept_bits = (16, 25, 23) if hopper else (8, 24, 23)
     if is_float8:
-        size, aligned_bits, kept_bits = 16, 13, 13
+        size, aligned_bits, kept_bits = 32 if opcode == "wgmma" else 16, 13, 13
     if "tf32" in inputs:
-        size = 8 if hopper and not is_wmma else 4
+        size = 8 if hopper and opcode != "wmma" else 4
     floors = [{"f16": -14, "e5m2": -14, "e4m3": -6}.get(type, -126) for type in inputs]
     for start in range(0, len(pairs), size):
         block = pairs[start : start + size]
@@ -85,8 +85,8 @@ def _by_quads(pairs, c, result):
     return c
 
 
-def element(mnemonic, types, capability, a, b, c):
-    """`types` are those of D, A, B and C. `a` and `b` run along k."""
+def element(mnemonic, types, capability, a, b, c, scales=(1, 1)):
+    """`types` are those of D, A, B and C. `a` and `b` run along k, and wgmma may negate each."""
     words, (d_type, a_type, b_type, c_type) = mnemonic.split("."), types
     if a_type == "b1":
         ones = sum(x ^ y if "xor" in words else x & y for x, y in zip(a, b, strict=True))
@@ -97,6 +97,7 @@ def element(mnemonic, types, capability, a, b, c):
         return (clamp(total, "s32") if "satfinite" in words else total) % 2**32
 
     pairs = [(value(x, a_type), value(y, b_type)) for x, y in zip(a, b, strict=True)]
+    pairs = [(x * scales[0], y * scales[1]) for x, y in pairs]
     total, result = value(c, c_type), FORMATS[d_type]
     if d_type == "f64":
         (mode,) = {"rz", "rm", "rp"} & set(words) or {"rn"}
@@ -106,5 +107,5 @@ def element(mnemonic, types, capability, a, b, c):
         total = _by_quads(pairs, total, result)
     else:
         sums = F16 if c_type == d_type == "f16" else F32
-        total = _in_blocks(pairs, total, (a_type, b_type), sums, capability, words[0] == "wmma")
+        total = _in_blocks(pairs, total, (a_type, b_type), sums, capability, words[0])
     return result.sign - 1 if math.isnan(total) else result.encode(total)

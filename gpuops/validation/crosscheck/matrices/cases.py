@@ -13,7 +13,7 @@ from gpuops.validation.crosscheck.matrices.data import FLOAT_DTYPES, draw_operan
 from gpuops.validation.crosscheck.matrices.mnemonics import MOVEMENTS, PRODUCTS
 
 NAME = "tensor-cores"  # which no operator can have
-_WARPS = 16
+_THREADS = 512
 
 
 class MatrixCase(NamedTuple):
@@ -37,7 +37,8 @@ class MatrixCase(NamedTuple):
     def draw(self, seed: int) -> list[Array]:
         rng = generator(seed, self.id)
         if self.is_product:
-            return draw_operands(probes.product_form(self.mnemonic), self.data, rng, _WARPS)
+            form = probes.product_form(self.mnemonic)
+            return draw_operands(form, self.data, rng, _THREADS // form.d.lanes)
         return [rng.integers(0, 1 << 16, (32, 8)), rng.permutation(32)]
 
     def run(self, device: Device, inputs: list[Array]) -> Array:

@@ -86,9 +86,9 @@ def kinds_of_data(form: MatrixProduct) -> list[str]:
     return ["bits", *(_FLOAT_DRAWS if form.d.type in FLOAT_DTYPES else ["limits"])]
 
 
-def draw_operands(form: MatrixProduct, kind: str, rng: Generator, warps: int) -> list[Array]:
+def draw_operands(form: MatrixProduct, kind: str, rng: Generator, blocks: int) -> list[Array]:
     def draw(fragment: Fragment) -> Array:
-        shape, is_accumulator = (warps, fragment.rows, fragment.columns), fragment is form.c
+        shape, is_accumulator = (blocks, fragment.rows, fragment.columns), fragment is form.c
         if kind in _FLOAT_DRAWS:
             dtype, sums = FLOAT_DTYPES[fragment.type], FLOAT_DTYPES[form.d.type]
             values = _FLOAT_DRAWS[kind](rng, shape, dtype, None if is_accumulator else sums)
