@@ -5,7 +5,6 @@ Names that start with `%%` are the rewriter's, and cannot clash with the compile
 
 from gpuops.emulator.ptx.call_graph import callee_position
 from gpuops.emulator.ptx.function_pointers import FunctionPointers
-from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.normalising import normalise
 from gpuops.emulator.ptx.operands import Group, Register, Symbol, typed_operands
 from gpuops.emulator.ptx.parser import parse_fragment
@@ -36,7 +35,6 @@ def rewrite(module: Module) -> Module:
                 body.append(statement)
         function.body = body
         mark_flags(function)
-        track_registers(function)
     return module
 
 
