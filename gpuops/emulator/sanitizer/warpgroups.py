@@ -1,14 +1,12 @@
 """What is particular to wgmma's reads, which belong to a whole warpgroup and last until a wait."""
 
 from gpuops.emulator.native import sites
-from gpuops.emulator.native.abi import PAGE_BYTES, WARPGROUP_SIZE, Stop, Struct
+from gpuops.emulator.native.abi import WARPGROUP_SIZE, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.sanitizer.conflicts import descriptor_of, is_observed
 from gpuops.emulator.sanitizer.happens_before import is_behind_barrier
-from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
-from gpuops.emulator.sanitizer.state import Hazard, Page, SanitizerState, ShadowCell
-from gpuops.emulator.sanitizer.undefined_values import report
+from gpuops.emulator.sanitizer.state import SanitizerState
 
 
 @routine(BOOL, POINTER)
@@ -31,16 +29,3 @@ def is_ordered_by_warpgroup(code: Builder, launch: Value, earlier: Value, stamp:
         with code.when(is_behind | is_observed(state, read, stamp)):
             code.ret(1)
     return 0
-
-
-def blame_newest_write(
-    state: Struct, region: Struct, address: Value, size: int, read: Value
-) -> None:
-    """Reports a race with the last write to these bytes, unless a later one is reported already."""
-    code = address.code
-    page = Struct(Page, state.pointer("arena").offset(directory_entry(region, address).load(U64)))
-    with code.count(address, address + size, page["granule"]) as byte:
-        written = Struct(ShadowCell, cell_at(page, byte % PAGE_BYTES / page["granule"]))["written"]
-        with code.when(state["stop"].differs(Stop.RACE) | (written > state["stamp"])):
-            report(state, Hazard.RACE, byte, written)
-            state["other"], state["other_block"], state["stop"] = read, state["block"], Stop.RACE

@@ -20,10 +20,10 @@ from gpuops.emulator.native.abi import (
 )
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Cell, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.runtime.access import checked_pointer, region_of
-from gpuops.emulator.sanitizer.races import stamp_of
+from gpuops.emulator.runtime.access import checked_pointer
+from gpuops.emulator.runtime.proxies import check_proxy_fence, check_unchanged, moment
 from gpuops.emulator.sanitizer.state import SanitizerState
-from gpuops.emulator.sanitizer.warpgroups import blame_newest_write, checks_races
+from gpuops.emulator.sanitizer.warpgroups import checks_races
 from gpuops.emulator.tensor_cores import elements
 from gpuops.emulator.tensor_cores.descriptors import PIECE_BYTES, PIECES_PER_ROW, MatrixDescriptor
 from gpuops.emulator.tensor_cores.elements import DOUBLES, LANES
@@ -61,7 +61,7 @@ class WarpgroupPlan(ctypes.Structure):
 class PendingProduct(ctypes.Structure):
     """Each thread holds one place of its warpgroup's queue, and the first has the queue's ends."""
 
-    _fields_ = (*words("head tail a b options group n site checksum"),)
+    _fields_ = (*words("head tail a b options group n site issued checksum"),)
 
 
 # The operands of a product, before A's registers and D's. A wait has the first two.
@@ -93,11 +93,15 @@ def _descriptors(state: Struct, product: Struct) -> list[MatrixDescriptor]:
     ]
 
 
+def _require(has_passed: Value, thread: Struct) -> None:
+    """Returns the thread from the routine, after a check that has noted a finding."""
+    with has_passed.code.when(~has_passed):
+        has_passed.code.ret(thread.address)
+
+
 def _read(state: Struct, thread: Struct, address: Value, site: Value) -> Value:
-    """It returns the thread from the routine at a fault."""
     pointer = checked_pointer(site.code, state.address, thread.address, address, site)
-    with site.code.when(pointer.equals(0)):
-        site.code.ret(thread.address)
+    _require(pointer.differs(0), thread)
     return pointer
 
 
@@ -131,10 +135,9 @@ def read_again(code: Builder, launch: Value, first_thread: Value, pending: Value
     has_changed = checksum.get().differs(product["checksum"])
     # In a replay it is poison that differs, and that has its own report.
     with code.when(has_changed & state["poison_count"].equals(0)):
-        desc = state.pointer("descriptors").offset(site * 8).load(U64)
         with _each_piece(state, first, product) as (thread, address):
-            read = stamp_of(state, thread["index"], desc)
-            blame_newest_write(state, region_of(state, address), address, PIECE_BYTES, read)
+            read = address, PIECE_BYTES, site, product["issued"]
+            _require(check_unchanged(code, launch, thread.address, *read), thread)
     _forbid(has_changed, first, product["site"] + WgmmaSite.OVERWRITTEN)
     return 0
 
@@ -161,13 +164,17 @@ def multiply_in_warp(
     tile, (a, b, c) = code.array(TILE_BYTES), (code.array(8 * MOST_ELEMENTS) for _ in range(3))
     a_descriptor, b_descriptor = _descriptors(state, product)
 
-    def load(descriptor: MatrixDescriptor, first: Value, rows: Value, is_summed: Value) -> None:
+    def load(descriptor: MatrixDescriptor, first: Value, rows: Value, is_first: Value) -> None:
+        """`is_first` tells that no other warp has read these rows."""
         with code.count(0, rows * PIECES_PER_ROW) as index:
             address = descriptor.address(first + index)
-            piece = _read(state, warp.neighbour((first + index) % WARP_SIZE), address, call["site"])
+            lane = warp.neighbour((first + index) % WARP_SIZE)
+            piece = _read(state, lane, address, call["site"])
             descriptor.put(piece, index, tile, rows)
-            with code.when(is_summed):
+            with code.when(is_first):
                 _add_to_checksum(Cell(product.field("checksum"), U64), address, piece)
+                read = address, PIECE_BYTES, call["site"]
+                _require(check_proxy_fence(code, launch, lane.address, *read), lane)
 
     registers = code.cell(POINTER, call.pointer("offsets").offset(8 * len(OPERANDS)))
     with code.when(_has(product, WgmmaOption.A_IN_REGISTERS)):
@@ -211,7 +218,7 @@ def start_product(code: Builder, launch: Value, first_thread: Value, instruction
     for name in OPERANDS[1:]:
         product[name] = _scalar(first, call, name)
     product["n"] = Struct(WarpgroupPlan, call.pointer("plan"))["n"]
-    product["site"], product["checksum"] = call["site"], 0
+    product["site"], product["issued"], product["checksum"] = call["site"], moment(code, launch), 0
     queue["tail"] += checks_races(code, launch).to(U64)
 
     with code.count(0, WARPGROUP_SIZE, WARP_SIZE) as rank:

@@ -86,6 +86,17 @@ FAULTS = {
         f"{ISSUE} {LAND}{STORE}",
         *("race", "wait at a barrier for the writes", [4, 5], 128),
     ),
+    "a bulk copy to an operand before the wait": (
+        "__shared__ long long full; unsigned bar = shared(&full); if (t == 0) asm volatile("
+        '"mbarrier.init.shared.b64 [%0], 1;" :: "r"(bar) : "memory"); PROXY_FENCE; '
+        f"{ISSUE} if (!bad) WAIT(0); __syncthreads();\n"
+        f"if (t == 0) BULK_COPY(b, x, bar);\n{LAND} AWAIT(bar);{STORE}",
+        *("race", "the shared variable 'b'", [4, 5], 128),
+    ),
+    "a store with no proxy fence": (
+        f"b[t % 64] = 0x04040000; if (!bad) PROXY_FENCE; __syncthreads();\n{ISSUE} {LAND}{STORE}",
+        *("race", "missing proxy fence", [4, 5], 128),
+    ),
     "an operand that was never written": (
         "__shared__ __align__(128) int c[64]; if (t < 64 - bad) c[t] = b[t]; PROXY_FENCE; "
         f"__syncthreads(); db = describe(c);\n{ISSUE} {LAND} y[t] = d[0] + d[1];",

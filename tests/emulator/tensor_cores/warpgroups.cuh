@@ -11,6 +11,13 @@
 #define WAIT(left) asm volatile("wgmma.wait_group.sync.aligned " #left ";" ::: "memory")
 #define PIN(d) asm volatile("" : SUMS(d) :: "memory")
 #define PROXY_FENCE asm volatile("fence.proxy.async;" ::: "memory")
+#define BULK_COPY(to, from, bar)                                                                 \
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%2], 16; cp.async.bulk.shared::cluster" \
+                 ".global.mbarrier::complete_tx::bytes [%0], [%1], 16, [%2];"                    \
+                 :: "r"(shared(to)), "l"(from), "r"(bar) : "memory")
+#define AWAIT(bar)                                                                               \
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; "       \
+                 "@!p bra again; }" :: "r"(bar) : "memory")
 
 __device__ __forceinline__ unsigned shared(const void* at) { return __cvta_generic_to_shared(at); }
 
