@@ -52,6 +52,8 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
         region, _ = _find_region(source, execution, thread.fault_address)
         if region.size >= 1 << 31 and thread.fault_address < region.address:
             hint = hint_for(source, "overflow")
+        elif actor.site.by_warpgroup:
+            hint = hint_for(source, "descriptor")
     return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
 
 

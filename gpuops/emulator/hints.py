@@ -34,9 +34,8 @@ _CUDA = {
     "all its readers must have released it, at a barrier or an mbarrier that this thread waits on",
     "scope": "an atomic's scope must hold the other thread; drop the _block suffix or widen it",
     "writes": "give each thread its own element, use an atomic, or put a barrier between the two",
-    "wgmma": "wgmma reads shared memory at any time from its issue to the wgmma.wait_group that "
-    "covers it; wait at a barrier for the writes before it, and let the next ones begin only "
-    "after every warpgroup that reads the tile has passed that wait",
+    "descriptor": "check the descriptor's address, its leading and stride byte offsets, and its "
+    "swizzle",
     "warps": "put __syncthreads() between the two",
     "volatile": "since Volta, volatile does not keep a warp's lanes in step; use __shfl_down_sync, "
     "or put __syncwarp() between each read and write",
@@ -95,8 +94,6 @@ def async_hint(source: Source, hazard: Hazard, first: Actor, second: Actor) -> s
 
 def race_topic(first: Actor, second: Actor, is_aliased: bool, is_sampled: bool) -> str:
     both_write = first.site.writes and second.site.writes
-    if first.site.by_warpgroup or second.site.by_warpgroup:
-        return "wgmma"
     strengths = {first.site.strength, second.site.strength}
     if min(strengths) in (Strength.BLOCK_ATOMIC, Strength.CLUSTER_ATOMIC):
         return "scope"

@@ -49,6 +49,12 @@ def test_one_wrong_bit_is_shown_with_the_operands_that_gave_it(command):
     assert command(*rerun, STAND_IN="").returncode == 0
 
 
+def test_a_hopper_card_is_held_to_wgmma(command):
+    case = "--case=tensor-cores/*/wgmma.mma_async.m64n8k32.f32.e4m3.e5m2/*"
+    result = command("crosscheck", case, *LOAD, STAND_IN="")
+    assert "8 identical, 0 explained, 0 unexplained" in result.stdout, result.stdout
+
+
 def chosen(patterns=(), dtypes=(), ids=()):
     found = CaseFilter(patterns, dtypes, ids, ()).ids_in("quick")
     return {"/".join(id.split("/")[:2]) for id in found}

@@ -36,8 +36,17 @@ _COMMITTED, _LANDED, _FENCED = "wgmma groups committed", "wgmma groups landed", 
 _QUEUE = "wgmma queue", 8 * ctypes.sizeof(PendingProduct)
 _NO_READ, _NO_WRITE, _SITE_SHIFT, _LANDING_SHIFT = 1, 2, 2, 32  # of a tag
 
+_READ_HINT = (
+    "wgmma reads shared memory at any time from its issue to the wgmma.wait_group that covers it; "
+    "wait at a barrier for the writes before it, and let the next ones begin only after every "
+    "warpgroup that reads the tile has passed that wait"
+)
+_WAIT_HINT = (
+    "first run wgmma.commit_group, and then a wgmma.wait_group N with at least N groups committed "
+    "after this one"
+)
 _FAULTS = {
-    WgmmaSite.OVERWRITTEN: ("race", "wgmma whose operand changed before its wait", ""),
+    WgmmaSite.OVERWRITTEN: ("race", "wgmma whose operand changed before its wait", _READ_HINT),
     WgmmaSite.DESCRIPTORS_DIFFER: (
         "warp-mask",
         "wgmma whose matrix descriptors differ within the warpgroup",
@@ -56,10 +65,6 @@ _FAULTS = {
         "instructions have used its registers",
     ),
 }
-_WAIT_HINT = (
-    "first run wgmma.commit_group, and then a wgmma.wait_group N with at least N groups committed "
-    "after this one"
-)
 
 
 @lowers("wgmma")
@@ -67,9 +72,8 @@ def warpgroup_instruction(ctx: LoweringContext) -> None:
     batch, registers = ctx.target.matrices, ctx.target.registers
     step = ctx.choice("mma_async", "fence", "commit_group", "wait_group", "track")
     if step == "track":
-        {"issue": _tag, "move": _move_tags, "use": _check_use}[ctx.choice("issue", "move", "use")](
-            ctx
-        )
+        actions = {"issue": _tag, "move": _move_tags, "use": _check_use}
+        actions[ctx.choice(*actions)](ctx)
         return
     ctx.choice("sync")
     ctx.choice("aligned")
@@ -117,8 +121,9 @@ def _start(ctx: LoweringContext) -> None:
 
 
 def _sites(ctx: LoweringContext) -> list[Site]:
-    hint = "check the descriptor's address, its leading and stride byte offsets, and its swizzle"
-    read = Site(ctx.location, size=PIECE_BYTES, needs=Rights.SHARED, hint=hint, by_warpgroup=True)
+    read = Site(
+        ctx.location, size=PIECE_BYTES, needs=Rights.SHARED, hint=_READ_HINT, by_warpgroup=True
+    )
     sites = {WgmmaSite.READ: read, WgmmaSite.LATE_READ: read}
     for fault, (kind, problem, hint) in _FAULTS.items():
         sites[fault] = Site(ctx.location, problem, kind=kind, hint=hint)

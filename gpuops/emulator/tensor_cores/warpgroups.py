@@ -134,10 +134,10 @@ def read_again(code: Builder, launch: Value, first_thread: Value, pending: Value
         _add_to_checksum(checksum, address, _read(state, thread, address, site))
     has_changed = checksum.get().differs(product["checksum"])
     # In a replay it is poison that differs, and that has its own report.
-    with code.when(has_changed & state["poison_count"].equals(0)):
-        with _each_piece(state, first, product) as (thread, address):
-            read = address, PIECE_BYTES, site, product["issued"]
-            _require(check_unchanged(code, launch, thread.address, *read), thread)
+    is_written = has_changed & state["poison_count"].equals(0)
+    with code.when(is_written), _each_piece(state, first, product) as (thread, address):
+        read = address, PIECE_BYTES, site, product["issued"]
+        _require(check_unchanged(code, launch, thread.address, *read), thread)
     _forbid(has_changed, first, product["site"] + WgmmaSite.OVERWRITTEN)
     return 0
 

@@ -8,7 +8,7 @@ from gpuops.devices.discovery import get_device
 from gpuops.numerics.distributions import generator
 from gpuops.validation.crosscheck.matrices.data import draw_operands, kinds_of_data
 from gpuops.validation.crosscheck.matrices.mnemonics import ARRANGEMENTS, PRODUCTS
-from gpuops.validation.crosscheck.matrices.probes import least_capability, multiply, product_form
+from gpuops.validation.crosscheck.matrices.probes import multiply, product_form, runs_on
 from tests.emulator.tensor_cores import model
 
 THREADS, SAMPLED = 128, 48  # for each kind of data
@@ -24,7 +24,7 @@ def test_each_result_is_the_models_bit_for_bit(mnemonic, devices):
     places = rng.integers(0, c.shape, (SAMPLED * len(kinds), 3)).tolist()
 
     for device in devices:
-        if device.capability < least_capability(mnemonic):
+        if not runs_on(mnemonic, device.capability):
             with pytest.raises(gpuops.DeviceError, match="sm_"):
                 multiply(mnemonic, device, a, b, c)
             continue

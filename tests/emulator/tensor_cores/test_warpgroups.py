@@ -104,7 +104,7 @@ FAULTS = {
     ),
     "a stride that leaves the tile": (
         f"da += (unsigned long long)bad << 32; {ISSUE} {LAND}{STORE}",
-        *("out-of-bounds", "of the shared variable 'a', which spans 2048 bytes", [4], 128),
+        *("out-of-bounds", "leading and stride byte offsets", [4], 128),
     ),
     "a descriptor for each warp": (
         f"db += bad * (t / 96); {ISSUE} {LAND}{STORE}",

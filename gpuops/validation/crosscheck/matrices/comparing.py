@@ -46,10 +46,10 @@ class MatrixRun:
         index = tuple(map(int, np.unravel_index(position, self.ours.shape)))
         rows = {}
         if self.case.is_product:
-            (a, b, c), (warp, row, column) = self.inputs, index
+            (a, b, c), (block, row, column) = self.inputs, index
             is_by_quads = probes.product_form(self.case.mnemonic).is_by_quads
-            of_b = b[warp, column + row // 8 * 8 * is_by_quads]
-            rows = {"A's row": a[warp, row], "B's column": of_b, "C": c[index]}
+            of_b = b[block, column + row // 8 * 8 * is_by_quads]
+            rows = {"A's row": a[block, row], "B's column": of_b, "C": c[index]}
         rows |= {"CPU device": self.ours[index], "GPU": theirs}
         lines = (
             f"  {label:10}  {' '.join(map(hex, np.ravel(bits)))}" for label, bits in rows.items()
@@ -65,7 +65,7 @@ def compare_matrices_with_gpu(
     case: MatrixCase, cpu: Device, gpu: Device, seed: int
 ) -> Outcome | None:
     """None if the GPU lacks the instruction."""
-    if gpu.capability < probes.least_capability(case.mnemonic):
+    if not probes.runs_on(case.mnemonic, gpu.capability):
         return None
     try:
         run = MatrixRun(case, cpu, seed)

@@ -80,6 +80,12 @@ def least_capability(mnemonic: str) -> int:
     return max(least_target(mnemonic), A100.capability)
 
 
+def runs_on(mnemonic: str, capability: int) -> bool:
+    """Later cards than Hopper have no wgmma."""
+    least = least_capability(mnemonic)
+    return capability == least if mnemonic in ARRANGEMENTS else capability >= least
+
+
 def product_form(mnemonic: str) -> MatrixProduct:
     if mnemonic not in ARRANGEMENTS:
         return cast(MatrixProduct, matrix_form(mnemonic))
