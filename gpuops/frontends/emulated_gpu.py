@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuops.devices.protocol import Device
-from gpuops.emulator.targets import ADA, CPU_TARGETS
+from gpuops.emulator.targets import CPU_TARGETS
 
 
 class EmulatedGpu(NamedTuple):
@@ -15,10 +15,8 @@ class EmulatedGpu(NamedTuple):
 
     @classmethod
     def of(cls, device: Device) -> "EmulatedGpu":
-        """Plain `cpu` has an H100's limits, but must not be given Hopper's instructions."""
         target = CPU_TARGETS[device.name]
-        capability = ADA.capability if device.name == "cpu" else target.capability
-        return cls(capability, target.max_shared_bytes, target.registers)
+        return cls(target.capability, target.max_shared_bytes, target.registers)
 
     @property
     def name(self) -> str:

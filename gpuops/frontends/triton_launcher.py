@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from gpuops.core.kernel import Argument, Kernel, kernel_of
 from gpuops.core.lending import Loan
 from gpuops.core.storages import refresh_exposed
 from gpuops.core.tensor import Tensor
+from gpuops.core.tensor_map import checked_layout
 from gpuops.devices.protocol import Device
+from gpuops.emulator.async_units.tensor_maps import ElementType, TiledLayout
 from gpuops.emulator.options import monitored
 from gpuops.errors import DeviceError, UsageError
 from gpuops.frontends.triton_code import (
@@ -33,6 +35,11 @@ _SCALARS: dict[str, Any] = {
 
 # Is told of each launch once it has ended.
 launch_listener = Ambient[Callable[[Source], None] | None]("Triton's listener", None)
+
+
+class _Tiled(NamedTuple):
+    base: Argument | HostArray
+    layout: TiledLayout
 
 
 class TritonLauncher:
@@ -77,17 +84,13 @@ class TritonLauncher:
     def _launch(self, grid: tuple[int, int, int], args: Iterable[object]) -> None:
         __tracebackhide__ = True
         metadata = self._metadata
-        if getattr(metadata, "tensordesc_meta", None):
-            raise DeviceError(
-                f"the CPU device cannot run kernel {metadata.name!r}: on sm_90 a descriptor needs "
-                "TMA. Choose the device cpu, for which Triton compiles without it"
-            )
-        named = [
-            *_flattened(zip(self._signature, self._signature.values(), args, strict=True)),
-            *self._scratch(grid[0] * grid[1] * grid[2]),
-        ]
+        encodings = iter(getattr(metadata, "tensordesc_meta", None) or ())
+        parameters = zip(self._signature, self._signature.values(), args, strict=True)
+        named = [*_flattened(parameters, encodings), *self._scratch(grid[0] * grid[1] * grid[2])]
         self._kernel = self._kernel or self._load(tuple(name for name, _ in named))
         arguments: list[Any] = [value for _, value in named]
+        maps = {at: value.layout for at, value in enumerate(arguments) if isinstance(value, _Tiled)}
+        arguments = [value.base if at in maps else value for at, value in enumerate(arguments)]
         arrays = {at: value for at, value in enumerate(arguments) if isinstance(value, HostArray)}
         loan = Loan(arrays, self._device)
         loan.prepare()
@@ -95,7 +98,7 @@ class TritonLauncher:
             refresh_exposed()
         arguments = [loan.tensors.get(at, value) for at, value in enumerate(arguments)]
         block = (32 * metadata.num_warps,)
-        self._kernel._bind(self._device, grid, block, arguments, metadata.shared)()
+        self._kernel._bind(self._device, grid, block, arguments, metadata.shared, maps=maps)()
         if listener := launch_listener.get():
             listener(self._kernel._source)
 
@@ -131,19 +134,23 @@ def tensor_of(value: Any) -> Any:
 
 
 def _flattened(
-    parameters: Iterable[tuple[str, Any, Any]],
-) -> Iterator[tuple[str, Argument | HostArray]]:
-    """From each name, Triton's type and value, to the parameters of the PTX."""
+    parameters: Iterable[tuple[str, Any, Any]], encodings: Iterator[dict[str, Any]]
+) -> Iterator[tuple[str, Argument | HostArray | _Tiled]]:
+    """From each name, Triton's type and value, to the parameters of the PTX.
+
+    On sm_90 the compiler has chosen an encoding for each descriptor.
+    """
     for name, kind, value in parameters:
         if kind == "constexpr":
             continue
         if isinstance(kind, tuple):
             names = [f"{name}[{position}]" for position in range(len(kind))]
-            yield from _flattened(zip(names, kind, value, strict=True))
+            yield from _flattened(zip(names, kind, value, strict=True), encodings)
         elif kind[0] == "*":
             yield name, _pointer(name, value)
         elif kind.startswith("tensordesc"):
-            yield from _descriptor(name, value)
+            encoding = next(encodings, None)
+            yield from _tensor_map(name, value, encoding) if encoding else _descriptor(name, value)
         else:
             yield name, _scalar(_SCALARS[kind], value)
 
@@ -162,6 +169,23 @@ def _pointer(name: str, value: Any) -> Argument | HostArray:
     if not isinstance(array := describe_array(tensor, f"the argument {name!r}"), HostArray):
         raise UsageError(f"the argument {name!r} is on a GPU, and the kernel on the CPU device")
     return array
+
+
+def _tensor_map(
+    name: str, descriptor: Any, encoding: dict[str, Any]
+) -> Iterator[tuple[str, Argument | _Tiled]]:
+    """On sm_90: the tensor map, the shape and the strides."""
+    if encoding.get("is_im2col"):
+        raise DeviceError(f"the CPU device cannot run tensor copies in im2col mode, as of {name!r}")
+    is_rounded = getattr(descriptor, "round_f32_to_tf32", False)
+    type = ElementType.tf32 if is_rounded else ElementType(encoding["elem_type"])
+    shape, box = tuple(descriptor.shape), tuple(encoding["block_size"])
+    strides = tuple(stride * type.size for stride in descriptor.strides)
+    modes = encoding["swizzle"], descriptor.padding == "nan"
+    layout = checked_layout(type, shape, strides, box, (1,) * len(box), *modes)
+    yield name, _Tiled(_pointer(name, descriptor.base), layout)
+    yield from ((name, _scalar(np.int32, extent)) for extent in shape)
+    yield from ((name, _scalar(np.int64, stride)) for stride in descriptor.strides)
 
 
 def _descriptor(name: str, descriptor: Any) -> Iterator[tuple[str, Argument | HostArray]]:

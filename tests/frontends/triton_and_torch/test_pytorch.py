@@ -143,7 +143,7 @@ def test_a_custom_operator_runs_its_cuda_kernel(session, device_types):
     assert (x.grad.tolist(), tripled(torch.ones(1)).item()) == ([3, 3], -1)
 
 
-@pytest.mark.parametrize(("device", "capability"), [("cpu", (8, 9)), ("cpu:sm_80", (8, 0))])
+@pytest.mark.parametrize(("device", "capability"), [("cpu", (9, 0)), ("cpu:sm_80", (8, 0))])
 def test_pytorch_and_triton_are_told_of_one_gpu(device, capability):
     with EmulationSession(device).active():
         assert torch.cuda.is_available()

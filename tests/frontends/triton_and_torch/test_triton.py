@@ -6,9 +6,10 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from gpuops.devices.discovery import get_device
-from gpuops.errors import DeviceError, KernelFault
+from gpuops.errors import KernelFault
 from gpuops.frontends.triton_driver import installed
 from tests.frontends.triton_and_torch import triton_kernels as K
 
@@ -79,7 +80,7 @@ def test_a_kernel_can_be_compiled_first_and_asked_for_its_registers():
     compiled[(1, 1, 1)](x, x, out, 100, 128)
     assert torch.equal(out, 2 * x)
     assert 4 < compiled.n_regs < 32
-    assert compiled.metadata.target.arch == 89
+    assert compiled.metadata.target.arch == 90
 
 
 @triton.jit
@@ -220,17 +221,33 @@ def test_a_bfloat16_atomic_touches_only_its_own_half_of_a_word(start):
 
 def test_each_target_has_its_own_kernels_in_one_process():
     x = randn(100)
-    for device, target in (("cpu:sm_80", 80), ("cpu", 89), ("cpu:sm_90", 90)):
+    for device, target in (("cpu:sm_80", 80), ("cpu:sm_89", 89), ("cpu", 90)):
         with installed(get_device(device)):
             out = torch.empty_like(x)
             assert f".target sm_{target}" in K.add_kernel[(1,)](x, x, out, 100, 128).asm["ptx"]
             assert torch.equal(out, 2 * x)
 
 
-def test_hoppers_own_instructions_are_refused_by_name():
-    a = randn(64, 64, dtype=torch.float16)
-    with installed(get_device("cpu:sm_90")):
-        with pytest.raises(DeviceError, match="TMA"):
-            K.doubled(a)
-        with pytest.raises(DeviceError, match=r"cannot run kernel 'matmul_kernel'"):
-            K.matmul(a, a)
+@triton.jit
+def add_products(a, b, out, depth):
+    total = tl.zeros((64, 32), tl.float32)
+    for k in range(0, depth, 32):
+        total = tl.dot(a.load([0, k]), b.load([0, k]).T, total)
+    out.atomic_add([0, 0], total)
+
+
+def test_hoppers_pipeline_of_tensor_copies_and_wgmma():
+    a, b = (randn(rows, 152, dtype=torch.float16) for rows in (50, 32))
+    out = torch.ones(50, 32, device="cuda")
+    tiles = [(a, [64, 32]), (b, [32, 32]), (out, [64, 32])]
+    ptx = add_products[(2,)](*(TensorDescriptor.from_tensor(*pair) for pair in tiles), 152).asm[
+        "ptx"
+    ]
+    assert all(name in ptx for name in ("wgmma", "cp.async.bulk.tensor", "cp.reduce.async.bulk"))
+    torch.testing.assert_close(out, 1 + 2 * a.float() @ b.float().T, atol=1e-3, rtol=1e-4)
+
+
+def test_below_sm_90_a_descriptor_is_its_pointer_and_sizes():
+    x = randn(40, 72)
+    with installed(get_device("cpu:sm_89")):
+        assert torch.equal(K.doubled(x), 2 * x)
