@@ -43,7 +43,7 @@ class HostArray(NamedTuple):
     def allocated_at(self) -> int:
         """The host address where the memory that it is a view of begins."""
         if self.record:
-            return self.record.host
+            return int(self.record.host)
         root = self.owner
         while isinstance(getattr(root, "base", None), np.ndarray):
             root = root.base

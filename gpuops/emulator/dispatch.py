@@ -91,7 +91,7 @@ class Dispatcher:
         resident, launch = self._vacancy(), self._launch
         self._switch_to(resident.members[0])
         if isinstance(batch, range):
-            batch = np.arange(batch.start, batch.stop, batch.step)
+            batch = np.arange(batch.start, batch.stop, batch.step).view(np.uint64)
         run_blocks = native(scheduler.run_blocks)
         failed = run_blocks(self._address, self._kernel, address_of(batch), len(batch))
         if self._after_turn and not failed:
