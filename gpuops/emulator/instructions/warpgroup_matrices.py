@@ -43,7 +43,8 @@ _READ_HINT = (
 )
 _WAIT_HINT = (
     "first run wgmma.commit_group, and then a wgmma.wait_group N with at least N groups committed "
-    "after this one"
+    "after this one. If the source does, the compiler has moved the use or reused the register; "
+    'pin it after the wait with asm volatile("" : "+r"(x) :: "memory"), or "+f" for a float'
 )
 _FAULTS = {
     WgmmaSite.OVERWRITTEN: ("race", "wgmma whose operand changed before its wait", _READ_HINT),

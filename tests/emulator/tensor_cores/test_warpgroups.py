@@ -152,6 +152,18 @@ def test_one_accumulator_is_read_while_a_later_group_is_in_flight():
     assert set(run(body, 1)) == {192}
 
 
+def test_an_operand_fence_stops_the_compiler_from_reusing_a_register_in_flight():
+    body = (
+        'int r = x[t]; _Pragma("unroll 1") for (int i = 0; i < bad; i++) { '
+        "FENCE; MULTIPLY_REGISTER(d, r, db); COMMIT; int next = ((volatile int*)x)[i]; WAIT(0); "
+        f"/* pin */ r = next; }}{STORE}"
+    )
+    with pytest.raises(gpuops.KernelFault, match="pin it after the wait"):
+        run(body, 3)
+    pinned = body.replace("/* pin */", 'asm volatile("" : "+r"(r) :: "memory");')
+    assert set(run(pinned, 3)) == {3 * 128}
+
+
 def test_one_warp_releases_a_tile_for_its_warpgroup():
     body = (
         f'if (t < 128) {{ {ISSUE} {LAND} if (t < 32) asm volatile("bar.arrive 1, 64;");{STORE} }} '
