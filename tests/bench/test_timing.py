@@ -151,7 +151,7 @@ def test_a_regression_must_exceed_the_noise(costs, status, gpu, bench):
 
 def test_times_from_another_gpu_are_refused(gpu, bench, monkeypatch):
     bench(*NEGATIVE, save="old.json")
-    monkeypatch.setattr(type(get_device("cpu")), "description", "another")
+    monkeypatch.setattr(get_device("cpu"), "description", "another")
     ran = bench(*NEGATIVE, "--baseline", "old.json")
     assert ran.status == 2
     assert "and this is another" in ran.text
