@@ -4,8 +4,15 @@ from gpuops.emulator.native import abi
 from gpuops.emulator.native.abi import Launch, Region, Rights, Struct, Thread
 from gpuops.emulator.native.ir import POINTER, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.native.sites import NEEDS_SHIFT, SIZE_SHIFT, WRITES
-from gpuops.emulator.sanitizer.fast_path import try_fast_path
+from gpuops.emulator.native.sites import (
+    NEEDS_SHIFT,
+    SIZE_SHIFT,
+    WRITES,
+    Semantics,
+    has,
+    is_in_flight,
+)
+from gpuops.emulator.sanitizer.fast_path import try_fast_copy, try_fast_path
 from gpuops.emulator.sanitizer.races import slow_path
 
 
@@ -27,8 +34,11 @@ def move_bytes(to: Value, source: Value, size: Value) -> None:
 @routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
 def sanitized_pointer(code: Builder, *access: Value) -> Value:
     """Kept out of line, so that launches without the sanitizer do not pay for its registers."""
-    *_, host, _ = access
+    *_, host, desc = access
     with code.when(try_fast_path(code, *access)):
+        code.ret(host)
+    is_copy = is_in_flight(desc) | has(desc, Semantics.LANDS)
+    with code.when(is_copy), code.when(try_fast_copy(code, *access)):
         code.ret(host)
     return slow_path(code, *access)
 

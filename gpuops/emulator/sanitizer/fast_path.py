@@ -8,6 +8,7 @@ from gpuops.emulator.native.sites import (
     STRENGTH,
     TIME_SHIFT,
     Semantics,
+    has,
     is_in_flight,
     is_write,
     thread_of,
@@ -32,6 +33,12 @@ def is_initialised(code: Builder, init_mask: Value, size: Value, writes: Value) 
     return 0
 
 
+def _is_past(state: Struct, thread: Value, earlier: Value, is_shared: Value) -> Value:
+    time, first_use = earlier >> TIME_SHIFT, is_shared.select(state["cluster_start"], 1)
+    is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(thread)
+    return (time >= state["turn_start"]).select(is_behind, time < first_use)
+
+
 @routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=True)
 def try_fast_path(
     code: Builder,
@@ -46,16 +53,12 @@ def try_fast_path(
     state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
     size, writes, is_shared = desc >> SIZE_SHIFT, is_write(desc), address < VARIABLES_END
 
-    first_use = is_shared.select(state["cluster_start"], 1)
-
     def require(condition: Value) -> None:
         with code.when(~condition):
             code.ret(0)
 
     def is_past(earlier: Value) -> Value:
-        time = earlier >> TIME_SHIFT
-        is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(thread)
-        return (time >= state["turn_start"]).select(is_behind, time < first_use)
+        return _is_past(state, thread, earlier, is_shared)
 
     def supersedes(reader: Value) -> Value:
         """As the slow path decides, or else a reader that it keeps could be pushed out."""
@@ -110,3 +113,28 @@ def try_fast_path(
         take(size.like(1))  # the usual case, compiled without its loops
     take(size >> shift)
     return 0
+
+
+@routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
+def try_fast_copy(code: Builder, launch: Value, region_pointer: Value, *access: Value) -> int:
+    """The same, for the start or the landing of an asynchronous write to shared memory."""
+    state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
+    thread, address, host, desc = access
+    size, lands, is_shared = desc >> SIZE_SHIFT, has(desc, Semantics.LANDS), address < VARIABLES_END
+    page = Struct(Page, state.pointer("arena").offset(directory_entry(region, address).load(U64)))
+    with code.when(state["pending"].differs(0) | ~is_shared | (page["granule"] - 1 >= size)):
+        code.ret(0)
+    shift, stamp = page["granule"].trailing_zeros(), stamp_of(state, thread, desc)
+    cells = Struct(ShadowCell, cell_at(page, address % PAGE_BYTES >> shift))
+    with code.count(0, size >> shift) as index:
+        cell = cells.neighbour(index)
+        stamps = (cell[name] for name in ("written", "first", "latest"))
+        written, first, latest = (_is_past(state, thread, earlier, is_shared) for earlier in stamps)
+        with code.when(~(written & latest & is_in_flight(cell["first"]).select(lands, first))):
+            code.ret(0)
+    is_initialised(code, host.offset(region["init_mask"]), size, 1)
+    with code.count(0, size >> shift) as index:
+        cell = cells.neighbour(index)
+        cell["written"], cell["first"] = lands.select(stamp, 0), lands.select(0, stamp)
+        cell["latest"] = 0
+    return 1
