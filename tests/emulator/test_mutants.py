@@ -53,6 +53,16 @@ def test_the_parser_and_the_translator_refuse_or_accept(original):
     assert min(outcomes["accepted"], outcomes["refused"]) > 25
 
 
+@pytest.mark.parametrize(
+    "line", ["bra", "atom", "call", "mov.u32 r", "mov.u64", "and.b32 {}, r, 0", "mov.u32 r, 09"]
+)
+def test_what_longer_runs_found_is_refused_at_its_line(line):
+    text = f".entry k() {{ .reg .b32 r; red.add.u32 [r], 1;\n{line}; }}"
+    with pytest.raises(UnsupportedPtx) as caught:
+        translate(rewrite(parse_module(text)), "k")
+    assert caught.value.location[0].line == 2
+
+
 def test_a_launch_runs_or_raises_an_error_of_ours():
     text, outcomes = (TESTS / "core/saxpy.ptx").read_text(), Counter()
     for seed in range(15):

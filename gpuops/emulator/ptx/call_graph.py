@@ -29,7 +29,7 @@ class _Visit:
 
 def callee_position(operands: list[str]) -> int:
     """In `call [(results),] name [, (arguments)]`."""
-    return 1 if operands and operands[0].startswith("(") else 0
+    return 1 if operands[0].startswith("(") else 0
 
 
 def check_calls(module: Module, kernel: Function) -> None:

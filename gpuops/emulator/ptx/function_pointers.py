@@ -18,7 +18,7 @@ class FunctionPointers:
         named = {name for variable in variables for _, name, _ in variable.pointers}
         for function in module.functions.values():
             moves = (i for i in function.instructions if i.mnemonic in ("mov.u64", "mov.b64"))
-            named.update(source for move in moves for source in move.operands[1:])
+            named.update(move.operands[1] for move in moves)
         taken = sorted(named & {*module.functions, "__cxa_pure_virtual"})
         self.addresses = {name: _SPACING * number for number, name in enumerate(taken, start=1)}
 

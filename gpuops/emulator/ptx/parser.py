@@ -49,6 +49,8 @@ _STATEMENT = re.compile(
     re.VERBOSE,
 )
 _OPERAND = re.compile(r"\[[^\[\]]*+\]|\{[^{}]*+\}(?:\|[^,]++)?|\([^()]*+\)|[^,]++")
+# Passes read these operands before any lowering has judged them.
+_LEAST_OPERANDS = {"bra": 1, "call": 1, "mov": 2, "ld": 2, "st": 2, "red": 2, "atom": 3}
 _IGNORED = (".callprototype", ".calltargets", ".file", ".maxnreg")
 
 
@@ -165,6 +167,11 @@ class _BodyParser:
             if mnemonic := match["mnemonic"]:
                 text, guard, scope = "".join(match["operands"].split()), match["guard"], braces.rest
                 operands = _OPERAND.findall(in_scalars(text, scope) if self._has_vectors else text)
+                if (
+                    len(operands) < _LEAST_OPERANDS.get(mnemonic.partition(".")[0], 0)
+                    or "{}" in text
+                ):
+                    raise UnsupportedPtx(f"`{mnemonic[:200]}` lacks an operand")
                 location = ptx_line(reader.line) if self._is_source else locator.location
                 guard = guard and "".join(guard.split())
                 instruction = Instruction(mnemonic, operands, guard, scope, location, reader.line)

@@ -40,7 +40,7 @@ def rewrite(module: Module) -> Module:
 
 def _expansion(instruction: Instruction, pointers: FunctionPointers) -> str | None:
     mnemonic, operands = instruction.mnemonic, instruction.operands
-    if mnemonic in ("mov.u64", "mov.b64") and operands[1:] and operands[1] in pointers.addresses:
+    if mnemonic in ("mov.u64", "mov.b64") and operands[1] in pointers.addresses:
         return f"mov.u64 {operands[0]}, {pointers.addresses[operands[1]]};"
     if mnemonic in ("mov.u32", "mov.b32") and operands[1] in _WORKSPACE_SHIFTS:
         return (
