@@ -110,6 +110,7 @@ class Dispatcher:
             context.map_cluster(resident.members)
             context.loops_left, resident.cluster.threads[rank] = launch.loop_limit, context.threads
             launch.cluster, launch.cluster_rank = ctypes.addressof(resident.cluster), rank
+            resident.cluster.async_units[rank] = launch.async_units
             native(scheduler.start_block)(self._address, block)
             if isinstance(launch, SanitizerState):
                 launch.cluster_start = start = start or launch.cluster_start

@@ -86,6 +86,7 @@ class TritonLauncher:
         metadata = self._metadata
         encodings = iter(getattr(metadata, "tensordesc_meta", None) or ())
         parameters = zip(self._signature, self._signature.values(), args, strict=True)
+        grid = (grid[0] * metadata.num_ctas, *grid[1:])  # a program is a cluster
         named = [*_flattened(parameters, encodings), *self._scratch(grid[0] * grid[1] * grid[2])]
         self._kernel = self._kernel or self._load(tuple(name for name, _ in named))
         arguments: list[Any] = [value for _, value in named]

@@ -15,12 +15,12 @@ from gpuops.emulator.async_units.tensor_maps import (
 from gpuops.emulator.async_units.transfers import MAP_SITE
 from gpuops.emulator.native.abi import Launch, Rights, Struct
 from gpuops.emulator.native.async_abi import MAX_RANK, Transfer
-from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, Builder, Value
+from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime.access import region_of
 
 _TILE_ALIGNMENT = 128
-_NAN_FILL = 0x7FF7_7FF7_7FF7_7FF7  # NaN in each of the float formats
+_NAN_FILL = int("7FF7" * 8, 16)  # NaN in each of the float formats
 _SIZES = sum(type.size << 4 * type for type in ElementType)  # a digit for each
 
 
@@ -43,6 +43,7 @@ def describe_row(
     require((size % CHUNK_BYTES).equals(0), thread, site, Misuse.BAD_SIZE, size)
     excess = (address % CHUNK_BYTES).equals(0).select(excess, address % CHUNK_BYTES)
     require(excess.equals(0), thread, site, Misuse.MISALIGNED_COPY, excess)
+    require(address.differs(0) | size.equals(0), thread, site, Misuse.NULL_COPY)
     count, first = size / _start_with_one_element(transfer, type), size.like(0)
     transfer.item("extents", first).set(count)
     transfer.item("counts", first).set(count)
@@ -100,7 +101,8 @@ def describe_box(
     transfer["pitch"] = pitch = mode.equals(0).select(row, span)
     require_valid((row % CHUNK_BYTES).equals(0) & (row <= pitch))
     transfer["base"], transfer["swizzle"] = base, span / CHUNK_BYTES - 1
-    transfer["fill"] = field("fill_mode").equals(0).select(0, base.like(_NAN_FILL))
+    with code.when(field("fill_mode").differs(0)):
+        transfer.field("fill").store(code.constant(U128, _NAN_FILL))
     excess = transfer["tile"] % _TILE_ALIGNMENT
     require(excess.equals(0), thread, site, Misuse.MISALIGNED_TILE, excess)
     excess = transfer.item("starts", first).get() * element % CHUNK_BYTES

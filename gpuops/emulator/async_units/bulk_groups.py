@@ -1,6 +1,6 @@
 """Bulk copies to global memory, which a thread commits in groups and waits for by itself."""
 
-from gpuops.emulator.async_units.state import append, drop_first, passed, units_of
+from gpuops.emulator.async_units.state import drop_first, enqueue, passed, units_of
 from gpuops.emulator.async_units.transfers import CopyStage, advance
 from gpuops.emulator.native.abi import Launch, Struct
 from gpuops.emulator.native.async_abi import MAX_TRANSFERS, BulkGroups, Transfer
@@ -31,7 +31,7 @@ def finish_groups(code: Builder, launch: Value, thread: Value, pointer: Value, *
 
 
 @routine(BOOL, POINTER, POINTER, POINTER, POINTER, inline=False)
-def start_store(code: Builder, launch: Value, thread: Value, queue: Value, pointer: Value) -> int:
+def start_store(code: Builder, launch: Value, thread: Value, queue: Value, pointer: Value) -> Value:
     """A kernel that never waits for its writes would fill the block's table, so they then land."""
     groups, transfer = Struct(BulkGroups, queue), Struct(Transfer, pointer)
     is_crowded = units_of(launch)["transfers_in_use"] > MAX_TRANSFERS // 2
@@ -40,5 +40,4 @@ def start_store(code: Builder, launch: Value, thread: Value, queue: Value, point
         passed(finish_groups(code, launch, thread, queue, oldest + 1, 1))
     passed(advance(code, launch, thread, pointer, CopyStage.ISSUE))
     transfer["issued_at"], transfer["group"] = moment(code, launch), groups["committed"]
-    append(groups, pointer)
-    return 1
+    return enqueue(code, thread, units_of(launch).address, queue, pointer).differs(0)

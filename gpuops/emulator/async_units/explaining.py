@@ -1,12 +1,12 @@
 """Puts a misuse of the asynchronous units into words."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuops.emulator.async_units.state import MAX_COUNT, MISUSE, Misuse
 from gpuops.emulator.async_units.tensor_maps import ElementType
-from gpuops.emulator.native.abi import Launch, Thread, ThreadState
+from gpuops.emulator.native.abi import Cluster, Launch, Thread, ThreadState
 from gpuops.emulator.native.async_abi import MAX_MBARRIERS, MAX_TRANSFERS, Mbarrier
 from gpuops.emulator.native.sites import Site
 from gpuops.emulator.ptx.syntax import Location
@@ -67,6 +67,17 @@ _WORDINGS = {
         "mbarrier invalidated or initialised again while it tracks a copy",
         "wait for its phase first",
     ),
+    Misuse.SPLIT_COPY: Wording(
+        "fault",
+        "copy whose mbarrier is in the block of rank {value}, and its destination in another",
+        "map both addresses to the same rank",
+    ),
+    Misuse.BAD_MASK: Wording(
+        "out-of-bounds",
+        "multicast to the ranks {value:#b}, which the cluster does not all have,",
+        "the mask has a bit for each block of the cluster that gets the copy",
+    ),
+    Misuse.NULL_COPY: Wording("out-of-bounds", "bulk copy through a null pointer", ""),
     Misuse.BAD_SIZE: Wording(
         "misaligned",
         "bulk copy of {value} bytes",
@@ -139,6 +150,12 @@ class Explanation(NamedTuple):
     others: list[str]  # other lines that have a part in it
 
 
+class _Wait(NamedTuple):
+    first: Thread
+    threads: int
+    rank: int
+
+
 def explain(
     launch: Launch,
     sites: Sequence[Site],
@@ -146,13 +163,17 @@ def explain(
     place_of: Callable[[int], str],
     line_of: Callable[[Location], list[str]],
 ) -> Explanation:
-    waits: list[tuple[Thread, int]] = []
+    waits: list[_Wait] = []
+    suspect = failed
     if failed.operation in (Misuse.STUCK_AT_MBARRIER, Misuse.STUCK_FOR_REGISTERS):
-        (failed, _), *waits = sorted(_waits(launch, sites), key=lambda wait: _doubt(wait[0], sites))
+        waits = sorted(_waits(launch, sites), key=lambda wait: _doubt(wait.first, sites))
+        own = next(wait for wait in waits if wait.rank == launch.cluster_rank)
+        suspect, failed = waits[0].first, own.first
+        waits = [wait for wait in waits if wait is not own]
     wording, value = _WORDINGS[Misuse(failed.operation)], failed.fault_address
     type = ElementType(min(value, max(ElementType))).name
     problem = wording.problem.format(value=value, place=place_of(value), type=type)
-    wording = wording._replace(problem=problem, hint=wording.hint or _likeliest_cure(failed))
+    wording = wording._replace(problem=problem, hint=wording.hint or _likeliest_cure(suspect))
 
     others = []
     if (barrier := _mbarrier_of(failed, sites)) and barrier.arrival_site not in (
@@ -160,8 +181,11 @@ def explain(
         failed.site + 1,
     ):
         others += ["the last arrival was", *line_of(sites[barrier.arrival_site - 1].location)[-1:]]
-    for thread, count in waits[:_SHOWN_WAITS]:
-        others.append(f"meanwhile {count} other {'thread waits' if count == 1 else 'threads wait'}")
+    for thread, count, rank in waits[:_SHOWN_WAITS]:
+        where = f" in the block of rank {rank}" if rank != launch.cluster_rank else ""
+        others.append(
+            f"meanwhile {count} {'thread waits' if count == 1 else 'threads wait'}{where}"
+        )
         others += line_of(sites[thread.site].location)[-1:]
         others += [f"  {line}" for line in _state(thread, sites, place_of)]
     return Explanation(failed, wording, [*_state(failed, sites, place_of)], others)
@@ -172,16 +196,15 @@ def _mbarrier_of(thread: Thread, sites: Sequence[Site]) -> Mbarrier | None:
     return Mbarrier.from_address(thread.offered) if has_one else None
 
 
-def _waits(launch: Launch, sites: Sequence[Site]) -> Iterator[tuple[Thread, int]]:
-    """The first thread at each wait, and how many are there."""
-    threads = (Thread * launch.thread_count).from_address(launch.threads)
-    alive = [thread for thread in threads if thread.state != ThreadState.DONE]
-    keys = [
-        (sites[thread.site].location, thread.offered if _mbarrier_of(thread, sites) else 0)
-        for thread in alive
-    ]
-    for key, count in Counter(keys).items():
-        yield alive[keys.index(key)], count
+def _waits(launch: Launch, sites: Sequence[Site]) -> Iterator[_Wait]:
+    blocks = Cluster.from_address(launch.cluster).threads[: launch.cluster_size]
+    for rank, address in enumerate(blocks):
+        groups = defaultdict(list)
+        for thread in (Thread * launch.thread_count).from_address(address):
+            if thread.state != ThreadState.DONE:
+                barrier = thread.offered if _mbarrier_of(thread, sites) else 0
+                groups[sites[thread.site].location, barrier].append(thread)
+        yield from (_Wait(threads[0], len(threads), rank) for threads in groups.values())
 
 
 def _missing_bytes(barrier: Mbarrier) -> int:

@@ -9,21 +9,23 @@ from gpuops.emulator.async_units.stalls import Waited, note_progress, stall
 from gpuops.emulator.async_units.state import (
     MAX_COUNT,
     Misuse,
-    append,
     checked,
+    draft_transfer,
     drop_first,
-    new_transfer,
+    enqueue,
     note,
     passed,
     require,
+    units_at,
     units_of,
 )
 from gpuops.emulator.async_units.transfers import MBARRIER_SITE, CopyStage, advance
-from gpuops.emulator.native.abi import Struct, Thread
+from gpuops.emulator.native.abi import VARIABLES_END, Launch, Struct, Thread
 from gpuops.emulator.native.async_abi import MAX_MBARRIERS, Mbarrier, Transfer
 from gpuops.emulator.native.ir import BOOL, POINTER, S64, U8, U64, Builder, Cell, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime.async_copies import CopyQueue, land_copies
+from gpuops.emulator.runtime.clusters import address_in, rank_of
 from gpuops.emulator.runtime.proxies import moment
 from gpuops.emulator.sanitizer.causality import acquire, joined, released
 
@@ -31,8 +33,8 @@ PHASE_SHIFT = 32  # of an arrival's state, whose low bits are the pending count 
 _TAG = 0xBA77_1E75_0000_0000  # so that stray data is not taken for a record's number
 
 
-def _record(launch: Value, number: Value) -> Struct:
-    return Struct(Mbarrier, units_of(launch).field("mbarriers")).neighbour(number)
+def _record(units: Struct, number: Value) -> Struct:
+    return Struct(Mbarrier, units.field("mbarriers")).neighbour(number)
 
 
 def _index(thread: Value) -> Value:
@@ -45,9 +47,13 @@ def find_mbarrier(
 ) -> Value:
     """Null at a fault. Like every routine here, it takes the first of an instruction's sites."""
     number = checked(launch, thread, address, site + MBARRIER_SITE).load(U64) ^ _TAG
-    require(number < units_of(launch)["mbarrier_count"], thread, site, Misuse.NO_MBARRIER, address)
-    barrier = _record(launch, number)
-    is_valid = barrier["is_valid"].differs(0) & barrier["address"].equals(address)
+    state, units = Struct(Launch, launch), units_at(launch, address)
+    require(number < units["mbarrier_count"], thread, site, Misuse.NO_MBARRIER, address)
+    barrier, to_its_block = (
+        _record(units, number),
+        address_in(state, address, state["cluster_rank"]),
+    )
+    is_valid = barrier["is_valid"].differs(0) & barrier["address"].equals(to_its_block)
     require(is_valid, thread, site, Misuse.NO_MBARRIER, address)
     return barrier.address
 
@@ -70,14 +76,14 @@ def initialise(code: Builder, launch: Value, thread: Value, *operands: Value) ->
     require(count - 1 < MAX_COUNT, thread, site, Misuse.BAD_COUNT, count)
     number = code.cell(U64, units["mbarrier_count"])
     with code.count(0, units["mbarrier_count"]) as other:
-        record = _record(launch, other)
+        record = _record(units, other)
         with code.when(record["address"].equals(address)):
             passed(invalidate(code, launch, thread, record.address, site))
             number.set(other)
     require(number.get() < MAX_MBARRIERS, thread, site, Misuse.NO_ROOM)
     checked(launch, thread, address, site + MBARRIER_SITE).store(number.get() ^ _TAG)
     units["mbarrier_count"] = units["mbarrier_count"].at_least(number.get() + 1)
-    barrier = _record(launch, number.get())
+    barrier = _record(units, number.get())
     barrier.address.fill(0, count.like(ctypes.sizeof(Mbarrier)))
     barrier["address"], barrier["is_valid"] = address, 1
     barrier["expected"] = barrier["pending"] = count
@@ -183,25 +189,41 @@ def arrive_after_copies(code: Builder, launch: Value, thread: Value, *operands: 
     _count_arrivals(launch, thread, barrier, count, site)
     copies = Struct(CopyQueue, queue)
     with code.when(copies["head"].differs(copies["tail"])):
-        transfer = Struct(Transfer, passed(new_transfer(code, launch, thread, site)))
-        transfer["queue"], transfer["queue_end"] = queue, copies["tail"]
-        append(barrier, transfer.address)
+        draft = draft_transfer(site)
+        draft["queue"], draft["queue_end"] = queue, copies["tail"]
+        passed(enqueue(code, thread, units_of(launch).address, pointer, draft.address))
     return settle(code, launch, thread, pointer, site)
 
 
 @routine(BOOL, POINTER, POINTER, POINTER, U64, inline=False)
-def start_load(
-    code: Builder, launch: Value, thread: Value, pointer: Value, address: Value
-) -> Value:
-    transfer = Struct(Transfer, pointer)
-    site = transfer["site"]
+def start_load(code: Builder, launch: Value, thread: Value, draft: Value, address: Value) -> Value:
+    """It will land in the mbarrier's block, so it gets that block's view of the addresses."""
+    state, site = Struct(Launch, launch), Struct(Transfer, draft)["site"]
     barrier = Struct(Mbarrier, passed(find_mbarrier(code, launch, thread, address, site)))
-    passed(advance(code, launch, thread, pointer, CopyStage.ISSUE))
+    passed(advance(code, launch, thread, draft, CopyStage.ISSUE))
+    table, rank = units_at(launch, address).address, rank_of(state, address)
+    transfer = Struct(Transfer, passed(enqueue(code, thread, table, barrier.address, draft)))
+    require(rank_of(state, transfer["tile"]).equals(rank), thread, site, Misuse.SPLIT_COPY, rank)
+    transfer["tile"] = address_in(state, transfer["tile"], rank, viewer=rank)
+    with code.when(transfer["base"] - 1 < VARIABLES_END):
+        transfer["base"] = address_in(state, transfer["base"], state["cluster_rank"], viewer=rank)
     transfer["issued_at"] = moment(code, launch)
     _release(launch, barrier, _released(launch, thread))
-    append(barrier, pointer)
     barrier["bytes_in_flight"] += transfer["bytes"]
     return settle(code, launch, thread, barrier.address, site)
+
+
+@routine(BOOL, POINTER, POINTER, POINTER, U64, U64, inline=False)
+def start_multicast(code: Builder, launch: Value, thread: Value, pointer: Value, *to: Value) -> int:
+    """To the same tile and mbarrier in each block of a mask."""
+    state, draft, (address, ranks) = Struct(Launch, launch), Struct(Transfer, pointer), to
+    is_within = (ranks >> state["cluster_size"]).equals(0)
+    require(is_within, thread, draft["site"], Misuse.BAD_MASK, ranks)
+    tile = draft["tile"]
+    with code.each_bit(ranks) as rank:
+        draft["tile"] = address_in(state, tile, rank)
+        passed(start_load(code, launch, thread, pointer, address_in(state, address, rank)))
+    return 1
 
 
 @routine(U64, POINTER, POINTER, POINTER, U64, U64, inline=False)

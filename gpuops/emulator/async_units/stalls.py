@@ -30,4 +30,5 @@ def stall(launch_pointer: Value) -> Value:
 
 
 def note_progress(launch: Value) -> None:
-    Struct(Launch, launch)["stalls"] = 0
+    state = Struct(Launch, launch)
+    state["stalls"], state["has_moved_on"] = 0, 1

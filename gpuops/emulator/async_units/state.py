@@ -3,11 +3,12 @@
 import ctypes
 from enum import IntEnum, auto
 
-from gpuops.emulator.native.abi import Launch, Struct, Thread
-from gpuops.emulator.native.async_abi import MAX_TRANSFERS, AsyncUnits, Transfer
-from gpuops.emulator.native.ir import POINTER, U64, Builder, Value, ValueLike
+from gpuops.emulator.native.abi import Cluster, Launch, Struct, Thread
+from gpuops.emulator.native.async_abi import MAX_TRANSFERS, AsyncUnits, Transfer, TransferQueue
+from gpuops.emulator.native.ir import POINTER, Builder, Value, ValueLike
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.runtime.access import checked_pointer
+from gpuops.emulator.runtime.clusters import rank_of
 
 MAX_COUNT = (1 << 20) - 1  # of an mbarrier's arrivals, and of its bytes
 MISUSE = "misuse"  # the kind of a site whose thread holds a Misuse
@@ -22,6 +23,9 @@ class Misuse(IntEnum):
     EXTRA_BYTES = auto()
     COMPLETES = auto()
     ABANDONED = auto()
+    SPLIT_COPY = auto()
+    BAD_MASK = auto()
+    NULL_COPY = auto()
     BAD_SIZE = auto()
     MISALIGNED_COPY = auto()
     MISALIGNED_TILE = auto()
@@ -38,6 +42,15 @@ class Misuse(IntEnum):
 
 def units_of(launch: Value) -> Struct:
     return Struct(AsyncUnits, Struct(Launch, launch).pointer("async_units"))
+
+
+def units_at(launch: Value, address: Value) -> Struct:
+    """Of the block of the cluster that has that shared memory."""
+    state = Struct(Launch, launch)
+    rank, cluster = rank_of(state, address), Struct(Cluster, state.pointer("cluster"))
+    theirs = cluster.item("async_units", rank).address
+    link = rank.equals(state["cluster_rank"]).select(state.field("async_units"), theirs)
+    return Struct(AsyncUnits, link.load(POINTER))
 
 
 def require(
@@ -72,29 +85,32 @@ def checked(launch: Value, thread: Value, address: Value, site: Value) -> Value:
     return passed(checked_pointer(launch.code, launch, thread, address, site))
 
 
-@routine(POINTER, POINTER, POINTER, U64, inline=False)
-def new_transfer(code: Builder, launch: Value, thread: Value, site: Value) -> Value:
-    """All zeros, but for its site."""
-    units = units_of(launch)
-    transfer = code.cell(POINTER, units.pointer("free_transfer"))
-    with code.when(transfer.get().equals(0)):
+def draft_transfer(site: Value) -> Struct:
+    """One on the stack, all zeros but for its site."""
+    draft = Struct(Transfer, site.code.array(ctypes.sizeof(Transfer)))
+    draft.address.fill(0, site.like(ctypes.sizeof(Transfer)))
+    draft["site"] = site
+    return draft
+
+
+@routine(POINTER, POINTER, POINTER, POINTER, POINTER, inline=False)
+def enqueue(code: Builder, thread: Value, table: Value, queue: Value, draft: Value) -> Value:
+    """Puts a copy of a draft in a block's table, and at the end of a queue. Null at a fault."""
+    units, owner = Struct(AsyncUnits, table), Struct(TransferQueue, queue)
+    place = code.cell(POINTER, units.pointer("free_transfer"))
+    with code.when(place.get().equals(0)):
         count = units["transfer_count"]
-        require(count < MAX_TRANSFERS, thread, site, Misuse.NO_ROOM)
-        transfer.set(Struct(Transfer, units.field("transfers")).neighbour(count).address)
-        units["transfer_count"], Struct(Transfer, transfer.get())["next"] = count + 1, 0
-    fresh = Struct(Transfer, transfer.get())
-    units["free_transfer"] = fresh["next"]
+        require(count < MAX_TRANSFERS, thread, Struct(Transfer, draft)["site"], Misuse.NO_ROOM)
+        place.set(Struct(Transfer, units.field("transfers")).neighbour(count).address)
+        units["transfer_count"], Struct(Transfer, place.get())["next"] = count + 1, 0
+    transfer = place.get()
+    units["free_transfer"] = Struct(Transfer, transfer)["next"]
     units["transfers_in_use"] += 1
-    fresh.address.fill(0, site.like(ctypes.sizeof(Transfer)))
-    fresh["site"] = site
-    return fresh.address
-
-
-def append(owner: Struct, transfer: Value) -> None:
-    """To the list of an mbarrier or of a thread's bulk groups."""
+    transfer.copy_from(draft, ctypes.sizeof(Transfer))
     after_last = Struct(Transfer, owner.pointer("last")).field("next")
     owner["first"].equals(0).select(owner.field("first"), after_last).store(transfer)
     owner["last"] = transfer
+    return transfer
 
 
 def drop_first(launch: Value, owner: Struct) -> None:

@@ -59,8 +59,7 @@ def move_piece(code: Builder, launch: Value, thread: Value, pointer: Value, *pie
         checked(launch, thread, to, sites + _LANDING_SITES)
         code.ret(1)
 
-    fill = transfer["fill"].to(U128)
-    data = code.cell(U128, fill << 64 | fill)
+    data = code.cell(U128, transfer.field("fill").load(U128))
     with code.when(source.differs(0)):
         read = launch, thread, source, size, sites + _SOURCE_SITES
         with code.when(is_issue):
@@ -70,13 +69,13 @@ def move_piece(code: Builder, launch: Value, thread: Value, pointer: Value, *pie
         host = checked(launch, thread, source, sites + _SOURCE_SITES)
         data.set(load_bytes(code, host, size))
         is_poisoned = host.equals(state.field("poisoned"))
-        with code.when(
-            reduces.select(is_issue, is_sanitized & ~is_load & ~is_issue & ~is_poisoned)
-        ):
+        with code.when(is_sanitized & ~(is_load | is_issue | is_poisoned | reduces)):
             code.ret(1)  # a store has its data there already, and stays in flight
         with code.when(is_load & (transfer["type"] >= ElementType.tf32)):
             _round_to_tf32(data.address)
 
+    with code.when(is_issue & reduces):
+        code.ret(1)
     with code.when(is_issue & ~is_sanitized):
         data.set(_UNSET)
     host = checked(
@@ -110,6 +109,11 @@ def _row_of_box(transfer: Struct, row: Value) -> tuple[Value, Value]:
 def advance(code: Builder, launch: Value, thread: Value, pointer: Value, stage: Value) -> int:
     """Takes a whole transfer through one stage. False at a fault."""
     transfer = Struct(Transfer, pointer)
+    with code.when(transfer["element_bytes"].equals(0)):  # it has its value, or stands for others
+        with code.when(transfer["bytes"].differs(0)):
+            piece = stage, transfer["tile"], 0, transfer["bytes"]
+            passed(move_piece(code, launch, thread, pointer, *piece))
+        code.ret(1)
     element, is_load = transfer["element_bytes"], transfer["is_load"].differs(0)
     width, first = transfer["counts"] * element, transfer["starts"] * element
     with code.count(0, transfer["bytes"] / width.at_least(1)) as row:

@@ -23,7 +23,11 @@ def lowers(*opcodes: str, floats: bool = False) -> Callable[[Lowering], Lowering
 
 def lowering_for(ctx: LoweringContext) -> Lowering:
     floats = any(modifier in FLOAT_TYPES for modifier in ctx.modifiers)
-    lowering = LOWERINGS.get((ctx.opcode, floats)) or LOWERINGS.get((ctx.opcode, False))
+    lowering = (
+        LOWERINGS.get((".".join([ctx.opcode, *ctx.modifiers[:1]]), False))  # such as `st.async`
+        or LOWERINGS.get((ctx.opcode, floats))
+        or LOWERINGS.get((ctx.opcode, False))
+    )
     if lowering is None:
         raise UnsupportedPtx(f"the instruction {ctx.opcode} is not supported")
     return lowering

@@ -1,24 +1,26 @@
-"""`cp.async.bulk` and `cp.reduce.async.bulk`, with or without a tensor map, and `tensormap`."""
+"""`cp.async.bulk` and `cp.reduce.async.bulk` with their tensor forms, `st.async`, `tensormap`."""
 
 from gpuops.emulator.async_units.boxes import describe_box, describe_row
 from gpuops.emulator.async_units.bulk_groups import finish_groups, start_store
-from gpuops.emulator.async_units.mbarriers import start_load
+from gpuops.emulator.async_units.mbarriers import start_load, start_multicast
 from gpuops.emulator.async_units.reductions import BULK_REDUCTIONS, reduction_number
-from gpuops.emulator.async_units.state import new_transfer
+from gpuops.emulator.async_units.state import draft_transfer
 from gpuops.emulator.async_units.tensor_maps import CHUNK_BYTES, MAP_BYTES, ElementType, MapFields
 from gpuops.emulator.async_units.transfers import PIECE_SIZES
-from gpuops.emulator.codegen.context import LoweringContext
+from gpuops.emulator.codegen.context import PLAIN_TYPES, LoweringContext
 from gpuops.emulator.codegen.table import lowers
+from gpuops.emulator.instructions.formats import pack
 from gpuops.emulator.instructions.mbarriers import SHARED_SPACES, first_sites
 from gpuops.emulator.instructions.memory import drop_cache_hints, state_space
 from gpuops.emulator.instructions.synchronisation import sync_warp
 from gpuops.emulator.native.abi import Rights, Struct
-from gpuops.emulator.native.async_abi import MAX_RANK, BulkGroups, Transfer
-from gpuops.emulator.native.ir import S32, U32, U64, U128, Value
+from gpuops.emulator.native.async_abi import MAX_RANK, BulkGroups
+from gpuops.emulator.native.ir import S32, U16, U32, U64, U128, Value, integer
 from gpuops.emulator.native.sites import Semantics, Site, Strength
 from gpuops.emulator.ptx.operands import members, parse_literal
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
 
+_TRACKED = "mbarrier::complete_tx::bytes"
 _RANKS = {f"{rank}d": rank for rank in range(1, MAX_RANK + 1)}
 _TYPES = {type.name: type for type in ElementType} | {
     "b32": ElementType.u32,
@@ -55,31 +57,31 @@ def bulk_copy(ctx: LoweringContext) -> None:
         _start(ctx)
 
 
-def _sites(ctx: LoweringContext, reduces: bool) -> list[Site]:
-    """In the order that `transfers.py` counts on."""
-    spaces = [ctx.choice("global", *SHARED_SPACES) for _ in range(2)]
-    to, source = (Rights.GLOBAL if space == "global" else Rights.SHARED for space in spaces)
+def _draft(ctx: LoweringContext, to: Rights, source: Rights, reduction: int) -> Struct:
+    """Its sites are in the order that `transfers.py` counts on."""
     hint = _STORE_HINT if to == Rights.GLOBAL else _LOAD_HINT
     write = Site(ctx.location, needs=to | Rights.WRITE, hint=hint)
     landing = write._replace(semantics=Semantics.LANDS)
     accesses = [
         Site(ctx.location, needs=source, hint=_SOURCE_HINT, semantics=Semantics.BYPASSES_L1),
         write._replace(strength=Strength.IN_FLIGHT),
-        landing._replace(strength=Strength.ATOMIC, updates=True) if reduces else landing,
+        landing._replace(strength=Strength.ATOMIC, updates=True) if reduction else landing,
     ]
     pieces = [access._replace(size=size) for access in accesses for size in PIECE_SIZES]
-    return [*first_sites(ctx), Site(ctx.location, size=CHUNK_BYTES), *pieces]
+    site = ctx.target.number(*first_sites(ctx), Site(ctx.location, size=CHUNK_BYTES), *pieces)
+    draft = draft_transfer(ctx.code.constant(U64, site))
+    draft["is_load"], draft["reduction"] = to != Rights.GLOBAL, reduction
+    return draft
 
 
 def _start(ctx: LoweringContext) -> None:
     code, target = ctx.code, ctx.target
-    is_load = ctx.choice("mbarrier::complete_tx::bytes", "bulk_group") != "bulk_group"
+    is_load = ctx.choice(_TRACKED, "bulk_group") == _TRACKED
     reduction = reduction_number(ctx.choice(*BULK_REDUCTIONS)) if ctx.flag("reduce") else 0
-    site = target.number(*_sites(ctx, bool(reduction)))
-    transfer = Struct(Transfer, new_transfer(code, *code.arguments, site))
-    target.require(transfer.address.differs(0))
-    near, far = (0, 1) if is_load else (1, 0)
-    transfer["is_load"], transfer["reduction"] = is_load, reduction
+    to, source = state_space(ctx), state_space(ctx)
+    if is_load and source == Rights.SHARED:  # another block will read it
+        source = Rights.CLUSTER
+    transfer, (near, far) = _draft(ctx, to, source, reduction), (0, 1) if is_load else (1, 0)
     transfer["tile"] = ctx.address(near)
     if is_tensor := ctx.flag("tensor"):
         target.require(_describe_box(ctx, transfer, far))
@@ -87,11 +89,35 @@ def _start(ctx: LoweringContext) -> None:
         ctx.ignore("noftz")
         row = ctx.address(far), ctx.read(2, U32).to(U64), _TYPES[ctx.option(*_TYPES) or "u8"]
         target.require(describe_row(code, target.thread.address, transfer.address, *row))
-    if is_load:
-        barrier = ctx.address(2 if is_tensor else 3)
-        target.require(start_load(code, *code.arguments, transfer.address, barrier))
+    start, barrier = (*code.arguments, transfer.address), 2 if is_tensor else 3
+    if ctx.flag("multicast::cluster"):
+        ranks = ctx.read(barrier + 1, U16).to(U64)
+        target.require(start_multicast(code, *start, ctx.address(barrier), ranks))
+    elif is_load:
+        target.require(start_load(code, *start, ctx.address(barrier)))
     else:
         target.require(start_store(code, *code.arguments, target.bulk_groups, transfer.address))
+
+
+@lowers("st.async", "red.async")
+def send_value(ctx: LoweringContext) -> None:
+    """To another block's shared memory, as a transfer that carries its value."""
+    sources = ctx.parts(1)
+    ctx.ignore("async", "weak", "relaxed", "cluster", "shared::cluster", f"v{len(sources)}")
+    ctx.choice(_TRACKED)
+    reduction = reduction_number(ctx.choice(*BULK_REDUCTIONS)) if ctx.opcode == "red" else 0
+    name = ctx.choice(*_TYPES)
+    value = pack(
+        [
+            ctx.read(source, PLAIN_TYPES[name]).view(integer(8 * _TYPES[name].size))
+            for source in sources
+        ]
+    )
+    transfer = _draft(ctx, Rights.CLUSTER, Rights.GENERIC, reduction)
+    transfer["tile"], transfer["type"] = ctx.address(0), _TYPES[name]
+    transfer["bytes"] = value.type.bits // 8
+    transfer.field("fill").store(value)
+    ctx.target.require(start_load(ctx.code, *ctx.code.arguments, transfer.address, ctx.address(2)))
 
 
 def _describe_box(ctx: LoweringContext, transfer: Struct, operand: int) -> Value:

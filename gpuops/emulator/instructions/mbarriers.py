@@ -12,13 +12,17 @@ from gpuops.emulator.native.ir import U32, U64, Value
 from gpuops.emulator.native.sites import Site, Strength
 
 SHARED_SPACES = ("shared", "shared::cta", "shared::cluster")
+_OF_ITS_OWN_BLOCK = ("shared", "shared::cta", "test_wait", "try_wait", "cp")
 _BEFORE_USE = "the other threads must pass __syncthreads() after mbarrier.init, before they use it"
 
 
 def first_sites(ctx: LoweringContext, writes: bool = False) -> tuple[Site, Site]:
     """For a misuse, and for the mbarrier's own bytes, which only `init` and `inval` change."""
     ctx.target.has_async_units = True
-    access = Site(ctx.location, size=8, needs=Rights.SHARED, strength=Strength.ATOMIC)
+    named = set(ctx.mnemonic.split("."))
+    is_local = "shared::cluster" not in named and not named.isdisjoint(_OF_ITS_OWN_BLOCK)
+    needs = Rights.SHARED if is_local else Rights.CLUSTER
+    access = Site(ctx.location, size=8, needs=needs, strength=Strength.ATOMIC)
     write = Site(ctx.location, size=8, needs=Rights.SHARED | Rights.WRITE, hint=_BEFORE_USE)
     return Site(ctx.location, kind=MISUSE), write if writes else access
 

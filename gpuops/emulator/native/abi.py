@@ -115,6 +115,8 @@ class Cluster(ctypes.Structure):
         *words("phase has_news"),  # of its barrier, and whether a thread has come or gone lately
         *words("arrivals completed"),  # what has been released: so far, and by the last phase
         ("threads", ctypes.c_uint64 * MAX_CLUSTER_SIZE),  # by rank
+        ("async_units", ctypes.c_uint64 * MAX_CLUSTER_SIZE),
+        *words("proxy_fence_time"),  # of the latest in any of its blocks
     )
 
 

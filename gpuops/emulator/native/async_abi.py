@@ -10,7 +10,11 @@ MAX_RANK = 5
 _MAX_THREADS = 1024
 
 
-class Mbarrier(ctypes.Structure):
+class TransferQueue(ctypes.Structure):
+    _fields_ = (*words("first last"),)
+
+
+class Mbarrier(TransferQueue):
     """The 8 bytes in shared memory hold only the number of this record."""
 
     _fields_ = (
@@ -19,15 +23,14 @@ class Mbarrier(ctypes.Structure):
         *words("expected_bytes arrived_bytes bytes_in_flight"),  # of this phase
         *words("arrival_site"),  # of the latest, plus one
         *words("seen_phase unseen_phases"),  # of a wait that succeeded, and those that none saw
-        *words("first last"),  # the transfers that it tracks
         *words("arrivals completed"),  # what has been released: so far, and by the last phase
     )
 
 
-class BulkGroups(ctypes.Structure):
+class BulkGroups(TransferQueue):
     """A thread's copies to global memory. It lies in the thread's register file."""
 
-    _fields_ = (*words("first last committed"),)
+    _fields_ = (*words("committed"),)
 
 
 class Transfer(ctypes.Structure):
@@ -39,7 +42,8 @@ class Transfer(ctypes.Structure):
         *words("group is_read"),  # of a store
         *words("queue queue_end"),  # if it stands for a thread's `cp.async` copies instead
         *words("tile pitch swizzle"),  # the last masks the address bits that pick the pattern
-        *words("base type element_bytes fill"),
+        *words("base type element_bytes"),
+        ("fill", ctypes.c_uint64 * 2),  # or the whole value of an `st.async`, which has no elements
         *((name, ctypes.c_uint64 * MAX_RANK) for name in ("extents", "strides")),
         *((name, ctypes.c_uint64 * MAX_RANK) for name in ("starts", "counts", "steps")),
     )

@@ -27,10 +27,10 @@ def rank_of(launch: Struct, address: Value) -> Value:
     return window.equals(0).select(launch["cluster_rank"], window - 1)
 
 
-def address_in(launch: Struct, address: Value, rank: Value) -> Value:
-    """Of the same shared variable in the block of that rank."""
-    size = _window_bytes(launch)
-    return address % size + rank.equals(launch["cluster_rank"]).select(0, (rank + 1) * size)
+def address_in(launch: Struct, address: Value, rank: Value, viewer: Value | None = None) -> Value:
+    """Of the same shared variable in the block of that rank, for the running block or another."""
+    size, viewer = _window_bytes(launch), launch["cluster_rank"] if viewer is None else viewer
+    return address % size + rank.equals(viewer).select(0, (rank + 1) * size)
 
 
 @routine(U64, POINTER, POINTER, BOOL)

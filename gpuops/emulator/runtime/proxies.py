@@ -8,7 +8,7 @@ fence in the wrong thread shows only under a schedule that runs that thread earl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpuops.emulator.native.abi import PAGE_BYTES, Launch, Rights, Stop, Struct, Thread
+from gpuops.emulator.native.abi import PAGE_BYTES, Cluster, Launch, Rights, Stop, Struct, Thread
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
 from gpuops.emulator.native.sites import TIME_SHIFT, Semantics, has, is_in_flight, is_write
@@ -19,6 +19,10 @@ from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
 from gpuops.emulator.sanitizer.races import flush_write, stamp_of
 from gpuops.emulator.sanitizer.state import Hazard, Page, SanitizerState, ShadowCell
 from gpuops.emulator.sanitizer.undefined_values import report
+
+
+def _cluster(launch: Value) -> Struct:
+    return Struct(Cluster, Struct(Launch, launch).pointer("cluster"))
 
 
 @routine(U64, POINTER, inline=False)
@@ -34,7 +38,7 @@ def moment(code: Builder, launch: Value) -> Value:
 @routine(U64, POINTER, inline=False)
 def pass_proxy_fence(code: Builder, launch: Value) -> int:
     with code.when(Struct(Launch, launch)["is_sanitized"].differs(0)):
-        Struct(SanitizerState, launch)["proxy_fence_time"] = moment(code, launch)
+        _cluster(launch)["proxy_fence_time"] = moment(code, launch)
     return 0
 
 
@@ -48,7 +52,7 @@ def _each_write(launch: Value, address: Value, size: Value) -> Iterator[tuple[Va
     offset = address - region["address"]
     is_inside = (offset < region["size"]) & (offset + size <= region["size"])
     with code.when(
-        state["racecheck"].equals(0) | ~is_inside | ~has(region["rights"], Rights.SHARED)
+        state["racecheck"].equals(0) | ~is_inside | ~has(region["rights"], Rights.CLUSTER)
     ):
         code.ret(1)
     flush_write(state)
@@ -87,7 +91,9 @@ def check_proxy_fence(code: Builder, launch: Value, thread: Value, *read: Value)
     state, (address, size, site) = Struct(SanitizerState, launch), read
     with (
         _each_write(launch, address, size) as (write, at),
-        code.when((write >> TIME_SHIFT >= state["proxy_fence_time"]) & ~is_in_flight(write)),
+        code.when(
+            (write >> TIME_SHIFT >= _cluster(launch)["proxy_fence_time"]) & ~is_in_flight(write)
+        ),
         code.when(~has(descriptor_of(state, write), Semantics.LANDS)),
     ):
         _stop(launch, thread, site, Hazard.UNFENCED, write, at)

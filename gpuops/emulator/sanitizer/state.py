@@ -38,7 +38,7 @@ class SanitizerState(Launch):
         # Of the block that is running, up to `last_node`.
         *words("block phase"),  # its linear number, and how many barriers it has passed
         *words("first_turn block_start cluster_start barrier_time partial_sync_time clocks"),
-        *words("knowledge knowing_warps news_for_warps news_for_block proxy_fence_time"),
+        *words("knowledge knowing_warps news_for_warps news_for_block"),
         # Of the graph in causality.py.
         *words("last_node barrier_fact barrier_fact_time search search_root search_at"),
         ("recent_joins", ctypes.c_uint64 * RECENT_JOINS),
