@@ -114,3 +114,9 @@ def test_crosscheck_saves_as_results_come_and_can_be_interrupted_while_a_case_ha
         stdout, _ = process.communicate()  # it ends only once the hung worker has
     assert entries[0]["id"].startswith("divide/")
     assert (process.returncode, "stopped early" in stdout) == (130, True)
+
+
+def test_a_tensor_map_goes_through_the_driver(python):
+    tests = f"{ROOT}/tests/emulator/async_units/test_tensor_copies.py"
+    result = python("-m", "pytest", tests, "-k", "nan or layout", GPUOPS_DEVICE="cuda")
+    assert re.search(r"\b7 passed, \d+ deselected", result.stdout), result.stdout

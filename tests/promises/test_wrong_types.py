@@ -36,6 +36,11 @@ CALLS = [
     (gpuops.Kernel, {"source": "", "name": "k"}, "source name filename"),
     (partial(kernel("", ""), args=()), {"grid": (1,), "block": (1,)}, "grid block shared_mem"),
     (Tensor, {"shape": 1, "dtype": "f4"}, "shape dtype device"),
+    (
+        gpuops.TensorMap,
+        {"array": X, "box": (4,)},
+        "array box swizzle fill element_strides shape strides",
+    ),
     (gpuops.zeros, {"shape": 1, "dtype": "f4"}, "shape dtype"),
     (TensorSpec, {"shape": (1,), "dtype": "f4"}, "shape dtype format value"),
     (TensorSpec.parse, {"text": "float32:1"}, "text"),

@@ -78,9 +78,8 @@ def move_piece(code: Builder, launch: Value, thread: Value, pointer: Value, *pie
         code.ret(1)
     with code.when(is_issue & ~is_sanitized):
         data.set(_UNSET)
-    host = checked(
-        launch, thread, to, sites + is_issue.select(size.like(_ISSUE_SITES), _LANDING_SITES)
-    )
+    write = sites + is_issue.select(size.like(_ISSUE_SITES), _LANDING_SITES)
+    host = checked(launch, thread, to, write)
     with code.when(reduces):
         operands = load_bytes(code, host, size).to(U64), data.get().to(U64)
         data.set(reduced(code, reduction, transfer["type"], *operands).to(U128))

@@ -61,3 +61,8 @@ __global__ void counts(int expected, int arrivals) {
     RUN("{ .reg .b64 s; mbarrier.arrive.noComplete.shared.b64 s, [%0], %1; }",
         SHARED(&barrier), "r"(arrivals));
 }
+
+__global__ void crowded(int count) {
+    __shared__ Mbarrier barriers[5000];
+    for (int i = 0; i < count; i++) init(barriers + i, 1);
+}

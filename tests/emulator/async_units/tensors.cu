@@ -95,3 +95,8 @@ __global__ void add_row(double* y, const char* given) {
     commit();
     wait_for_reads<0>();
 }
+
+__global__ void im2col(const __grid_constant__ CUtensorMap map) {
+    RUN("cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%0, {%1, %1, %1}], {%2};",
+        "l"(&map), "r"(0), "h"(short(0)));
+}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gpuops
 from gpuops.devices.discovery import get_device
 from tests.emulator.async_units.running import chosen_device, fault_of, marked_lines, run
 
@@ -52,6 +53,12 @@ def test_a_long_wait_is_no_deadlock_while_others_work():
 def test_the_rules_of_the_counts(expected, arrivals, words):
     run("barriers.cu", "counts", 1, 2, 1, device="cpu")
     assert words in str(fault_of("barriers.cu", "counts", 1, expected, arrivals))
+
+
+def test_more_mbarriers_than_the_device_holds_are_no_fault_of_the_kernel():
+    run("barriers.cu", "crowded", 1, 4096, device="cpu")
+    with pytest.raises(gpuops.DeviceError, match="more than 4,096 mbarriers"):
+        run("barriers.cu", "crowded", 1, 4097, device="cpu")
 
 
 def test_cuda_barrier_with_memcpy_async(device):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpuops.emulator.options import Schedule, launching
 from tests.emulator.async_units.running import fault_of, marked_lines, numbered, run
 
 FILE, TILES, TILE = "clusters.cu", 5, 64
@@ -14,8 +15,10 @@ ARGUMENTS = {
 }
 
 
-def test_a_multicast_pipeline_with_remote_releases():
-    sums = run(FILE, "multicast", TILE, *ARGUMENTS["multicast"], 0, blocks=4)[1]
+@pytest.mark.parametrize("order", ["forward", "reversed", 1])
+def test_a_multicast_pipeline_with_remote_releases(order):
+    with launching(schedule=Schedule(order, order, order)):
+        sums = run(FILE, "multicast", TILE, *ARGUMENTS["multicast"], 0, blocks=4)[1]
     assert (sums == X.reshape(TILES, TILE).sum(0)).all()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuops.emulator.options import sanitizing
+from gpuops.emulator.options import Schedule, launching, sanitizing
 from tests.emulator.async_units.running import fault_of, marked_lines, numbered, run
 
 FILE, TILES, TILE = "pipelines.cu", 6, 64
@@ -25,9 +25,10 @@ def copy(size=64, offset=0, invalidates=0):
     return FILE, "there_and_back", 1, x, 0 * x, size, offset, invalidates
 
 
+@pytest.mark.parametrize("order", ["forward", "reversed", 1])
 @pytest.mark.parametrize("is_sanitized", [True, False])
-def test_the_right_pipelines(is_sanitized):
-    with sanitizing(is_sanitized):
+def test_the_right_pipelines(is_sanitized, order):
+    with sanitizing(is_sanitized), launching(schedule=Schedule(order, order, order)):
         assert (run(*ring(0), blocks=2)[1] == SUMS).all()
         stored, first = run(*drain(0))
         assert (stored == X[: TILES * TILE]).all()
@@ -78,6 +79,13 @@ def test_a_fault_of_the_stores(bug, lines, words):
     fault = fault_of(*drain(DRAIN[bug]))
     assert (fault.kind, marked_lines(fault)) == ("race", set(lines.split())), fault
     assert words in str(fault)
+
+
+def test_a_stage_that_is_read_before_its_copy_is_issued():
+    with launching(schedule=Schedule(warps="reversed")):
+        fault = fault_of(*ring(RING["NO_WAIT"]))
+    assert (fault.kind, marked_lines(fault)) == ("uninitialised", {"READ"})
+    assert "wait on that copy's mbarrier" in str(fault)
 
 
 def test_without_the_sanitizer_copies_still_land_late():

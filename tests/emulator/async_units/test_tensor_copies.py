@@ -183,3 +183,8 @@ def test_the_rules_that_only_a_launch_can_break():
     ]:
         fault = fault_of(FILE, *launch)
         assert (fault.kind, words in str(fault)) == (kind, True), fault
+
+
+def test_the_im2col_mode_is_refused_by_name():
+    with pytest.raises(gpuops.DeviceError, match="im2col mode are not supported"):
+        run(FILE, "im2col", 1, np.void(bytes(128)), device="cpu")

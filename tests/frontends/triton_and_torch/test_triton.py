@@ -251,3 +251,25 @@ def test_below_sm_90_a_descriptor_is_its_pointer_and_sizes():
     x = randn(40, 72)
     with installed(get_device("cpu:sm_89")):
         assert torch.equal(K.doubled(x), 2 * x)
+
+
+def test_a_program_of_two_blocks_is_a_cluster():
+    x = randn(3000)
+    out = torch.empty_like(x)
+    K.add_kernel[(3,)](x, x, out, 3000, 1024, num_ctas=2)
+    assert torch.equal(out, 2 * x)
+
+
+@pytest.mark.skipif(not hasattr(TensorDescriptor, "round_f32_to_tf32"), reason="an older Triton")
+def test_tma_rounds_to_tf32_as_tritons_own_code_does_without_it():
+    x, results = randn(32, 32), []
+    x[0] = 1 + torch.arange(32) * 2.0**-11  # ties
+    for device in ("cpu", "cpu:sm_89"):
+        results.append(torch.empty_like(x))
+        source = TensorDescriptor.from_tensor(x, [32, 32], round_f32_to_tf32=True)
+        with installed(get_device(device)):
+            K.descriptor_kernel[(1, 1)](
+                source, TensorDescriptor.from_tensor(results[-1], [32, 32]), 32
+            )
+    assert torch.equal(*results)
+    assert not torch.equal(results[0], 2 * x)
