@@ -32,7 +32,7 @@ _LAYOUT_WORDS = {
     **{layout: (layout,) for layout in STRIDED},
 }
 _WAIVERS = [*CLASSES, *(k.replace("-", "_") for k in (CANCELLATION, UNDERFLOW, LOST_DIGITS, TIE))]
-_WAIVERS += [APPROXIMATE, "missing_acquire"]
+_WAIVERS += [APPROXIMATE, "missing_acquire", "block_order"]
 
 
 def read_options(

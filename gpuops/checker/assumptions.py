@@ -4,11 +4,13 @@ from pathlib import Path
 
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.dry_runs import grid_limit
+from gpuops.checker.orders import describe_schedule
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.subject import Subject
 from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.emulator.ptx.locations import own_line
 from gpuops.harness.shapes import INDEX_EDGES, Point
+from gpuops.signatures.space import describe
 
 GRID_LIMIT, EMPTY = "grid-limit", "empty"
 _OF_VALUES = {
@@ -33,13 +35,18 @@ def describe_assumption(subject: Subject, scenario: Scenario, symptom: Symptom, 
             f"It assumes that {who} aligned as a new tensor is", options.spell("layouts", "aligned")
         )
     if kind == kinds.MISSING_ACQUIRE:
-        assert isinstance(symptom.cause, tuple)
-        lines = (line for location in symptom.cause[1:] for line in own_line(location))
-        places = " and ".join(f"{Path(line.file).name}:{line.line}" for line in lines)
         return (
-            f"It assumes that seeing a flag orders the accesses{f' at {places}' * bool(places)}, "
+            f"It assumes that seeing a flag orders the accesses{_places(symptom)}, "
             "though no acquire follows. Put __threadfence() or an acquire after reading the flag, "
             f"or declare {options.spell('waive', 'missing_acquire')}."
+        )
+    if kind == kinds.BLOCK_ORDER:
+        size = describe(scenario.point) or f"the shape {scenario.shape}"
+        ending = "hangs" if symptom.kind == "endless" else "gives up"
+        return (
+            f"It assumes that blocks start in order: with {describe_schedule(scenario.schedule)} "
+            f"and {size}, it {ending}{_places(symptom)}. Take each block's number from an atomic "
+            f"counter, or declare {options.spell('waive', 'block_order')}."
         )
     if kind == EMPTY and not options.sized:
         return "It assumes no empty tensor. Return before launching when there is nothing to do."
@@ -73,6 +80,14 @@ def describe_index_limit(subject: Subject, is_wrapped: bool) -> str:
     if not is_wrapped:
         return _line("It assumes fewer than 2^31 elements", declaration)
     return _line("It assumes 32-bit indices, and goes wrong by 2^32 elements", declaration)
+
+
+def _places(of_fault: Symptom) -> str:
+    """A fault's cause is its kind, and then its locations."""
+    assert isinstance(of_fault.cause, tuple)
+    lines = (line for location in of_fault.cause[1:] for line in own_line(location))
+    places = " and ".join(f"{Path(line.file).name}:{line.line}" for line in lines)
+    return f" at {places}" * bool(places)
 
 
 def _may_be_zero(subject: Subject, name: str) -> bool:

@@ -21,11 +21,11 @@ from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Search
 from gpuops.checker.subject import Subject
-from gpuops.checker.symptoms import APPROXIMATE
 from gpuops.core.kernel import recording
 from gpuops.devices.discovery import cpu_like, get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import sanitizer_warnings
+from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
 from gpuops.harness.run import ONE_AT_A_TIME
 from gpuops.numerics.arguments import require_type
@@ -181,7 +181,13 @@ def _from_screening(
             options.sized and lacks_huge_sizes and (shape, why) not in ledger.left_out
         ):
             ledger.left_out.append((shape, why))
-    return [found for found in screened.found if found.is_fault or found.kind == APPROXIMATE]
+    return [found for found in screened.found if found.is_fault or _needs_the_cpu(found)]
+
+
+def _needs_the_cpu(found: Found) -> bool:
+    """A GPU cannot be told in which order to run, or how far to be off."""
+    case = found.case
+    return isinstance(case, Scenario) and (case.moves_approximations or case.schedule != IN_ORDER)
 
 
 def _nothing_compared(ledger: Ledger, subject: Subject) -> list[Found]:

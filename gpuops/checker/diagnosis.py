@@ -10,11 +10,13 @@ from gpuops.checker.assumptions import EMPTY
 from gpuops.checker.findings import ADVICE
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.options import FLOAT16, OFFSETS, CheckOptions
+from gpuops.checker.orders import assumes_block_order, describe_schedule
 from gpuops.checker.scenario import Observe, Scenario, Symptom, admit
 from gpuops.checker.subject import Subject
 from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.checker.value_classes import CLASSES, has_extreme_floats
 from gpuops.checker.values import ORDINARY, SPARSE
+from gpuops.emulator.schedules import IN_ORDER
 from gpuops.harness.formatting import show_value
 from gpuops.numerics.dtypes import E4M3, widen
 from gpuops.signatures.space import describe
@@ -36,6 +38,8 @@ class Diagnosis(NamedTuple):
 
 
 def trait_of(options: CheckOptions, scenario: Scenario) -> str | None:
+    if scenario.schedule != IN_ORDER:
+        return kinds.ORDER
     if scenario.in_place is not None:
         return "in-place"
     if scenario.layout == "contiguous":
@@ -49,6 +53,8 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
         return Diagnosis(symptom.kind, is_warning=True)
     if symptom.kind == kinds.MISSING_ACQUIRE:
         return Diagnosis(symptom.kind, is_warning=True, value_class="missing_acquire")
+    if assumes_block_order(scenario, symptom):
+        return Diagnosis(kinds.BLOCK_ORDER, is_warning=True, trait=kinds.BLOCK_ORDER)
     if isinstance(symptom.cause, CorePrecision):
         return Diagnosis("accuracy")
     if symptom.kind in (kinds.MASKED, kinds.IGNORED):
@@ -61,11 +67,15 @@ def diagnose(subject: Subject, observe: Observe, scenario: Scenario, symptom: Sy
         return blamed._replace(is_warning=blamed.is_warning or is_assumed)
     if symptom.kind == kinds.NO_NUMBER:
         return Diagnosis(str(symptom.cause), is_warning=True)
+    is_slight = symptom.kind == kinds.WRONG_VALUE and symptom.cause and scenario.values != SPARSE
+    if scenario.schedule != IN_ORDER:  # a fault keeps its kind, and so does a sum's rounding
+        kind = symptom.kind if symptom.fault else "accuracy" if is_slight else kinds.ORDER
+        return Diagnosis(kind, trait=kinds.ORDER)
     if trait := trait_of(options, scenario):
         return Diagnosis(trait, not options.strict and trait in ("misaligned", EMPTY), trait=trait)
     if symptom.kind == kinds.NOT_FINITE:
         return Diagnosis("overflow")
-    if symptom.kind == kinds.WRONG_VALUE and symptom.cause and scenario.values != SPARSE:
+    if is_slight:
         return Diagnosis("accuracy")
     # Many launchers of rows never meet a batch of none.
     has_no_rows = options.space.rarely_empty and scenario.is_empty(options)
@@ -132,6 +142,8 @@ def explain(subject: Subject, scenario: Scenario, symptom: Symptom, kind: str) -
         notes.append(f"with {who} {_LAYOUT_WORDS.get(scenario.layout, scenario.layout)}")
     if scenario.in_place is not None:
         notes.append(f"with {options.names[scenario.in_place]} as the output")
+    if scenario.schedule != IN_ORDER:
+        notes.append(f"with {describe_schedule(scenario.schedule)}")
     if scenario.repeats:
         notes.append("run twice")
     if symptom.kind in kinds.OF_VALUES and scenario.values != ORDINARY:

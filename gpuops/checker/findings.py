@@ -66,6 +66,11 @@ ADVICE = {
         "A second run on the same inputs gives other bits.",
         "Look for state that outlives a launch. For float atomics, say it is not deterministic.",
     ),
+    "order": (
+        "It goes wrong only when its threads run in another order, as they may on a GPU.",
+        "Atomics are indivisible, but land in any order: order them with a barrier or a second "
+        "launch, or combine values in a way that commutes.",
+    ),
     "index-overflow": (
         "It goes wrong only at a huge size.",
         "Compute indices in 64 bits and let the grid cover them all, or declare max_elements.",

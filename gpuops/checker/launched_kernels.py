@@ -15,6 +15,7 @@ from gpuops.emulator.ptx.syntax import Function, Instruction, Label, Unsupported
 
 _COMPARES = ("setp", "min", "max", "rem", "div")
 _STEPS = ("add", "mad", "mul")  # a loop's stride, or a tile's size
+_STRONG = {"volatile", "relaxed", "acquire", "mmio", "reduce"}
 _THREAD_INSTRUCTIONS = 40  # outside its loops
 
 
@@ -28,6 +29,9 @@ class LaunchedKernels:
         self.instructions = 0.0  # about so many have run on the CPU device
         self.tensor_cores = frozenset[TensorCore]()  # of the launcher's latest call
         self.approximations: dict[ApproximateSite, Source] = {}  # of all its calls
+        self.communicate = False  # so that threads can see one another's order with no race
+        self.latest = LaunchLog()  # of the launcher's latest call
+        self.longest_wait = 0  # of any call that ran in order
 
     @property
     def thresholds(self) -> list[int]:
@@ -35,7 +39,8 @@ class LaunchedKernels:
         blocks = [size for size, _ in self._blocks.most_common(4)]
         return [size for size in dict.fromkeys([*blocks, *self._constants]) if 9 < size < 1 << 22]
 
-    def count(self, log: LaunchLog) -> None:
+    def count(self, log: LaunchLog, is_in_order: bool) -> None:
+        self.latest, self.longest_wait = log, max(self.longest_wait, log.longest_wait * is_in_order)
         first_trips = log.threads / 2  # which no loop counts, and not every thread takes
         self.instructions += (
             log.threads * _THREAD_INSTRUCTIONS + (log.loops + first_trips) * self.loop_cost
@@ -58,6 +63,7 @@ class LaunchedKernels:
                             ApproximateSite.of, filter(is_approximate, reached.instructions)
                         )
                         self.approximations |= dict.fromkeys(sites, program.source)
+                        self.communicate |= any(map(_communicates, reached.instructions))
             self.tensor_cores |= self._seen[key]
 
     def _of_unseen_kernels(self) -> frozenset[TensorCore]:
@@ -73,6 +79,11 @@ class LaunchedKernels:
         self.loop_cost = max(self.loop_cost, _mean_loop(function))
         sizes = [*_immediates(instructions, _COMPARES), *_shared_lengths(instructions)]
         self._constants |= dict.fromkeys([*sizes, *_immediates(instructions, _STEPS)])
+
+
+def _communicates(instruction: Instruction) -> bool:
+    is_strong = not _STRONG.isdisjoint(instruction.modifiers)
+    return is_strong or instruction.opcode in ("atom", "red", "activemask")
 
 
 def _immediates(instructions: list[Instruction], opcodes: tuple[str, ...]) -> Iterator[int]:

@@ -35,6 +35,7 @@ class Ledger:
         self.unchecked_lengths: set[int] = set()  # of sums that may lose all their digits
         self.left_out: list[tuple[Shape, LeftOut]] = []
         self.unreached = ""  # the dimensions that were too costly to make long
+        self.uncrowded = ""  # why waiting blocks never filled the GPU
 
     def note_run(self, shape: Shape) -> None:
         self.cases += 1
@@ -53,8 +54,8 @@ class Ledger:
                 f"{describe(why.point or {})} did not run: {why.reason}."
                 for why in {why.reason: why for _, why in smallest_last}.values()
             ]
-            return " ".join([self.unreached, *gaps]).strip()
-        return "\n".join(self._gaps())
+            return " ".join(filter(None, [self.unreached, self.uncrowded, *gaps])).strip()
+        return "\n".join(filter(None, [*self._gaps(), self.uncrowded]))
 
     def _gaps(self) -> Iterator[str]:
         by_reason = defaultdict(list)

@@ -18,6 +18,7 @@ from gpuops.checker.scenario import Scenario
 from gpuops.checker.values import BY_WORDS, ValueKind
 from gpuops.core.spec import as_shape
 from gpuops.documents import Format
+from gpuops.emulator.schedules import Schedule
 from gpuops.errors import GpuopsError, UsageError
 from gpuops.files import save_file
 from gpuops.harness.shapes import Point, Shapes
@@ -47,6 +48,7 @@ def save(folder: Path, kind: str, options: CheckOptions, case: Scenario | Probe)
     else:
         header |= {"data": case.values.words, "is_biased": case.values.is_biased}
         header["turn"] = case.values.turn
+        header["schedule"] = case.schedule._asdict()
         header["moves_approximations"] = case.moves_approximations
         header |= {name: getattr(case, name) for name in _FIELDS}
         # NumPy's format has no bfloat16 or float8.
@@ -107,16 +109,23 @@ def _read(file: Any, options: CheckOptions) -> Scenario | Probe:
     hints = point | {name: int(x) for name, x in scalars.items() if x.dtype.kind in "iu"}
     fields = {name: header[name] for name in _FIELDS}
     fields["point"] = _point_of(tuple(x.shape for x in inputs), hints, options)
-    fields["moves_approximations"] = bool(header.get("moves_approximations"))  # since version 3
+    # Version 2 has neither of these.
+    fields["moves_approximations"] = bool(header.get("moves_approximations"))
+    fields["schedule"] = Schedule(**header.get("schedule", {}))
     scenario = Scenario(tuple(inputs), values, **fields)
     if not (
         all(isinstance(header[name], type) for name, type in (_FIELDS | _OF_VALUES).items())
         and tuple(x.dtype for x in inputs) == dtypes
         and scenario.layout in ("contiguous", *OFFSETS, *STRIDED)
+        and all(map(_is_an_order, scenario.schedule))
         and scenario.in_place in (None, *range(len(inputs)))
     ):
         raise ValueError
     return scenario
+
+
+def _is_an_order(order: object) -> bool:
+    return order in ("forward", "reversed") or (type(order) is int and order >= 0)
 
 
 def _point_of(shapes: Shapes, hints: Point, options: CheckOptions) -> Point:

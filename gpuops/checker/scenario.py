@@ -12,6 +12,7 @@ from gpuops.checker.options import CheckOptions
 from gpuops.checker.symptoms import MISSING_ACQUIRE
 from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
+from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.errors import KernelFault
 from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.distributions import Generator, generator
@@ -27,6 +28,7 @@ class Scenario:
     in_place: int | None = None  # the input that is the first output too
     repeats: bool = False
     point: Point = field(default_factory=dict)
+    schedule: Schedule = IN_ORDER
     moves_approximations: bool = False  # it also runs with those results off by their bounds
 
     @property

@@ -11,6 +11,7 @@ from gpuops.checker.found import Found, distinct
 from gpuops.checker.huge_points import probe_groups
 from gpuops.checker.huge_sizes import Probe, probes
 from gpuops.checker.ledger import Ledger
+from gpuops.checker.orders import assumes_block_order, with_the_order_that_matters
 from gpuops.checker.probing import assumes_a_grid_limit, grid_limit_findings, probe_findings
 from gpuops.checker.reruns import Reruns
 from gpuops.checker.scenario import Scenario, Symptom, admit
@@ -19,9 +20,10 @@ from gpuops.checker.shrinking import Shrinker
 from gpuops.checker.signature_scenarios import SignatureScenarios
 from gpuops.checker.subject import Observation, Subject
 from gpuops.checker.tensor_cores import CorePrecision
-from gpuops.checker.values import SPARSE
+from gpuops.checker.values import CROWDING, SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
+from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
 from gpuops.numerics.dtypes import Array
 
@@ -50,6 +52,8 @@ class Search:
         self.found: list[Found] = []
         self.ledger, self._is_over = Ledger(), False
         self._muted: set[Hashable] = set()
+        if "block_order" in subject.options.waived:
+            self._muted.add(kinds.BLOCK_ORDER)
         self._scenarios: Scenarios | None = None  # None once a contract has outdated them
 
     def spare(self, other: "Search") -> None:
@@ -64,12 +68,17 @@ class Search:
             if isinstance(self._replayed, Probe):
                 self._probe([[self._replayed]])
             elif self._replayed:
+                # The run in order shows how long blocks may rightly wait in another.
+                if self._replayed.schedule != IN_ORDER:
+                    self._subject.run(replace(self._replayed, schedule=IN_ORDER))
                 self._go_through([self._replayed])
             else:
                 while (scenarios := self._scenarios) is None:
                     kind = SignatureScenarios if self._subject.options.sized else Scenarios
                     self._scenarios = kind(self._as_asked, self._seed)
-                    self._go_through(Reruns(self._as_asked).among(self._scenarios))
+                    reruns = Reruns(self._as_asked, self._scenarios, self._seed, self._muted)
+                    self._go_through(reruns)
+                    self.ledger.uncrowded = reruns.unreached
                 self._add_advice(scenarios)
                 if isinstance(scenarios, SignatureScenarios):
                     self.ledger.unreached = scenarios.sweep.describe_unreached()
@@ -113,8 +122,6 @@ class Search:
     def _go_through(self, scenarios: Iterable[Scenario]) -> None:
         for scenario in scenarios:
             is_counted, options = False, self._subject.options
-            if kinds.APPROXIMATE in self._muted:
-                scenario = replace(scenario, moves_approximations=False)
             while trait_of(options, scenario) not in self._muted and not self._is_over:
                 admitted = admit(self._subject.options, scenario)
                 symptoms, is_counted = self._observe(admitted, counts=not is_counted), True
@@ -128,6 +135,10 @@ class Search:
                 if not new:
                     break
                 self._follow(admitted, min(new, key=lambda seen: seen.kind in kinds.FORGIVEN))
+                if kinds.APPROXIMATE in self._muted:
+                    scenario = replace(scenario, moves_approximations=False)
+                if scenario.schedule != IN_ORDER and kinds.BLOCK_ORDER in self._muted:
+                    break
                 if self._scenarios is None and not self._replayed:
                     return
             if self._is_over:
@@ -181,7 +192,8 @@ class Search:
         observation = self._subject.observe(scenario)
         if counts:
             self._count(scenario, observation)
-        self._notice_the_end(observation.symptoms)
+        if scenario.schedule == IN_ORDER:  # in any other, a hang is found soon
+            self._notice_the_end(observation.symptoms)
         return observation.symptoms
 
     def _passes(self, scenario: Scenario) -> bool:
@@ -230,13 +242,18 @@ class Search:
             self._muted.add(symptom.kind)
             return
         scenario = replace(scenario, moves_approximations=False)
-        if is_open := not (self._replayed or self._is_over or scenario.values == SPARSE):
+        scenario, symptom = with_the_order_that_matters(self._observe, scenario, symptom)
+        if (waits := assumes_block_order(scenario, symptom)) and kinds.BLOCK_ORDER in self._muted:
+            return
+        is_costly = waits or symptom.kind == "endless" or scenario.values in (SPARSE, CROWDING)
+        if is_open := not (self._replayed or self._is_over or is_costly):
             shrinker = Shrinker(subject, self._observe, scenario, symptom)
             shrinker.run()
             scenario, symptom = shrinker.scenario, shrinker.symptom
         diagnosis = diagnose(subject, self._observe, scenario, symptom)
         kind, is_warning, *_ = diagnosis
-        is_assumed = is_warning and (not options.strict or symptom.kind in _NEWER_WARNINGS)
+        is_newer = symptom.kind in _NEWER_WARNINGS or kind == kinds.BLOCK_ORDER
+        is_assumed = is_warning and (not options.strict or is_newer)
         describe = assumptions.describe_assumption if is_assumed else explain
         message = describe(subject, scenario, symptom, kind)
         is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE

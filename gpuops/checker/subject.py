@@ -16,11 +16,12 @@ from gpuops.checker.reference import Answer, Reference
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.checker.symptoms import FORGIVEN
 from gpuops.checker.tensor_cores import Hardware
-from gpuops.checker.values import ORDINARY, SPARSE
+from gpuops.checker.values import CROWDING, ORDINARY, SPARSE
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
 from gpuops.emulator.native.abi import Moves
 from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
+from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, UsageError
 from gpuops.harness.compare import compare
 from gpuops.harness.large import Enlarged
@@ -33,6 +34,7 @@ from gpuops.numerics.reference import Expectation
 
 _SAME_BITS = replace(BITWISE, reason="the first run's result")
 _SILENCE = PrintBudget(characters=-1)
+_PATIENCE = 16  # in another order, a wait so many times as long is a hang
 _NO_FIT = "gives what the output cannot hold"
 
 
@@ -120,7 +122,7 @@ class Subject:
             return Observation([], left_out=LeftOut(f"for some values, the reference {deed}"))
         run = self.place(scenario, answer.expected)
         try:
-            result = self.launch(run, scenario, sanitize=scenario.values != SPARSE)
+            result = self.launch(run, scenario, sanitize=scenario.values not in (SPARSE, CROWDING))
             symptoms = [Symptom(found.kind, found.message, found.tensor) for found in result.damage]
             if scenario.repeats and not symptoms:
                 result, symptoms = self._repeat(run, scenario, answer, result)
@@ -203,6 +205,9 @@ class Subject:
         options["trusts_relaxed_reads"] = (
             "missing_acquire" in self.options.waived or "sample" in options
         )
+        if scenario.schedule != IN_ORDER:
+            options["schedule"] = scenario.schedule
+            options["patience"] = _PATIENCE * (self.kernels.longest_wait + 1)
         with (
             handing_out(self.options.arrays, run, is_sampled=bool(options.get("sample"))),
             recording() as kernels,
@@ -216,7 +221,7 @@ class Subject:
                 )
             finally:
                 self.kernels.note(kernels)
-                self.kernels.count(log)
+                self.kernels.count(log, scenario.schedule == IN_ORDER)
         if self.returns_outputs and reads:
             result.outputs.update(returned_outputs(returned[0], self.options, scenario.point))
         return result

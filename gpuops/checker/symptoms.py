@@ -15,3 +15,5 @@ APPROXIMATE = "approximate"  # wrong once approximate instructions have their er
 FORGIVEN = (*OF_ROUNDING, NO_NUMBER, APPROXIMATE)  # they never fail a kernel
 
 MISSING_ACQUIRE = "missing-acquire"  # a race, unless seeing a flag orders as acquiring it does
+
+ORDER, BLOCK_ORDER = "order", "block-order"  # findings that only another schedule shows

@@ -278,6 +278,7 @@ MASKS = tuple(
 FAR_OFFSET = ValueKind("a far offset", _far_offset, in_turn=True, looks_for=LOST_DIGITS)
 UNUSED = ValueKind("NaN in elements that the reference ignores", looks_for=IGNORED)
 SPARSE = ValueKind("mostly zeros", _sparse)
+CROWDING = ValueKind("ordinary values, for more blocks than are resident at once")
 BY_WORDS = {
     kind.words: kind
     for kind in (

@@ -22,6 +22,7 @@ from gpuops.emulator.sanitizer.state import SanitizerState
 
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _LOOPS_PER_TURN = 256  # about what a change of block costs
+_LEAST_TURNS = 1 << 12  # before any patience runs out
 
 Numbers = range | NDArray[np.uint64]  # of clusters, in the order in which they start
 
@@ -38,7 +39,7 @@ class _Resident:
 
 class Dispatcher:
     def __init__(
-        self, launch: Launch, kernel: int, new_context: Callable[[], BlockContext]
+        self, launch: Launch, kernel: int, new_context: Callable[[], BlockContext], patience: float
     ) -> None:
         self._launch, self._address, self._kernel = launch, ctypes.addressof(launch), kernel
         self._new_context, self._current = new_context, new_context()
@@ -47,6 +48,9 @@ class Dispatcher:
         self._waiting: deque[_Resident] = deque()
         self._idle_loops = 0  # since a block last started, ended or passed a barrier
         self._after_turn: Callable[[], None] | None = None
+        self._patience, self._idle_turns = patience, 0  # since a block last started or ended
+        self.most_waiting = 0  # blocks
+        self.longest_wait = 0  # in rounds, which give each waiting block a turn
 
     def run(
         self, order: Numbers, has_room: Callable[[int], bool], after_turn: Callable[[], None] | None
@@ -58,7 +62,8 @@ class Dispatcher:
         while position < len(order) or self._waiting:
             resident_blocks = (len(self._waiting) + 1) * size
             if position == len(order) or not (self._free or has_room(resident_blocks)):
-                failed = self._resume(self._waiting.popleft())
+                failed = self._resume(self._next_waiting())
+                self._idle_turns *= (len(self._waiting) + 1) * size >= resident_blocks
             elif size > 1:
                 failed = self._resume(self._start_cluster(int(order[position])))
                 position += 1
@@ -69,6 +74,16 @@ class Dispatcher:
                 return failed
         return 0
 
+    def _next_waiting(self) -> _Resident:
+        """In a chain of waits, the block that has just ended is what the latest one waits for."""
+        count = len(self._waiting)
+        self.most_waiting = max(self.most_waiting, count * self._launch.cluster_size)
+        self.longest_wait = max(self.longest_wait, rounds := self._idle_turns // count)
+        if rounds > self._patience and self._idle_turns > _LEAST_TURNS:
+            self._idle_loops = self._launch.loop_limit
+        self._idle_turns += 1
+        return self._waiting.popleft() if self._idle_turns > 1 else self._waiting.pop()
+
     def _vacancy(self) -> _Resident:
         resident = self._free.pop() if self._free else _Resident([])
         while len(resident.members) < self._launch.cluster_size:
@@ -77,7 +92,7 @@ class Dispatcher:
             self._current.take_own_clocks()
             self._contexts.append(self._current)
             resident.members.append(self._current)
-        self._idle_loops = 0
+        self._idle_loops = self._idle_turns = 0
         return resident
 
     def _switch_to(self, context: BlockContext) -> None:

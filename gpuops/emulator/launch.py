@@ -50,6 +50,7 @@ class LaunchRequest(NamedTuple):
     schedule: Schedule
     max_loops: int
     loop_limit: int
+    patience: float
     registers: Callable[[], int]  # of a thread. It takes the assembler, so few launches ask.
 
 
@@ -87,11 +88,21 @@ class Execution:
             globals[GRID_WORKSPACE.name].bytes[:] = 0
         self.common_regions = self._common_regions()
         context = partial(BlockContext, kernel.layout, launch, request.block, self.common_regions)
-        self._dispatcher = Dispatcher(launch, kernel.address, context)
+        self._dispatcher = Dispatcher(launch, kernel.address, context, request.patience)
 
     @property
     def block_count(self) -> int:
         return len(self._request.chosen) * int(self.launch.cluster_size)
+
+    @property
+    def crowding(self) -> float:
+        """The largest share of the target's room that waiting blocks have held."""
+        waiting = self._dispatcher.most_waiting
+        return waiting and waiting / self._max_resident_blocks()
+
+    @property
+    def longest_wait(self) -> int:
+        return self._dispatcher.longest_wait
 
     @property
     def is_endless(self) -> bool:

@@ -64,6 +64,7 @@ class LoadedProgram:
             options.schedule,
             min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
             min(options.loop_limit, NO_LIMIT),
+            options.patience,
             partial(self.registers, name),
         )
         with _LOCK, printing_within(options.printing or PrintBudget()):
@@ -85,6 +86,8 @@ class LoadedProgram:
             log.launches += 1
             log.threads += execution.block_count * math.prod(block)
             log.loops += execution.launch.loops
+            log.longest_wait = max(log.longest_wait, execution.longest_wait)
+            log.crowding = max(log.crowding, execution.crowding)
             if error:
                 log.note(error)
         if error:

@@ -46,6 +46,8 @@ class LaunchLog:
     launches: int = 0  # on the CPU device; CuPy code launches on a GPU unseen
     threads: int = 0
     loops: int = 0  # iterations, of all threads together
+    crowding: float = 0  # the largest share of the target's room that waiting blocks have held
+    longest_wait: int = 0  # rounds of all waiting blocks, in which none started or ended
     # The first that stopped a running kernel. A refused launch ran nothing, and leaves none.
     error: GpuopsError | None = None
 
@@ -74,6 +76,7 @@ class LaunchOptions:
     trusts_relaxed_reads: bool = False  # seeing a flag orders as acquiring it does
     sample: Sample | None = None
     schedule: Schedule = IN_ORDER
+    patience: float = math.inf  # past so long a wait, as the log counts it, a launch is endless
     passes: tuple[Pass, ...] = ()
     moves: ctypes.Structure | None = None  # a `Moves`: approximate results get their error
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized

@@ -151,8 +151,8 @@ def test_fast_math_in_a_log_softmax_stays_clean():
         for (int c = 0; c < cols; ++c) sum += __expf(row[c] - top);
         for (int c = 0; c < cols; ++c) out[r * cols + c] = row[c] - top - __logf(sum);"""
     )
-    signature = "x: f32[R, C] -> f32[R, C]"
-    report = check(launch, lambda x: special.log_softmax(x, -1), signature=signature, **SMALL)
+    sizes = {"signature": "x: f32[R, C] -> f32[R, C]", "where": "R == 3, C in (2, 33)"}
+    report = check(launch, lambda x: special.log_softmax(x, -1), **sizes, **SMALL)
     assert report.ok, report
     assert not warning(report)
 

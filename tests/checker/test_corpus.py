@@ -23,6 +23,7 @@ FAULTS = {
     "log_softmax_offset": ("lost-digits?", "the reference keeps"),
     "paged_nan_tail": ("ignored-input", "all 1.0, but [0, 15, 63] = nan"),
     "rope_fast_trig": ("approximate?", "__cosf(angle), s = __sinf(angle);`) is accurate at"),
+    "scan_block_order": ("block-order?", "it hangs at scan_block_order.cu:"),
     "splitk_fence": ("race", ""),
     "tc_f16_accumulate": ("overflow", "accumulate in float16, which overflows"),
     "tc_mma_register": ("wrong-value", "M = 9"),
