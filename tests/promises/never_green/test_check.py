@@ -104,7 +104,8 @@ def test_in_a_small_container_it_sanitizes_and_says_that_huge_sizes_did_not_run(
 
 def test_without_the_sanitizer_it_warns(monkeypatch):
     monkeypatch.setenv("GPUOPS_SANITIZER", "0")
-    assert kinds(check(launcher("racy"), np.negative, **SMALL)) == ["not-sanitized?"]
+    # The race is not seen as one, though another order shows its effect.
+    assert kinds(check(launcher("racy"), np.negative, **SMALL)) == ["order", "not-sanitized?"]
 
 
 @pytest.mark.parametrize(
