@@ -85,10 +85,11 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
     launch = Struct(Launch, launch_pointer)
     threads = Struct(Thread, launch.pointer("threads"))
     max_polls, polls = code.cell(U64, 1), code.cell(U64, 0)
+    flag_reads = code.cell(U64, launch["flag_reads"])  # a spin with barriers takes several rounds
     launch["suspension"] = Suspension.NONE
 
     with code.loop() as stopped:
-        stuck, flag_reads = code.cell(POINTER, 0), launch["flag_reads"]
+        stuck = code.cell(POINTER, 0)
         with code.count(0, launch["thread_count"], WARP_SIZE) as start:
             warp = threads.neighbour(_nth(launch, "warp_order", start / WARP_SIZE) * WARP_SIZE)
             with code.loop() as warp_stopped:
@@ -131,9 +132,12 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
             released.set(release_cluster_barrier(code, launch_pointer))
         launch["has_moved_on"] |= released.get().to(U64)
         with code.when(pollers.get().differs(0)):
-            _give_way_if_spinning(launch, polls, flag_reads, max_polls.get())
+            _give_way_if_spinning(launch, polls, flag_reads.get(), max_polls.get())
+            flag_reads.set(launch["flag_reads"])
         # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
-        max_polls.set(launch["thread_count"] / pollers.get().at_least(1))
+        # After a round with none, one poll must show, or a spin with a barrier would never be seen.
+        share = launch["thread_count"] / pollers.get().at_least(1)
+        max_polls.set(pollers.get().differs(0).select(share, 1))
         is_stuck = ~released.get() & pollers.get().equals(0)
         with code.when(is_stuck & at_cluster.get().differs(0)):
             launch["suspension"] = Suspension.AT_CLUSTER_BARRIER

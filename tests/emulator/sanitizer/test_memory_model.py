@@ -1,13 +1,16 @@
 """Flags, scopes and volatile data. Each kernel is right, and races once one piece is changed."""
 
+import numpy as np
 import pytest
 
-from gpuops.emulator.options import launching
+import gpuops
+from gpuops.emulator.options import Schedule, launching, sanitizing
 from tests.emulator.sanitizer.sanitized import finding, run
 
 PREAMBLE = """#define LOAD(how, at) [&] { int v; \\
     asm volatile("ld." how ".s32 %0, [%1];" : "=r"(v) : "l"(at) : "memory"); return v; }()
 #define STORE(how, at, v) asm volatile("st." how ".s32 [%0], %1;" :: "l"(at), "r"(v) : "memory")
+#define VOLATILE(at) (*(volatile int*)(at))
 """
 WAIT = "while (!atomicAdd(z + {}, 0));"
 
@@ -132,7 +135,88 @@ PAIRS = {
         "if (z[1 + i] < x[i]) atomicMax(x, 0); z[1 + i] = 999; y[i] = 1;",
         *(2, 1, "if (z[1 + i] < x[i])", "if (z[i] < x[i]) y[128 + i] = 7;"),
     ),
+    "nor is a load before an unlock": (
+        "if (!t) { while (atomicCAS(z, 0, 1)); __threadfence( ); if (z[1] < n) y[0] = ++z[1];"
+        "__threadfence(); atomicExch(z, 0); }",
+        *(2, 2, "__threadfence( );", ""),
+    ),
+    "a loop with a barrier does not poll shared memory": (
+        "for (;;) { if (!t) VOLATILE(s) = atomicAdd(z, 1); __syncthreads();"
+        "int tile = VOLATILE(s); __syncthreads( ); if (tile > 2) break; y[tile * 64 + t] = n; }",
+        *(1, 40, "__syncthreads( );", ""),
+    ),
+    "a residual is no flag": (
+        "volatile float* v = (float*)z; float e = x[t];"
+        "do { v[t] = e; __syncthreads(); e = 0.5f * v[63 - t]; }"
+        "while (__syncthreads_or(e > 1)); y[t] = n + e * 1024;",
+        *(1, 56, "__syncthreads();", ""),
+    ),
 }
+
+# Ways to wait until block 0 has set z[0] to n.
+WAITS = {
+    "across barriers": "int v = 0; while (__syncthreads_and(v != n)) if (!t) v = VOLATILE(z);",
+    "through shared memory": (
+        "do { __syncwarp(); if (!lane) s[t / 32] = VOLATILE(z); __syncwarp(); }"
+        "while (s[t / 32] != n);"
+    ),
+    "through a branch": (
+        "for (int left = 2; left;) if (VOLATILE(z) == n) { y[64 + t] = left; --left; }"
+    ),
+    "from a read on another line": (
+        "int v = VOLATILE(z);\nwhile (__any_sync(ALL, !v)) if (!v) v = VOLATILE(z); y[64 + t] = v;"
+    ),
+}
+
+
+@pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
+def test_a_spin_gives_way_and_sees_the_release(wait):
+    body = "if (!i) { z[9] = n; __threadfence( ); __stcg(z, n); }\n"
+    body += f"if (b) {{ {wait} __threadfence(); y[t] = z[9]; }}"
+    with launching(schedule=Schedule(blocks="reversed")):
+        assert run(body, blocks=2, preamble=PREAMBLE)[0] == 40
+    no_release = body.replace("__threadfence( );", "")
+    assert finding(no_release, blocks=2, preamble=PREAMBLE).kind == "race"
+
+
+@pytest.mark.parametrize("test", ["& 8) { y[1] = 1;", "== n) {"])
+def test_a_flag_may_be_tried_once(test):
+    receive = f"if (VOLATILE(z) {test} __threadfence(); y[0] = z[9]; }}"
+    body, blocks = message("__threadfence(); VOLATILE(z) = n;", receive)
+    assert run(body, blocks=blocks, preamble=PREAMBLE)[0] == 40
+
+
+def test_stores_to_a_flag_may_meet_before_it_is_polled():
+    peterson = """if (!t) {
+        VOLATILE(z + b) = 1; VOLATILE(z + 2) = 1 - b; __threadfence();
+        while (VOLATILE(z + 1 - b) && VOLATILE(z + 2) == 1 - b);
+        __threadfence(); y[0] = ++z[9]; __threadfence(); VOLATILE(z + b) = 0;
+    }"""
+    assert run(peterson, blocks=2, preamble=PREAMBLE)[0] == 2
+
+
+def test_a_block_may_poll_what_another_of_its_cluster_stores():
+    source = """extern "C" __global__ void __cluster_dims__(2, 1, 1) k(int* y) {
+        __shared__ int flag, data;
+        flag = 0; asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+        if (blockIdx.x) {
+            *(int*)__cluster_map_shared_rank(&data, 0) = 7; __threadfence();
+            *(volatile int*)__cluster_map_shared_rank(&flag, 0) = 1;
+        } else { while (!__syncthreads_or(*(volatile int*)&flag)); __threadfence(); *y = data; }
+    }"""
+    y = np.zeros(1, np.int32)
+    with sanitizing():
+        gpuops.Kernel(source, "k", ["--minimal"])((2,), (1,), (y,))
+    assert y[0] == 7
+
+
+def test_what_a_function_with_a_barrier_returns_is_data():
+    preamble = """__device__ __noinline__ int first(volatile int* v, int own) {
+        __syncthreads( ); v[threadIdx.x] = own; __syncthreads(); return v[0];
+    }"""
+    body = "int one = first(s, x[t]); y[t] = one + first(s, n);"
+    assert run(body, preamble=preamble)[0] == 41
+    assert finding(body, preamble=preamble.replace("__syncthreads( );", "")).kind == "race"
 
 
 @pytest.mark.parametrize(("body", "blocks", "first", "right", "wrong"), PAIRS.values(), ids=PAIRS)
