@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.compiler.assembling import require_header, require_legal
+from gpuops.compiler.entries import PtxTarget
 from gpuops.compiler.parameter_names import parameter_names
 from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.core.parameters import declared_parameters, lane_dtypes
+from gpuops.emulator.targets import H100
 from gpuops.errors import UsageError
 from gpuops.numerics.dtypes import DType
 
@@ -38,7 +41,9 @@ def parameters_of(kernel: Kernel) -> list[KernelParameter]:
 
 def _from_ptx(kernel: Kernel) -> list[KernelParameter]:
     """Compilers number parameters, as in gemm_param_0, and make every integer unsigned."""
-    program = inspect_source(source_of(kernel))
+    program = inspect_source(source := source_of(kernel))
+    # A syntax error must not show as a missing parameter.
+    require_legal(source, str(max(require_header(source), PtxTarget(H100.capability))))
     addresses, found = set(_ADDRESS_FROM.findall(program.ptx)), []
     loads = {name: register for register, name in _PARAMETER_LOAD.findall(program.ptx)}
     for position, (kind, size, name, is_pointer) in enumerate(

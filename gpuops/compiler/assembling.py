@@ -100,7 +100,7 @@ def _assembled(source: Source, options: tuple[str, ...], limits: PtxasLimits) ->
 
 
 def _require_plain(source: Source) -> None:
-    """For these two, ptxas would not name the cause."""
+    """For these, ptxas would not name the cause."""
     code, depth = without_comments(source.text), 0
     for found in _NOTABLE.finditer(code):
         opening, closing, character = found.groups()
@@ -111,6 +111,9 @@ def _require_plain(source: Source) -> None:
                 problem = f"PTX is ASCII text, and cannot hold U+{ord(character):04X}"
             line = code.count("\n", 0, found.start()) + 1
             raise _refusal(source, [problem, _place(source, line)])
+    if depth > 0:
+        problem = "it ends inside brackets: it is cut short, or lacks a closing one"
+        raise _refusal(source, [problem, _place(source, code.count("\n") + 1)])
 
 
 def _wrapped(ptx: str) -> str:

@@ -115,6 +115,7 @@ def test_a_fault_in_tritons_ptx_quotes_its_line_and_its_callers(before_the_load,
         (" %block;", " %block, z<999999999>;", "cpu", gpuops.CompileError, "8 s or 1 GiB"),
         ("ret;", "{" * 1024 + "}" * 1024, "cpu", gpuops.CompileError, "deeper than 1,024\n.*:30"),
         ("@%p bra", "@%p\xa0bra", "cpu", gpuops.CompileError, r"U\+00A0\n.*ptx:19: @%p"),
+        ("ret;\n}", "re", "cpu", gpuops.CompileError, "cut short.*\n.*ptx:30: re"),
         ("%tid.x", "!0", "cpu", gpuops.DeviceError, "the operand !0 is not supported"),
         ("ret;", "setp.eq.f16x2 %p, %i, %i;", "cpu", gpuops.DeviceError, "this form of its"),
         (".reqntid 64", ".reqntid 0x20", "cpu", gpuops.KernelFault, r"is \(32, 1, 1\)"),
@@ -147,6 +148,9 @@ def test_the_command_checks_a_file_by_a_signature(tmp_path, monkeypatch, capsys)
     (wrong := tmp_path / "wrong.ptx").write_text(TEXT.replace("setp.ge", "setp.gt"))
     status, out = check(wrong, signature)
     assert (status, "FAILED out-of-bounds" in out, "wrong.ptx:25" in out) == (1, True, True)
+    wrong.write_text(TEXT.replace("u64 x, ", "u64 x "))
+    status, out = check(wrong, signature)
+    assert (status > 0, "syntax error\n  at wrong.ptx:6" in out) == (True, True)
     status, out = check(FILE)
     assert (status, '--signature "x: f32[N], a -> y: f32[N]"' in out) == (2, True)
     status, out = check(FILE, "--signature=a, x[N], y[N] -> y")
