@@ -11,7 +11,7 @@ from gpuops.emulator.ptx.syntax import Function, Instruction, Label
 
 NAME = re.compile(r"(?<![\w.])[%$A-Za-z_][\w%$]*")
 _NO_DESTINATION = {"bra", "brx", "red", "ret", "exit", "call", "cp", "stmatrix", "nanosleep"}
-_ADDRESSING = {"add", "sub", "cvta", "cvt", "mov", "selp", "mad"}
+_ADDRESSING = {"add", "sub", "cvta", "cvt", "mov", "selp", "mad", "mapa"}
 _ARITHMETIC = {"add", "sub", "mul", "fma", "div"}
 _JUMPS = {"bra", "ret", "exit"}
 

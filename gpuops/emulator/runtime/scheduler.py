@@ -92,13 +92,14 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
         stuck = code.cell(POINTER, 0)
         with code.count(0, launch["thread_count"], WARP_SIZE) as start:
             warp = threads.neighbour(_nth(launch, "warp_order", start / WARP_SIZE) * WARP_SIZE)
+            lane_polls = code.cell(U64, max_polls.get())
             with code.loop() as warp_stopped:
                 done, waiting = code.cell(U64, 0), code.cell(U64, 0)
                 masks = {ThreadState.DONE: done, ThreadState.AT_WARP_OPERATION: waiting}
                 with code.count(0, WARP_SIZE) as position:
                     lane = warp.neighbour(index := _nth(launch, "lane_order", position))
                     with code.when(lane["state"].equals(ThreadState.READY)):
-                        _run_lane(launch, kernel, lane, max_polls.get())
+                        _run_lane(launch, kernel, lane, lane_polls.get())
                     for state, mask in masks.items():
                         mask.set(mask.get() | (lane["state"].equals(state).to(U64) << index))
                 alive = done.get() ^ WHOLE_WARP
@@ -107,6 +108,7 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
                 with code.when(launch["failed_lane"].differs(0)):
                     code.ret(launch.pointer("failed_lane"))
                 code.jump_unless(goes_on, warp_stopped)
+                lane_polls.set(1)  # or a spin with a vote in it would never use them up
             with code.when(stuck.get().equals(0) & alive.differs(0)):
                 stuck.set(warp.neighbour(alive.trailing_zeros()).address)
 

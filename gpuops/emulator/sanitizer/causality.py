@@ -29,6 +29,7 @@ _BLOCK, _WARPS, _THREADS = 0, 1, 1 + WARPS
 _PASSED_ON = range(0, Knowledge.seen.offset, 8)
 _ARRIVALS = WARPS * WARP_SIZE  # each barrier has an entry after the threads'
 KNOWLEDGE_ENTRIES = _ARRIVALS + BARRIERS
+_LOOPS_PER_FENCE = 16  # each grows the graph, so an endless spin with one must stop sooner
 
 
 def knowledge_of(state: Struct, thread: Value) -> Struct:
@@ -135,6 +136,7 @@ def pass_fence(code: Builder, launch: Value, thread: Value, scope: Value) -> int
     with code.count(0, scope) as narrower:
         own.item("observed", narrower).set(own["acquired"])
     node = released(code, launch, thread)
+    state["loops"] += _LOOPS_PER_FENCE
     with code.count(0, scope + 1) as level:
         join_into(state, own.item("fenced", level), node)
     note_change(state, thread)

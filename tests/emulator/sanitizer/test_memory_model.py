@@ -156,6 +156,7 @@ PAIRS = {
 # Ways to wait until block 0 has set z[0] to n.
 WAITS = {
     "across barriers": "int v = 0; while (__syncthreads_and(v != n)) if (!t) v = VOLATILE(z);",
+    "in one warp": "if (t < 32) while (__any_sync(ALL, VOLATILE(z) != n)); __syncthreads();",
     "through shared memory": (
         "do { __syncwarp(); if (!lane) s[t / 32] = VOLATILE(z); __syncwarp(); }"
         "while (s[t / 32] != n);"
@@ -184,6 +185,13 @@ def test_a_flag_may_be_tried_once(test):
     receive = f"if (VOLATILE(z) {test} __threadfence(); y[0] = z[9]; }}"
     body, blocks = message("__threadfence(); VOLATILE(z) = n;", receive)
     assert run(body, blocks=blocks, preamble=PREAMBLE)[0] == 40
+
+
+def test_fences_count_towards_the_loop_limit(monkeypatch):
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", "5000")
+    body = "s[0] = 0; while (atomicAdd(s, 1) < 1000) { __threadfence(); } y[0] = n;"
+    assert run(body.replace("__threadfence();", ""), threads=1)[0] == 40
+    assert finding(body, threads=1).kind == "endless"
 
 
 def test_stores_to_a_flag_may_meet_before_it_is_polled():
