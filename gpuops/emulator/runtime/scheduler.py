@@ -137,9 +137,10 @@ def run_block(code: Builder, launch_pointer: Value, kernel: Value) -> Value:
             _give_way_if_spinning(launch, polls, flag_reads.get(), max_polls.get())
             flag_reads.set(launch["flag_reads"])
         # The fewer that poll, the longer each goes on, or scanning the rest would take the time.
-        # After a round with none, one poll must show, or a spin with a barrier would never be seen.
-        share = launch["thread_count"] / pollers.get().at_least(1)
-        max_polls.set(pollers.get().differs(0).select(share, 1))
+        max_polls.set(launch["thread_count"] / pollers.get().at_least(1))
+        waits_for_block = launch["flag_reads"].differs(flag_reads.get())
+        with code.when(pollers.get().equals(0) & (waits_for_block | (launch["cluster_size"] > 1))):
+            max_polls.set(1)  # or a spin with a barrier in it would never use them up
         is_stuck = ~released.get() & pollers.get().equals(0)
         with code.when(is_stuck & at_cluster.get().differs(0)):
             launch["suspension"] = Suspension.AT_CLUSTER_BARRIER
