@@ -54,7 +54,8 @@ _WORDINGS = {
     Misuse.EXTRA_ARRIVAL: Wording(
         "barrier",
         "more arrivals than an mbarrier's phase takes",
-        f"{_ARRIVALS}, and a stage must not be refilled before its last phase has been waited for",
+        f"{_ARRIVALS}, and a stage must not be refilled before its last phase is waited for; "
+        "a wait with the wrong parity lets a thread through a phase early",
     ),
     Misuse.EXTRA_BYTES: Wording(
         "barrier", "more bytes in flight than an mbarrier's phase expects", _BYTES
