@@ -15,6 +15,7 @@ from gpuops.emulator.options import Schedule
 from gpuops.harness.shapes import element_count
 
 _GROWTH = 4  # of a dimension, from one such scenario to the next
+_MAX_RERUN = 1 << 19  # elements
 _REVERSED = Schedule("reversed", "reversed", "reversed")
 _PAST_FULL, _MAX_ELEMENTS = 1.25, 1 << 25
 _UNREACHED = (
@@ -63,6 +64,8 @@ class Reruns:
         """Once for each kind of data and choice of scalars, and as a dimension grows."""
         values, options = scenario.values, self._options
         sizes: dict[Hashable, int]
+        if math.prod(scenario.shape) > _MAX_RERUN:
+            return False
         if values == ORDINARY:
             extents = _extents(scenario).items()
             sizes = {(purpose, name): n for name, n in extents if self._budgets[purpose] > 0}

@@ -241,6 +241,7 @@ def test_a_file_of_version_1_fails_the_wrong_kernel_and_passes_the_mended_one(tm
         (lambda path: version_1(path, dtypes=["int8"]), "it holds int8"),
         (lambda path: version_1(path, layout=7), "damaged"),
         (lambda path: version_1(path, in_place=3), "damaged"),
+        (lambda path: version_1(path, schedule={"warps": -1}), "damaged"),
         (lambda path: path.write_bytes(version_1(path).read_bytes()[:-30]), "damaged"),
         (lambda path: np.savez(path, header=np.array([print])), "damaged"),
         (lambda path: None, "No such file"),

@@ -101,7 +101,7 @@ def check_scan(**arguments):
     kernel = gpuops.Kernel.from_file(CORPUS / "scan_block_order.cu", None, ["-DBUG"])
     launch = runpy.run_path(str(CORPUS / "scan_block_order.py"))["launcher"](kernel)
     signature = "x: u32[N] -> u32[N]"
-    arguments |= {"signature": signature, "domain": gpuops.integers(0, 9), "layouts": "aligned"}
+    arguments |= {"signature": signature, "domain": gpuops.integers(), "layouts": "aligned"}
     return check(launch, lambda x: np.cumsum(x, dtype="u4"), **arguments)
 
 
@@ -117,3 +117,10 @@ def test_blocks_that_start_in_order_are_an_assumption_which_replays(tmp_path):
 def test_it_is_none_where_every_block_is_resident_or_it_is_declared():
     assert kinds(check_scan(where="N in (600, 2400)")) == []
     assert kinds(check_scan(where=SIZES, waive="block_order")) == []
+
+
+def test_a_gpu_that_could_not_be_filled_is_said_to_be_unchecked(monkeypatch):
+    monkeypatch.setattr("gpuops.checker.reruns._MAX_ELEMENTS", 5000)
+    report = check_scan(where=SIZES)
+    assert kinds(report) == ["not-run?"]
+    assert "a case that fills the GPU with them costs too much" in str(report)

@@ -7,6 +7,7 @@ import gpuops
 from gpuops.checker.search import Search
 from gpuops.devices.cpu import CpuBuffer, CpuDevice
 from tests.checker.harness import flat, kinds
+from tests.helpers import kernel
 
 SMALL = {"shapes": [[(3,)], [(300,)]]}
 
@@ -93,3 +94,13 @@ def test_nor_is_a_kernel_launched_whose_first_run_never_ends(gpu, monkeypatch):
     report = gpuops.check(spin, np.positive, device=gpu, **SMALL)
     assert kinds(report) == ["endless", "not-launched?"]
     assert not gpu.loaded
+
+
+def test_what_only_the_cpu_device_can_vary_is_reported_for_the_gpu(gpu):
+    report = gpuops.check(flat("__logf(x)"), np.log, device=gpu, **SMALL)
+    assert (kinds(report), report.device) == (["approximate?"], "cuda:0")
+    last_wins = kernel("const float* x, float* out", "atomicExch(out, x[threadIdx.x]);")
+    report = gpuops.check(
+        lambda x, out: last_wins((1,), x.shape, (x, out)), lambda x: x[-1], device=gpu, **SMALL
+    )
+    assert (kinds(report), report.device) == (["order"], "cuda:0")

@@ -1,4 +1,4 @@
-"""Wrappers for `check`, of which all but the first have a bug."""
+"""Wrappers for `check`. Those between the first and the last have a bug."""
 
 import torch
 import triton
@@ -51,3 +51,15 @@ FORM = {
     "layouts": "aligned",
     "arrays": "torch",
 }
+
+
+@triton.jit
+def _swish_over_root(x, out, n, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    values = tl.load(x + offsets, mask=offsets < n)
+    swish = values / (1 + tl.exp(-values))
+    tl.store(out + offsets, swish / tl.sqrt(1 + tl.abs(values)), mask=offsets < n)
+
+
+def swish_over_root(x, out):
+    _swish_over_root[(1,)](x, out, len(x), 128)

@@ -165,3 +165,18 @@ for wrapper in (axpy, overruns, stops_short):
     result = python("-c", script, GPUOPS_DEVICE="cuda")
     expected = ["cuda:0", "cpu out-of-bounds", "cuda:0 unwritten"]
     assert result.stdout.splitlines() == expected, result.stderr
+
+
+def test_tritons_approximate_instructions_matter_only_to_a_tight_tolerance():
+    def warnings(**tolerance):
+        report = gpuops.check(
+            checked.swish_over_root,
+            lambda x: x * torch.sigmoid(x) / torch.sqrt(1 + x.abs()),
+            signature="x: f32[N] -> f32[N]",
+            where="N == 100, 1 <= x <= 2",
+            **{"arrays": "torch", "layouts": "aligned", "device": "cpu"} | tolerance,
+        )
+        return [found.message for found in report.warnings if found.kind == "approximate"]
+
+    assert not warnings()
+    assert " at checked.py:" in warnings(ulp=2)[0]
