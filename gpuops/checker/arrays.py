@@ -52,7 +52,7 @@ def as_reference(function: Callable[..., Any], arrays: str | None = None) -> Cal
     if arrays != "torch" and home.partition(".")[0] != "torch":
         return function
     _import_torch()
-    from gpuops.frontends.torch_references import TorchReference
+    from gpuops.frontends.torch.references import TorchReference
 
     return function if isinstance(function, TorchReference) else TorchReference(function)
 
@@ -67,7 +67,7 @@ def handing_out(arrays: str | None, run: GuardedRun, is_sampled: bool) -> Iterat
         if arrays:
             stack.enter_context(environment(GPUOPS_DEVICE=run.device.name))
         if arrays == "torch":
-            from gpuops.frontends.torch_launchers import as_torch, torch_on
+            from gpuops.frontends.torch.launchers import as_torch, torch_on
 
             run.hand_out = as_torch
             stack.enter_context(torch_on(run.device, is_sampled))
@@ -86,7 +86,7 @@ def _has_cupy() -> bool:
 def read_returned(result: Any) -> Output | None:
     """With what it held when it was allocated. None if it is no device's array."""
     if is_torch_tensor(result):
-        from gpuops.frontends.torch_launchers import read_back
+        from gpuops.frontends.torch.launchers import read_back
 
         return read_back(result)
     if is_cupy_array(result):

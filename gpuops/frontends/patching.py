@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 # The module whose `installed(device)` patches each library. They are installed in this order.
 FRONT_ENDS = {
-    "torch": "gpuops.frontends.torch_cuda",
-    "triton": "gpuops.frontends.triton_driver",
+    "torch": "gpuops.frontends.torch.cuda",
+    "triton": "gpuops.frontends.triton.driver",
     "cupy": "gpuops.frontends.cupy.installing",
 }
 # The front end takes the place of these packages, so they need not be installed.

@@ -137,7 +137,7 @@ last((1,), (1,), (x[1:].data_ptr(),))"""
 # The stand-in's memory is the host's, so the front ends can play PyTorch and Triton on it.
 ON_THE_STAND_IN = """
 from gpuops.frontends.patching import FRONT_ENDS, front_ends
-from gpuops.frontends.torch_launchers import torch_on
+from gpuops.frontends.torch.launchers import torch_on
 if not torch.cuda.is_available():
     try: torch_on(gpuops.devices.discovery.get_device("cuda"), is_sampled=False)
     except gpuops.DeviceError as error: assert "Install a CUDA build" in str(error)

@@ -10,7 +10,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from gpuops.devices.discovery import get_device
 from gpuops.errors import KernelFault
-from gpuops.frontends.triton_driver import installed
+from gpuops.frontends.triton.driver import installed
 from tests.frontends.triton_and_torch import triton_kernels as K
 
 pytestmark = pytest.mark.usefixtures("session")

@@ -10,7 +10,7 @@ import torch
 
 from gpuops.errors import DeviceError
 from gpuops.frontends.emulated_gpu import EmulatedGpu
-from gpuops.frontends.torch_placement import GPU, is_gpu
+from gpuops.frontends.torch.placement import GPU, is_gpu
 
 _MEMORY_COUNTS = "memory_allocated max_memory_allocated memory_reserved max_memory_reserved"
 _WITHOUT_EFFECT = "synchronize empty_cache set_stream reset_peak_memory_stats"

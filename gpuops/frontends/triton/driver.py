@@ -21,8 +21,8 @@ from gpuops.emulator.targets import H100
 from gpuops.errors import DeviceError
 from gpuops.frontends.emulated_gpu import EmulatedGpu
 from gpuops.frontends.session import environment, report_gap
-from gpuops.frontends.triton_autotune import checking_autotune
-from gpuops.frontends.triton_launcher import TritonLauncher
+from gpuops.frontends.triton.autotune import checking_autotune
+from gpuops.frontends.triton.launcher import TritonLauncher
 
 # Attributes in a cubin's .nv.info: a header, the kernel's symbol, and the value.
 _REGISTERS = re.compile(rb"\x04\x2f\x08\x00.{4}(.)\0\0\0", re.DOTALL)

@@ -12,11 +12,11 @@ from torch.overrides import _get_current_function_mode_stack, _pop_mode, _push_m
 from torch.utils import checkpoint
 
 from gpuops.devices.protocol import Device
-from gpuops.frontends import torch_runtime as runtime
 from gpuops.frontends.emulated_gpu import EmulatedGpu
 from gpuops.frontends.session import environment
-from gpuops.frontends.torch_operators import OperatorRoutes
-from gpuops.frontends.torch_placement import (
+from gpuops.frontends.torch import runtime
+from gpuops.frontends.torch.operators import OperatorRoutes
+from gpuops.frontends.torch.placement import (
     CudaInHostMemory,
     is_gpu,
     mark_as_host,

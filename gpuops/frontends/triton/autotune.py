@@ -20,8 +20,8 @@ from gpuops.emulator.options import current_options
 from gpuops.emulator.ptx.syntax import SourceLine
 from gpuops.errors import UsageError
 from gpuops.frontends.session import report_finding, report_gap
-from gpuops.frontends.triton_launcher import launch_listener, tensor_of
-from gpuops.frontends.triton_results import Memory, Snapshot, first_difference
+from gpuops.frontends.triton.launcher import launch_listener, tensor_of
+from gpuops.frontends.triton.results import Memory, Snapshot, first_difference
 
 _SHOWN = 3  # configurations
 _tuning = Ambient["_Tuning | None"]("tuning", None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gpuops.frontends.torch_placement import are_on_host
+from gpuops.frontends.torch.placement import are_on_host
 
 _KEYS = ("CUDA", "CompositeExplicitAutograd")  # the second serves every device
 _PYTORCHS_OWN = ("aten", "prims", "profiler")

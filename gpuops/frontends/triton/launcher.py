@@ -18,7 +18,7 @@ from gpuops.devices.protocol import Device
 from gpuops.emulator.async_units.tensor_maps import ElementType, TiledLayout
 from gpuops.emulator.options import monitored
 from gpuops.errors import DeviceError, UsageError
-from gpuops.frontends.triton_code import (
+from gpuops.frontends.triton.code import (
     follows_pointers,
     overwrites_copies,
     with_main_file,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpuops.frontends.torch_interception import Interception
+from gpuops.frontends.torch.interception import Interception
 
 # NumPy's word for what these operators do, where a check wants to know.
 _ORDER = "amax amin clamp clamp_max clamp_min cummax cummin fmax fmin hardtanh max maximum min"

@@ -13,8 +13,8 @@ from gpuops.devices.protocol import Device
 from gpuops.emulator.native.buffers import SPARSE_BYTES, GlobalBuffer
 from gpuops.emulator.options import OutOfBudget, current_options
 from gpuops.errors import DeviceError
-from gpuops.frontends.torch_interception import Interception
-from gpuops.frontends.torch_tensors import from_torch, to_torch
+from gpuops.frontends.torch.interception import Interception
+from gpuops.frontends.torch.tensors import from_torch, to_torch
 from gpuops.harness.large import LargeTensor
 from gpuops.harness.run import Output
 from gpuops.harness.scratch import MAX_SAMPLED

@@ -1,0 +1,1 @@
+"""PyTorch on the CPU device: tensors that say `cuda`, and tensors and functions in a check."""

@@ -1,0 +1,1 @@
+"""Triton on the CPU device: its driver, its launches, and autotune."""
