@@ -135,10 +135,10 @@ class Dispatcher:
 
     def _resume(self, resident: _Resident) -> int:
         """A cluster goes on until it ends, or waits for a block outside it."""
-        launch = self._launch
+        launch, polls = self._launch, 0
         while True:
             suspensions, stuck = [], 0
-            phase = resident.cluster.phase
+            phase, flag_reads = resident.cluster.phase, launch.flag_reads
             for context in list(resident.running):
                 context.open_to(resident.members, True)
                 stuck = self._take_turn(context)
@@ -148,7 +148,9 @@ class Dispatcher:
                 if not launch.suspension:
                     resident.running.remove(context)
                     context.open_to(resident.members, False)
-            if not resident.running or Suspension.FOR_ANY_BLOCK in suspensions:
+            polls += launch.flag_reads != flag_reads  # a spin may have cluster barriers in it
+            is_spinning = Suspension.FOR_ANY_BLOCK in suspensions or polls >= scheduler.PATIENCE
+            if not resident.running or is_spinning:
                 (self._waiting if resident.running else self._free).append(resident)
                 return 0
             is_blocked = set(suspensions) == {Suspension.AT_CLUSTER_BARRIER}

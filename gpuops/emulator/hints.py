@@ -12,8 +12,8 @@ _CUDA = {
     "overflow": "the index may have overflowed 32 bits; widen it before it is multiplied",
     "misaligned": "a wide access needs every pointer aligned to its whole size; test each one, "
     "and fall back on single elements",
-    "uninitialised": "write it on every path before it is read; shared memory, local arrays and "
-    "outputs do not start as zeros",
+    "uninitialised": "write it on every path before it is read, with a barrier between if another "
+    "thread does; shared memory, local arrays and outputs do not start as zeros",
     "unfilled": "write it on every path before it is read; if a copy is to fill it, wait on that "
     "copy's mbarrier first, with the right parity",
     "barrier": "every thread that has not exited must reach the barrier; move it out of the branch",

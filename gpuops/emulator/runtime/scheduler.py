@@ -27,7 +27,7 @@ from gpuops.emulator.sanitizer import causality, races
 from gpuops.emulator.sanitizer import happens_before as ordering
 from gpuops.emulator.sanitizer.state import SanitizerState
 
-_PATIENCE = 16  # polls of each spinning thread, before its block gives way
+PATIENCE = 16  # polls of each spinning thread, before its block gives way
 
 
 def _nth(launch: Struct, order: str, position: Value) -> Value:
@@ -73,7 +73,7 @@ def _give_way_if_spinning(launch: Struct, polls: Cell, flag_reads: Value, more: 
     """After a round in which threads have polled `more` times each."""
     code, reads_flags = more.code, launch["flag_reads"].differs(flag_reads)
     polls.set((reads_flags | (launch["cluster_size"] > 1)).select(polls.get() + more, 0))
-    with code.when(polls.get() >= _PATIENCE):
+    with code.when(polls.get() >= PATIENCE):
         for_any = more.like(Suspension.FOR_ANY_BLOCK)
         launch["suspension"] = reads_flags.select(for_any, Suspension.FOR_ITS_CLUSTER)
         code.ret(0)

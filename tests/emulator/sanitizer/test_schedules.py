@@ -159,6 +159,16 @@ def test_cluster_scope_reaches_the_cluster_and_no_further():
         clustered(add.format("b % 2"))
 
 
+def test_a_cluster_may_wait_for_a_later_one_between_its_barriers():
+    body = """volatile int* flag = y + 255; int seen = b >= 2;
+        if (i == 128) *flag = 7;
+        while (!seen) {
+            if (!i) s[0] = *flag;
+            ARRIVE; WAIT; y[i] = seen = PEER(0)[0]; ARRIVE; WAIT;
+        }"""
+    assert (clustered(body)[:128] == 7).all()
+
+
 def test_a_grid_is_whole_clusters():
     with pytest.raises(gpuops.KernelFault, match="no multiple of its cluster"):
         clustered(SWAP, blocks=3)
