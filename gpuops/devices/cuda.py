@@ -8,7 +8,7 @@ import ctypes
 import hashlib
 import math
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -183,11 +183,12 @@ class CudaModule:
     def __init__(self, device: CudaDevice, program: Program) -> None:
         # A cubin, since a driver refuses PTX from an NVRTC newer than itself.
         self._device, self.program, self.path = device, program, _save(program.cubin)
+        self._cooperates = cache(partial(syncs_grid, program.ptx))
 
     def launcher(self, name: str, grid: Extents, block: Extents, shared: int) -> Launcher:
         device, index, current = self._device, self._device.index, cupy.cuda.runtime.getDevice
         kernel = device.call(self._kernel, self.program.entry(name), shared)
-        if kernel.enable_cooperative_groups:
+        if self._cooperates(self.program.entry(name)):
             device.call(self._require_residency, kernel, grid, block, shared)
 
         def launch(arguments: tuple[np.generic, ...]) -> None:
@@ -216,7 +217,7 @@ class CudaModule:
     def _kernel(self, name: str, shared: int) -> Any:
         key = self._device.index, self.path, name
         if key not in _loaded_kernels:
-            cooperates = syncs_grid(self.program.ptx, name)
+            cooperates = self._cooperates(name)
             module = cupy.RawModule(path=str(self.path), enable_cooperative_groups=cooperates)
             _loaded_kernels[key] = module.get_function(name)
         kernel = _loaded_kernels[key]

@@ -8,6 +8,7 @@ import ctypes
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +20,27 @@ from gpuops.emulator.native.linking import native
 from gpuops.emulator.runtime import scheduler
 from gpuops.emulator.sanitizer.shadow import shadow
 from gpuops.emulator.sanitizer.state import SanitizerState
+from gpuops.emulator.schedules import Order
 
 _THREADS_PER_CALL = 1 << 14  # Python sees Ctrl-C between calls, and in long loops
 _LOOPS_PER_TURN = 256  # about what a change of block costs
 _LEAST_TURNS = 1 << 12  # before any patience runs out
 
 Numbers = range | NDArray[np.uint64]  # of clusters, in the order in which they start
+
+
+def arranged(numbers: Numbers, order: Order) -> Numbers:
+    if order == "forward":
+        return numbers
+    if order == "reversed":
+        return numbers[::-1] if isinstance(numbers, range) else numbers[::-1].copy()
+    shuffled = np.random.default_rng([order, len(numbers)]).permutation(len(numbers))
+    return shuffled.astype(np.uint64) if isinstance(numbers, range) else numbers[shuffled]
+
+
+@lru_cache(maxsize=256)
+def order_table(count: int, order: Order) -> bytes:
+    return bytes(map(int, arranged(range(count), order)))
 
 
 @dataclass

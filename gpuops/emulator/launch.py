@@ -11,7 +11,7 @@ import numpy as np
 from gpuops.emulator.block_context import BlockContext
 from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.emulator.codegen.layout import Layout
-from gpuops.emulator.dispatch import Dispatcher, Numbers
+from gpuops.emulator.dispatch import Dispatcher, Numbers, arranged, order_table
 from gpuops.emulator.native import buffers
 from gpuops.emulator.native.abi import (
     BUFFER_SHIFT,
@@ -27,7 +27,7 @@ from gpuops.emulator.native.abi import (
 from gpuops.emulator.options import Extents
 from gpuops.emulator.ptx.rewriting import GRID_WORKSPACE
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
-from gpuops.emulator.schedules import Schedule, arranged, order_table
+from gpuops.emulator.schedules import Schedule
 from gpuops.emulator.targets import Target, too_large_to_cooperate
 from gpuops.errors import KernelFault, UsageError
 

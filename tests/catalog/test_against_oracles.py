@@ -33,7 +33,7 @@ def test_every_operator_has_an_oracle_for_each_kind_of_dtype():
         name
         for name, operator in ELEMENTWISE.items()
         for dtype in operator.dtypes
-        if name not in tables[dtype] and name not in oracles.CONVERSIONS
+        if name not in oracles.CONVERSIONS and name not in tables[dtype]
     }
     assert not lacking, f"no oracle for {', '.join(sorted(lacking))}"
 

@@ -93,7 +93,7 @@ def test_zeros_and_a_value_just_past_the_limit_are_rejected(name):
 def test_so_are_they_in_a_gradient(name):
     for case, trial, _ in trials(name, gradients=True):
         *_, expected = trial.expected.values()
-        share = {2: 0.02, 4: 1e-4, 8: 1e-4 if case.attrs else 1e-6}[case.dtype.itemsize]
+        share = {1: 0.25, 2: 0.02, 4: 1e-4, 8: 1e-4 if case.attrs else 1e-6}[case.dtype.itemsize]
         assert rejects(trial, np.zeros_like(expected.values)), case.id
         assert rejects(trial, widen(expected.values) * (1 + share)), case.id
         check_the_limit(case, trial, widest=None)

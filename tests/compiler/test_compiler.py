@@ -114,7 +114,7 @@ def test_signatures_give_each_parameters_kind_and_size():
     kinds = [("u", 8), ("f", 4), ("u", 1), ("b", 5), ("f", 8)]
     assert [parameter[:2] for parameter in compiled.signature("k").parameters] == kinds
     assert compiled.signature("k").max_threads == 96
-    assert compiled.signature("none") == ((), None, None)
+    assert compiled.signature("none") == ((), None, None, (1, 1, 1))
     with pytest.raises(gpuops.CompileError, match="choose from k, none"):
         compiled.signature("other_name")
 

@@ -124,14 +124,22 @@ def copy_with_31_bit_index(x, out):
     COPY((-(-x.size // 256),), (256,), (x, out, np.int64(x.size)))
 
 
+def copy_only_on_a_gpu(x, out):
+    if not isinstance(x, cupy.ndarray):
+        raise TypeError("so that the CPU device cannot screen it")
+    copy_with_31_bit_index(x, out)
+
+
 def test_check_takes_a_launcher_that_calls_a_raw_kernel():
-    assert gpuops.check(copy_with_31_bit_index, np.positive, ["int8"]).ok
-    assert not gpuops.check(copy_with_31_bit_index, np.invert, ["int8"]).ok
+    assert gpuops.check(copy_only_on_a_gpu, np.positive, ["int8"]).ok
+    assert not gpuops.check(copy_only_on_a_gpu, np.invert, ["int8"]).ok
+    (screened,) = gpuops.check(copy_with_31_bit_index, np.positive, ["int8"]).failures
+    assert screened.kind == "index-overflow"
 
 
 @pytest.mark.usefixtures("_real_gpu")
 def test_check_runs_huge_sizes_in_the_full_tier():
-    (failure,) = gpuops.check(copy_with_31_bit_index, np.positive, ["int8"], tier="full").failures
+    (failure,) = gpuops.check(copy_only_on_a_gpu, np.positive, ["int8"], tier="full").failures
     assert failure.kind == "index-overflow"
 
 

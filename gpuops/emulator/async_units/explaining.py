@@ -18,6 +18,7 @@ _BYTES = (
     "whole box, in bounds or not"
 )
 _ARRIVALS = "mbarrier.init's count must equal the arrivals of one phase"
+_TOO_FEW = f"{_ARRIVALS}; if it does, the others may be waiting with the wrong parity"
 _PARITY = (
     "nothing has arrived in this phase, so check the parity and the arrival counts. The parity is "
     "0 at first and flips at each use of an mbarrier, but a producer's wait for an empty stage "
@@ -229,7 +230,7 @@ def _likeliest_cure(thread: Thread) -> str:
         return _OVERTAKEN
     if not barrier.pending and _missing_bytes(barrier):
         return _BYTES
-    return _ARRIVALS if barrier.pending < barrier.expected else _PARITY
+    return _TOO_FEW if barrier.pending < barrier.expected else _PARITY
 
 
 def _state(thread: Thread, sites: Sequence[Site], place_of: Callable[[int], str]) -> Iterator[str]:
