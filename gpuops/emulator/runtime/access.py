@@ -3,16 +3,17 @@
 from gpuops.emulator.native import abi
 from gpuops.emulator.native.abi import Launch, Region, Rights, Struct, Thread
 from gpuops.emulator.native.ir import POINTER, U64, Builder, Value, integer
-from gpuops.emulator.native.routine import routine
+from gpuops.emulator.native.routine import Routine, routine
 from gpuops.emulator.native.sites import (
     NEEDS_SHIFT,
     SIZE_SHIFT,
+    STRENGTH,
     WRITES,
     Semantics,
     has,
     is_in_flight,
 )
-from gpuops.emulator.sanitizer.fast_path import try_fast_copy, try_fast_path
+from gpuops.emulator.sanitizer.fast_path import ACCESS, COPY_PATHS, PLAIN_PATHS
 from gpuops.emulator.sanitizer.races import slow_path
 
 
@@ -31,16 +32,21 @@ def move_bytes(to: Value, source: Value, size: Value) -> None:
             to.store(source.load(integer(8 * width)))
 
 
-@routine(POINTER, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
-def sanitized_pointer(code: Builder, *access: Value) -> Value:
+def _sanitizer(name: str, fast_paths: list[Routine]) -> Routine:
     """Kept out of line, so that launches without the sanitizer do not pay for its registers."""
-    *_, host, desc = access
-    with code.when(try_fast_path(code, *access)):
-        code.ret(host)
-    is_copy = is_in_flight(desc) | has(desc, Semantics.LANDS)
-    with code.when(is_copy), code.when(try_fast_copy(code, *access)):
-        code.ret(host)
-    return slow_path(code, *access)
+
+    def body(code: Builder, *access: Value) -> Value:
+        *_, host, _ = access
+        for fast_path in fast_paths:
+            with code.when(fast_path(code, *access)):
+                code.ret(host)
+        return slow_path(code, *access)
+
+    return routine(POINTER, *ACCESS, name=name, inline=False)(body)
+
+
+sanitized_pointer = _sanitizer("sanitized_pointer", PLAIN_PATHS)
+sanitized_destination = _sanitizer("sanitized_destination", COPY_PATHS)
 
 
 @routine(POINTER, POINTER, POINTER, U64, U64)
@@ -64,7 +70,11 @@ def checked_pointer(
     is_sanitized = launch["is_sanitized"].differs(0)
     with code.when(is_sanitized & (region["rights"] & (Rights.WRITE | Rights.ALIASED)).differs(0)):
         arguments = region.address, thread["index"], address, host, desc
-        code.ret(sanitized_pointer(code, launch_pointer, *arguments))
+        with code.when(~has(desc, STRENGTH | Semantics.LANDS.value)):
+            code.ret(sanitized_pointer(code, launch_pointer, *arguments))
+        with code.when(is_in_flight(desc) | has(desc, Semantics.LANDS)):
+            code.ret(sanitized_destination(code, launch_pointer, *arguments))
+        code.ret(slow_path(code, launch_pointer, *arguments))
     with code.when((desc & WRITES).differs(0)):
         region["all_written"] = 1  # the init mask is not kept, so no byte may count as unwritten
     return host

@@ -1,8 +1,13 @@
-"""The fast path, for most accesses: plain, of whole cells, and clearly in no race."""
+"""The fast path, for most accesses: plain or a copy's, of whole cells, and clearly in no race.
+
+Each routine records an access as `slow_path` would, or else returns false.
+"""
+
+from collections.abc import Callable
 
 from gpuops.emulator.native.abi import PAGE_BYTES, VARIABLES_END, Region, Rights, Struct
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value, integer
-from gpuops.emulator.native.routine import routine
+from gpuops.emulator.native.routine import Routine, routine
 from gpuops.emulator.native.sites import (
     SIZE_SHIFT,
     STRENGTH,
@@ -18,7 +23,7 @@ from gpuops.emulator.sanitizer.pages import cell_at, directory_entry
 from gpuops.emulator.sanitizer.races import is_war_replay, stamp_of
 from gpuops.emulator.sanitizer.state import Page, SanitizerState, ShadowCell
 
-_SPECIAL = STRENGTH | int(Semantics.LANDS)
+ACCESS = (POINTER, POINTER, U64, U64, POINTER, U64)  # launch, region, thread, address, host, desc
 
 
 @routine(BOOL, POINTER, U64, BOOL, inline=True)
@@ -33,108 +38,108 @@ def is_initialised(code: Builder, init_mask: Value, size: Value, writes: Value) 
     return 0
 
 
-def _is_past(state: Struct, thread: Value, earlier: Value, is_shared: Value) -> Value:
-    time, first_use = earlier >> TIME_SHIFT, is_shared.select(state["cluster_start"], 1)
-    is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(thread)
-    return (time >= state["turn_start"]).select(is_behind, time < first_use)
+class _Access:
+    def __init__(self, code: Builder, launch: Value, region: Value, *access: Value) -> None:
+        self.code, self.state = code, Struct(SanitizerState, launch)
+        self.region = Struct(Region, region)
+        self.thread, self.address, self.host, self.desc = access
+        self.size, self.is_shared = self.desc >> SIZE_SHIFT, self.address < VARIABLES_END
+        self.require((self.state["pending"] | (self.region["rights"] & Rights.LOCAL)).equals(0))
+        start = directory_entry(self.region, self.address).load(U64)
+        self.page = Struct(Page, self.state.pointer("arena").offset(start))
+        self.stamp = stamp_of(self.state, self.thread, self.desc)
 
+    def require(self, condition: Value) -> None:
+        with self.code.when(~condition):
+            self.code.ret(0)
 
-@routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=True)
-def try_fast_path(
-    code: Builder,
-    launch: Value,
-    region_pointer: Value,
-    thread: Value,
-    address: Value,
-    host: Value,
-    desc: Value,
-) -> int:
-    """Records an access as `slow_path` would, or else returns false."""
-    state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
-    size, writes, is_shared = desc >> SIZE_SHIFT, is_write(desc), address < VARIABLES_END
+    def is_past(self, earlier: Value) -> Value:
+        state, time = self.state, earlier >> TIME_SHIFT
+        first_use = self.is_shared.select(state["cluster_start"], 1)
+        is_behind = (time < state["barrier_time"]) | thread_of(earlier).equals(self.thread)
+        return (time >= state["turn_start"]).select(is_behind, time < first_use)
 
-    def require(condition: Value) -> None:
-        with code.when(~condition):
-            code.ret(0)
-
-    def is_past(earlier: Value) -> Value:
-        return _is_past(state, thread, earlier, is_shared)
-
-    def supersedes(reader: Value) -> Value:
+    def supersedes(self, reader: Value) -> Value:
         """As the slow path decides, or else a reader that it keeps could be pushed out."""
-        time, answer = reader >> TIME_SHIFT, code.cell(BOOL, is_past(reader))
+        code, state, time = self.code, self.state, reader >> TIME_SHIFT
+        answer = code.cell(BOOL, self.is_past(reader))
         with code.when(~answer.get() & state["time"].differs(time)):
-            with code.when(time >= state["turn_start"]):
-                answer.set(has_synced(code, launch, reader, thread))
-            # The slow path records earlier cells again, to the same effect.
             is_recent = time >= state["turn_start"]
-            require(answer.get() | is_recent | state["knowing_warps"].equals(0))
+            with code.when(is_recent):
+                answer.set(has_synced(code, state.address, reader, self.thread))
+            # The slow path records earlier cells again, to the same effect.
+            self.require(answer.get() | is_recent | state["knowing_warps"].equals(0))
         return answer.get()
 
-    require((state["pending"] | (desc & _SPECIAL) | (region["rights"] & Rights.LOCAL)).equals(0))
-    start = directory_entry(region, address).load(U64)
-    page = Struct(Page, state.pointer("arena").offset(start))
-    granule, stamp = page["granule"], stamp_of(state, thread, desc)
-    require(granule - 1 < size)
-    shift = granule.trailing_zeros()
-    cells = Struct(ShadowCell, cell_at(page, address % PAGE_BYTES >> shift))
-    init_mask, is_tracked = host.offset(region["init_mask"]), region["all_written"].equals(0)
+    def note_bytes(self, writes: bool) -> None:
+        with self.code.when(self.region["all_written"].equals(0)):
+            init_mask = self.host.offset(self.region["init_mask"])
+            self.require(is_initialised(self.code, init_mask, self.size, writes))
 
-    def take(count: Value) -> None:
-        """Looks for a race in every cell before it changes any."""
-        with code.when(writes):
-            require(is_shared | page["is_backed_up"].differs(0))
-            with code.count(0, count) as index:
-                cell = cells.neighbour(index)
-                require(is_past(cell["written"]))
-                with code.when((cell["first"] | cell["latest"]).differs(0)):
-                    require(is_past(cell["first"]) & is_past(cell["latest"]))
-                    require(~is_in_flight(cell["first"]))
-            with code.when(is_tracked):
-                is_initialised(code, init_mask, size, writes)
-            with code.count(0, count) as index:
-                cell = cells.neighbour(index)
-                cell["written"], cell["first"], cell["latest"] = stamp, 0, 0
-            code.ret(1)
 
-        require(~is_war_replay(state))
+# Each takes the first of some cells. It looks for a race in all of them before it changes any.
+
+
+def _plain(access: _Access, cells: Struct, count: Value) -> None:
+    code = access.code
+    with code.when(is_write(access.desc)):
+        access.require(access.is_shared | access.page["is_backed_up"].differs(0))
         with code.count(0, count) as index:
             cell = cells.neighbour(index)
-            is_plain = ((cell["first"] | cell["latest"]) & STRENGTH).equals(0)
-            require(is_plain & is_past(cell["written"]))
-        with code.when(is_tracked):
-            require(is_initialised(code, init_mask, size, writes))
+            access.require(access.is_past(cell["written"]))
+            with code.when((cell["first"] | cell["latest"]).differs(0)):
+                access.require(access.is_past(cell["first"]) & access.is_past(cell["latest"]))
+                access.require(~is_in_flight(cell["first"]))
+        access.note_bytes(writes=True)
         with code.count(0, count) as index:
             cell = cells.neighbour(index)
-            supersedes(cell["first"]).select(cell.field("first"), cell.field("latest")).store(stamp)
+            cell["written"], cell["first"], cell["latest"] = access.stamp, 0, 0
         code.ret(1)
 
-    with code.when(granule.equals(size)):
-        take(size.like(1))  # the usual case, compiled without its loops
-    take(size >> shift)
-    return 0
+    access.require(~is_war_replay(access.state))
+    with code.count(0, count) as index:
+        cell = cells.neighbour(index)
+        is_plain = ((cell["first"] | cell["latest"]) & STRENGTH).equals(0)
+        access.require(is_plain & access.is_past(cell["written"]))
+    access.note_bytes(writes=False)
+    with code.count(0, count) as index:
+        cell = cells.neighbour(index)
+        supersedes = access.supersedes(cell["first"])
+        supersedes.select(cell.field("first"), cell.field("latest")).store(access.stamp)
 
 
-@routine(BOOL, POINTER, POINTER, U64, U64, POINTER, U64, inline=False)
-def try_fast_copy(code: Builder, launch: Value, region_pointer: Value, *access: Value) -> int:
-    """The same, for the start or the landing of an asynchronous write to shared memory."""
-    state, region = Struct(SanitizerState, launch), Struct(Region, region_pointer)
-    thread, address, host, desc = access
-    size, lands, is_shared = desc >> SIZE_SHIFT, has(desc, Semantics.LANDS), address < VARIABLES_END
-    page = Struct(Page, state.pointer("arena").offset(directory_entry(region, address).load(U64)))
-    with code.when(state["pending"].differs(0) | ~is_shared | (page["granule"] - 1 >= size)):
-        code.ret(0)
-    shift, stamp = page["granule"].trailing_zeros(), stamp_of(state, thread, desc)
-    cells = Struct(ShadowCell, cell_at(page, address % PAGE_BYTES >> shift))
-    with code.count(0, size >> shift) as index:
+def _copy(access: _Access, cells: Struct, count: Value) -> None:
+    """The start or the landing of an asynchronous write to shared memory."""
+    code, lands = access.code, has(access.desc, Semantics.LANDS)
+    access.require(access.is_shared)
+    with code.count(0, count) as index:
         cell = cells.neighbour(index)
-        stamps = (cell[name] for name in ("written", "first", "latest"))
-        written, first, latest = (_is_past(state, thread, earlier, is_shared) for earlier in stamps)
-        with code.when(~(written & latest & is_in_flight(cell["first"]).select(lands, first))):
-            code.ret(0)
-    is_initialised(code, host.offset(region["init_mask"]), size, 1)
-    with code.count(0, size >> shift) as index:
+        is_marked = is_in_flight(cell["first"])
+        with code.when(~(lands & is_marked & (cell["written"] | cell["latest"]).equals(0))):
+            access.require(is_marked.select(lands, access.is_past(cell["first"])))
+            access.require(access.is_past(cell["written"]) & access.is_past(cell["latest"]))
+    access.note_bytes(writes=True)
+    with code.count(0, count) as index:
         cell = cells.neighbour(index)
-        cell["written"], cell["first"] = lands.select(stamp, 0), lands.select(0, stamp)
-        cell["latest"] = 0
-    return 1
+        cell["written"], cell["latest"] = lands.select(access.stamp, 0), 0
+        cell["first"] = lands.select(0, access.stamp)
+
+
+def _fast_path(record: Callable[[_Access, Struct, Value], None], is_one_cell: bool) -> Routine:
+    def body(code: Builder, *arguments: Value) -> int:
+        access = _Access(code, *arguments)
+        granule, size = access.page["granule"], access.size
+        access.require(granule.equals(size) if is_one_cell else granule - 1 < size)
+        shift = granule.trailing_zeros()
+        cells = Struct(ShadowCell, cell_at(access.page, access.address % PAGE_BYTES >> shift))
+        record(access, cells, size.like(1) if is_one_cell else size >> shift)
+        return 1
+
+    name = f"fast{record.__name__}_{'cell' if is_one_cell else 'cells'}"
+    return routine(BOOL, *ACCESS, name=name, inline=is_one_cell)(body)
+
+
+# The usual case of one cell is compiled apart, without loops.
+PLAIN_PATHS, COPY_PATHS = (
+    [_fast_path(record, is_one_cell) for is_one_cell in (True, False)] for record in (_plain, _copy)
+)

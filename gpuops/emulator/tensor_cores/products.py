@@ -17,6 +17,7 @@ from gpuops.emulator.tensor_cores.gathering import TILE_BYTES, FragmentTable, ga
 
 MOST_ELEMENTS, MOST_FLOATS = 16 * 256, 512  # in one matrix; of single bits, and of floats
 _EXPONENT_OF_ZERO = -1000  # so that it takes no part in a block's alignment
+_UNROLLED = 4  # every block has a multiple of this many products
 _NEGLIGIBLE = -64  # any smaller scale cuts a product to nothing too, and subnormals are slow
 
 
@@ -82,17 +83,23 @@ def add_in_blocks(code: Builder, pointer: Value, a: Value, b: Value, c: Value) -
             before = accumulator.get()
             own = before.equals(0).select(_EXPONENT_OF_ZERO, _exponent(before, format))
             largest = code.cell(INTEGERS, own.at_least(plan["least_exponent"].to(S32)))
-            with code.count(start, start + size) as index:
-                largest.set(largest.get().at_least(product_exponent(index)))
+            with code.count(start, start + size, _UNROLLED) as first:
+                for step in range(_UNROLLED):
+                    largest.set(largest.get().at_least(product_exponent(first + step)))
             last_place = largest.get() - plan["aligned_bits"].to(S32)
+            # Finite terms are whole and below 2^27, so 32 bits hold their sum.
+            terms, specials, bias = code.cell(INTEGERS, 0), code.cell(FLOATS, 0), -last_place + 127
+            with code.count(start, start + size, _UNROLLED) as first:
+                for step in range(_UNROLLED):
+                    scale = (product_exponent(first + step) + bias).at_least(127 + _NEGLIGIBLE)
+                    significand = product_significand(first + step)
+                    terms.set(terms.get() + (significand * (scale << 23).view(F32)).to(S32))
+                    specials.set(specials.get() + significand)
+            is_finite = (specials.get() * 0).equals(0)
             cut = (before * elements.power_of_two(-last_place)).intrinsic("trunc")
-            total = code.cell(DOUBLES, cut + 0.0)  # terms are integers, whose sum is never -0
-            with code.count(start, start + size) as index:
-                shift = (product_exponent(index) - last_place).at_least(_NEGLIGIBLE)
-                term = product_significand(index) * ((shift + 127) << 23).view(F32)
-                total.set(total.get() + term.intrinsic("trunc").to(F64))
+            total = cut + is_finite.select(terms.get().to(F64), specials.get().to(F64))
             exact, is_half = (
-                total.get() * elements.power_of_two(last_place),
+                total * elements.power_of_two(last_place),
                 format["bits"].equals(16),
             )
             for how, applies in (("rint", is_half), ("trunc", ~is_half)):
