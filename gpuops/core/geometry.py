@@ -9,8 +9,8 @@ from gpuops.devices.protocol import Extents
 from gpuops.emulator.targets import MAX_CLUSTER_SIZE
 from gpuops.errors import KernelFault, UsageError
 
-_MAX_GRID_X = 2**31 - 1
-_LIMITS = {"grid": (_MAX_GRID_X, 65535, 65535), "block": (1024, 1024, 64)}
+MAX_GRID_X = 2**31 - 1
+MAX_EXTENTS = {"grid": (MAX_GRID_X, 65535, 65535), "block": (1024, 1024, 64)}
 _MAX_THREADS = 1024
 
 
@@ -24,7 +24,7 @@ def power_of_two(*at_least: int) -> int:
 
 def grid_of(blocks: int, y: int = 1) -> Extents:
     """Blocks past x's limit spill into z. There may be a few more, which must stay idle."""
-    layers = ceil_divide(blocks, _MAX_GRID_X)
+    layers = ceil_divide(blocks, MAX_GRID_X)
     return ceil_divide(blocks, layers), y, layers
 
 
@@ -39,9 +39,9 @@ def checked_geometry(
 
     geometry = {"grid": _extents("grid", grid), "block": _extents("block", block)}
     for what, extents in geometry.items():
-        if min(extents) > 0 and all(map(operator.le, extents, _LIMITS[what])):
+        if min(extents) > 0 and all(map(operator.le, extents, MAX_EXTENTS[what])):
             continue
-        axes = zip("xyz", extents, _LIMITS[what], strict=True)
+        axes = zip("xyz", extents, MAX_EXTENTS[what], strict=True)
         # CuPy would turn 0 into 1, and run a block on a null pointer.
         for axis, extent, limit in sorted(axes, key=lambda row: row[1] != 0):
             reason = f"{what}.{axis} is {extent}, outside 1 to {limit}"

@@ -161,7 +161,7 @@ def test_launches(a, b, kernel, grid):
 
 
 def test_blocks_past_the_longest_grid_go_to_its_third_axis(monkeypatch, assert_matches):
-    monkeypatch.setattr("gpuops.core.geometry._MAX_GRID_X", 3)
+    monkeypatch.setattr("gpuops.core.geometry.MAX_GRID_X", 3)
     a, b = whole((7, 2, 3), (7, 3, 2))
     plan = gpuops.create("matmul").configure(on_device(a), on_device(b))
     assert launch_of(plan).grid == (3, 1, 3)

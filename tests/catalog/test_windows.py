@@ -145,7 +145,7 @@ def test_a_reference_takes_memory_in_step_with_its_input(name, side):
 def test_blocks_past_the_longest_grid_go_to_its_third_axis(
     monkeypatch, make_tensor, assert_matches
 ):
-    monkeypatch.setattr("gpuops.core.geometry._MAX_GRID_X", 3)
+    monkeypatch.setattr("gpuops.core.geometry.MAX_GRID_X", 3)
     x = make_tensor((1, 1, 25, 40), "float32", fill=gpuops.normal())
     assert_matches(ops.max_pool2d(x, kernel_size=1), x.host, ulp=0)
     one = make_tensor((1, 1, 1, 1), "float32", fill=gpuops.uniform(1, 1))

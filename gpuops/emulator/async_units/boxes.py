@@ -1,7 +1,7 @@
 """Where a transfer's bytes lie: from an instruction's operands, or from a tensor map."""
 
 from gpuops.emulator.async_units.reductions import is_allowed
-from gpuops.emulator.async_units.state import Misuse, checked, require
+from gpuops.emulator.async_units.state import Misuse, require
 from gpuops.emulator.async_units.tensor_maps import (
     CHUNK_BYTES,
     MAP_ALIGNMENT,
@@ -17,7 +17,7 @@ from gpuops.emulator.native.abi import Launch, Rights, Struct
 from gpuops.emulator.native.async_abi import MAX_RANK, Transfer
 from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Value
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.runtime.access import region_of
+from gpuops.emulator.runtime.access import checked, region_of
 
 _TILE_ALIGNMENT = 128
 _NAN_FILL = int("7FF7" * 8, 16)  # NaN in each of the float formats

@@ -1,11 +1,12 @@
 """Bulk copies to global memory, which a thread commits in groups and waits for by itself."""
 
-from gpuops.emulator.async_units.state import drop_first, enqueue, passed, units_of
+from gpuops.emulator.async_units.state import drop_first, enqueue, units_of
 from gpuops.emulator.async_units.transfers import CopyStage, advance
 from gpuops.emulator.native.abi import Launch, Struct
 from gpuops.emulator.native.async_abi import MAX_TRANSFERS, BulkGroups, Transfer
 from gpuops.emulator.native.ir import BOOL, POINTER, U64, Builder, Value
 from gpuops.emulator.native.routine import routine
+from gpuops.emulator.runtime.access import passed
 from gpuops.emulator.runtime.proxies import moment
 
 

@@ -9,12 +9,10 @@ from gpuops.emulator.async_units.stalls import Waited, note_progress, stall
 from gpuops.emulator.async_units.state import (
     MAX_COUNT,
     Misuse,
-    checked,
     draft_transfer,
     drop_first,
     enqueue,
     note,
-    passed,
     require,
     units_at,
     units_of,
@@ -24,6 +22,7 @@ from gpuops.emulator.native.abi import VARIABLES_END, Launch, Struct, Thread
 from gpuops.emulator.native.async_abi import MAX_MBARRIERS, Mbarrier, Transfer
 from gpuops.emulator.native.ir import BOOL, POINTER, S64, U8, U64, Builder, Cell, Value
 from gpuops.emulator.native.routine import routine
+from gpuops.emulator.runtime.access import checked, passed
 from gpuops.emulator.runtime.async_copies import CopyQueue, land_copies
 from gpuops.emulator.runtime.clusters import address_in, rank_of
 from gpuops.emulator.runtime.proxies import moment

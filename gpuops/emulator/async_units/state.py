@@ -7,7 +7,6 @@ from gpuops.emulator.native.abi import Cluster, Launch, Struct, Thread
 from gpuops.emulator.native.async_abi import MAX_TRANSFERS, AsyncUnits, Transfer, TransferQueue
 from gpuops.emulator.native.ir import POINTER, Builder, Value, ValueLike
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.runtime.clusters import rank_of
 
 MAX_COUNT = (1 << 20) - 1  # of an mbarrier's arrivals, and of its bytes
@@ -72,17 +71,6 @@ def note(
 ) -> None:
     thread["site"], thread["operation"] = site, misuse
     thread["fault_address"], thread["offered"] = value, mbarrier
-
-
-def passed(result: Value) -> Value:
-    """Returns zero from the routine if the one that it called has."""
-    with result.code.when(result.equals(0)):
-        result.code.ret(0)
-    return result
-
-
-def checked(launch: Value, thread: Value, address: Value, site: Value) -> Value:
-    return passed(checked_pointer(launch.code, launch, thread, address, site))
 
 
 def draft_transfer(site: Value) -> Struct:

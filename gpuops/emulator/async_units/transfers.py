@@ -7,12 +7,12 @@ tell whether an early read mattered. Without it the destination holds NaN until 
 from enum import IntEnum
 
 from gpuops.emulator.async_units.reductions import reduced
-from gpuops.emulator.async_units.state import checked, passed
 from gpuops.emulator.async_units.tensor_maps import CHUNK_BYTES, ElementType
 from gpuops.emulator.native.abi import Struct
 from gpuops.emulator.native.async_abi import MAX_RANK, Transfer
 from gpuops.emulator.native.ir import BOOL, POINTER, U32, U64, U128, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
+from gpuops.emulator.runtime.access import checked, passed
 from gpuops.emulator.runtime.proxies import check_proxy_fence, check_unchanged
 from gpuops.emulator.sanitizer.pages import load_bytes
 from gpuops.emulator.sanitizer.state import SanitizerState

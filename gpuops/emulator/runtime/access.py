@@ -78,3 +78,14 @@ def checked_pointer(
     with code.when((desc & WRITES).differs(0)):
         region["all_written"] = 1  # the init mask is not kept, so no byte may count as unwritten
     return host
+
+
+def passed(result: Value) -> Value:
+    """Returns zero from the routine if the one that it called has."""
+    with result.code.when(result.equals(0)):
+        result.code.ret(0)
+    return result
+
+
+def checked(launch: Value, thread: Value, address: Value, site: Value) -> Value:
+    return passed(checked_pointer(launch.code, launch, thread, address, site))

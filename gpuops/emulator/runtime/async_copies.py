@@ -10,7 +10,7 @@ from collections.abc import Callable
 from gpuops.emulator.native.abi import WIDEST_ACCESS, Launch, Struct, Thread, words
 from gpuops.emulator.native.ir import BOOL, POINTER, U8, U64, Builder, Value, integer
 from gpuops.emulator.native.routine import routine
-from gpuops.emulator.runtime.access import checked_pointer, move_bytes
+from gpuops.emulator.runtime.access import checked, move_bytes
 
 _CAPACITY = 64  # a copy that finds the queue full lands at once
 _UNSET = -1
@@ -37,14 +37,6 @@ def _pending(queue: Struct, position: Value) -> Struct:
     return Struct(PendingCopy, queue.field("copies")).neighbour(position % _CAPACITY)
 
 
-def _checked(launch: Value, thread: Value, address: Value, site: Value) -> Value:
-    """Returns false from the routine at a fault."""
-    pointer = checked_pointer(launch.code, launch, thread, address, site)
-    with launch.code.when(pointer.equals(0)):
-        launch.code.ret(0)
-    return pointer
-
-
 @routine(BOOL, POINTER, POINTER, POINTER, U64, U64, U64, U64, U64)
 def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *copy: Value) -> int:
     """Its sites are the landing, the read of a whole source, that of one byte, and the issue."""
@@ -52,14 +44,14 @@ def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *cop
     queue, word = Struct(CopyQueue, pointer), integer(8 * WIDEST_ACCESS)
     data = code.cell(word, 0)
     with code.when(present >= size):
-        move_bytes(data.address, _checked(launch, thread, source, site + 1), size)
+        move_bytes(data.address, checked(launch, thread, source, site + 1), size)
     with code.when((present < size) & present.differs(0)):
         with code.when((source & (size - 1)).differs(0)):
             lane = Struct(Thread, thread)
             lane["site"], lane["fault_address"] = site + 1, source
             code.ret(0)
         with code.count(0, present) as at:
-            data.address.offset(at).store(_checked(launch, thread, source + at, site + 2).load(U8))
+            data.address.offset(at).store(checked(launch, thread, source + at, site + 2).load(U8))
     has_room = queue["tail"] - queue["head"] < _CAPACITY
     with code.when(has_room):
         pending = _pending(queue, queue["tail"])
@@ -69,7 +61,7 @@ def start_copy(code: Builder, launch: Value, thread: Value, pointer: Value, *cop
         queue["tail"] += 1
         with code.when(Struct(Launch, launch)["is_sanitized"].equals(0)):
             data.set(_UNSET)
-    destination = _checked(launch, thread, to, has_room.select(site + 3, site))
+    destination = checked(launch, thread, to, has_room.select(site + 3, site))
     move_bytes(destination, data.address, size)
     return 1
 
@@ -82,7 +74,7 @@ def _land_while(
         code.jump_if(queue["head"].equals(queue["tail"]), finished)
         pending = _pending(queue, queue["head"])
         code.jump_unless(is_due(pending), finished)
-        destination = _checked(launch, thread, pending["to"], pending["site"])
+        destination = checked(launch, thread, pending["to"], pending["site"])
         move_bytes(destination, pending.field("data"), pending["size"])
         queue["head"] += 1
     return 1

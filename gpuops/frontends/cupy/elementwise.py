@@ -3,14 +3,12 @@
 import math
 from typing import Any
 
-from gpuops.core.geometry import ceil_divide
+from gpuops.core.geometry import MAX_GRID_X, ceil_divide
 from gpuops.frontends.cupy import operands
 from gpuops.frontends.cupy.raw import launch
 
-_MAX_BLOCKS = 2**31 - 1
 
-
-class ElementwiseKernel:
+class ElementwiseKernel(operands.GeneratedKernel):
     __module__ = "cupy"
 
     def __init__(
@@ -28,14 +26,9 @@ class ElementwiseKernel:
         loop_prep: str = "",
         after_loop: str = "",
     ) -> None:
-        operands.require_kernel_name(name)
-        self.in_params = operands.parse_parameters(in_params, is_const=True)
-        self.out_params = operands.parse_parameters(out_params, is_const=False)
-        self.params = self.in_params + self.out_params
-        self.nin, self.nout, self.nargs = map(len, (self.in_params, self.out_params, self.params))
+        super().__init__(name, in_params, out_params)
         if any(parameter.name == "i" for parameter in self.params):
             raise ValueError("i is the loop's index, so no parameter can have that name")
-        self.name = self.__name__ = name
         self.operation, self.preamble, self.reduce_dims = operation, preamble, reduce_dims
         self.no_return, self.return_tuple = no_return, return_tuple
         self._options, self._around = options, {"loop_prep": loop_prep, "after_loop": after_loop}
@@ -43,14 +36,9 @@ class ElementwiseKernel:
     def __call__(
         self, *args: Any, size: int = -1, stream: object = None, block_size: int = 128
     ) -> Any:
-        if len(args) not in (self.nin, self.nargs):
-            raise TypeError(
-                f"kernel {self.name!r} takes {self.nin} arguments, or {self.nargs} with its "
-                f"outputs, and not {len(args)}"
-            )
+        passed = self._pair_up(args)
         if block_size <= 0:
             raise ValueError(f"block_size must be above 0, not {block_size}")
-        passed = operands.pair_up(self.name, self.params, args)
         shape, has_size = operands.broadcast_shape(passed), size != -1
         if has_size == (shape is not None):
             problem = "Specified 'size' cannot be used" if has_size else "Loop size is undecided"
@@ -70,7 +58,7 @@ class ElementwiseKernel:
                 operation=self.operation,
                 **self._around,
             )
-            blocks = min(ceil_divide(count, block_size), _MAX_BLOCKS)
+            blocks = min(ceil_divide(count, block_size), MAX_GRID_X)
             launch(kernel, (blocks,), (min(block_size, count),), interface.arguments)
         results = tuple(output.value for output in outputs)
         if self.no_return:

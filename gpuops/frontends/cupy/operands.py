@@ -50,7 +50,32 @@ class Passed(NamedTuple):
         return isinstance(self.value, ndarray) and not self.parameter.raw
 
 
-def parse_parameters(text: str, is_const: bool) -> tuple[ParameterInfo, ...]:
+class GeneratedKernel:
+    """What the two kinds share, under CuPy's names."""
+
+    def __init__(self, name: str, in_params: str, out_params: str) -> None:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError(f"Invalid kernel name: {name!r}")
+        self.name = self.__name__ = name
+        self.in_params = _parse_parameters(in_params, is_const=True)
+        self.out_params = _parse_parameters(out_params, is_const=False)
+        self.params = self.in_params + self.out_params
+        self.nin, self.nout, self.nargs = map(len, (self.in_params, self.out_params, self.params))
+
+    def _pair_up(self, args: Sequence[Any]) -> list[Passed]:
+        """Outputs may be left out."""
+        if len(args) not in (self.nin, self.nargs):
+            raise TypeError(
+                f"kernel {self.name!r} takes {self.nin} arguments, or {self.nargs} with its "
+                f"outputs, and not {len(args)}"
+            )
+        require_operands(f"kernel {self.name!r}", *args)
+        pairs = zip(args, map(as_device_array, args), strict=True)
+        values = (value if array is None else array for value, array in pairs)
+        return list(map(Passed, self.params, values))
+
+
+def _parse_parameters(text: str, is_const: bool) -> tuple[ParameterInfo, ...]:
     parameters = []
     for declaration in text.split(",") if text else ():
         words = declaration.split()
@@ -63,25 +88,12 @@ def parse_parameters(text: str, is_const: bool) -> tuple[ParameterInfo, ...]:
     return tuple(parameters)
 
 
-def require_kernel_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError(f"Invalid kernel name: {name!r}")
-
-
 def type_name(dtype: DType) -> str:
     if dtype.name in _CUPYS_TYPES:
         return _CUPYS_TYPES[dtype.name][0]
     if dtype not in ALL_DTYPES:
         refuse("cupy.ElementwiseKernel or ReductionKernel", f"it takes numbers, and not {dtype}")
     return c_type(dtype)
-
-
-def pair_up(kernel: str, parameters: Sequence[ParameterInfo], args: Sequence[Any]) -> list[Passed]:
-    """Outputs may be left out."""
-    require_operands(f"kernel {kernel!r}", *args)
-    arrays = map(as_device_array, args)
-    values = (value if array is None else array for value, array in zip(args, arrays, strict=True))
-    return list(map(Passed, parameters, values))
 
 
 def broadcast_shape(passed: Sequence[Passed]) -> Shape | None:

@@ -5,16 +5,15 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gpuops.core.geometry import power_of_two
+from gpuops.core.geometry import MAX_GRID_X, power_of_two
 from gpuops.frontends.cupy import operands
 from gpuops.frontends.cupy.raw import launch
 
 _MAX_THREADS = 512  # CuPy's, so that a long sum is as accurate as there
 _TERMS_A_THREAD = 8  # at least, since each thread costs the emulator a wait at each barrier
-_MAX_BLOCKS = 2**31 - 1
 
 
-class ReductionKernel:
+class ReductionKernel(operands.GeneratedKernel):
     __module__ = "cupy"
 
     def __init__(
@@ -31,14 +30,9 @@ class ReductionKernel:
         preamble: str = "",
         options: tuple[str, ...] = (),
     ) -> None:
-        operands.require_kernel_name(name)
-        self.in_params = operands.parse_parameters(in_params, is_const=True)
-        self.out_params = operands.parse_parameters(out_params, is_const=False)
-        self.params = self.in_params + self.out_params
-        self.nin, self.nout, self.nargs = map(len, (self.in_params, self.out_params, self.params))
+        super().__init__(name, in_params, out_params)
         self.map_expr, self.reduce_expr, self.post_map_expr = map_expr, reduce_expr, post_map_expr
         self.identity = "" if identity is None else str(identity)
-        self.name = self.__name__ = name
         self.reduce_type = reduce_type or self.out_params[0].ctype
         self.reduce_dims, self.preamble, self.options = reduce_dims, preamble, options
 
@@ -52,12 +46,7 @@ class ReductionKernel:
     ) -> Any:
         """As in CuPy, only the first output is returned."""
         args += (out,) * (out is not None)
-        if len(args) not in (self.nin, self.nargs):
-            raise TypeError(
-                f"kernel {self.name!r} takes {self.nin} arguments, or {self.nargs} with its "
-                f"outputs, and not {len(args)}"
-            )
-        passed = operands.pair_up(self.name, self.params, args)
+        passed = self._pair_up(args)
         inputs, types = passed[: self.nin], operands.decide_types(self.params, passed)
         if (shape := operands.broadcast_shape(inputs)) is None:
             raise ValueError(f"kernel {self.name!r} needs an input array that is not raw")
@@ -93,5 +82,5 @@ class ReductionKernel:
             post_map=self.post_map_expr,
         )
         threads = min(power_of_two(terms // _TERMS_A_THREAD, 2), _MAX_THREADS)
-        launch(kernel, (min(count, _MAX_BLOCKS),), (threads,), interface.arguments)
+        launch(kernel, (min(count, MAX_GRID_X),), (threads,), interface.arguments)
         return result

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+from gpuops.core.geometry import MAX_EXTENTS
 from gpuops.devices.cpu import CpuDevice
 from gpuops.devices.discovery import cpu_like, get_device
 from gpuops.frontends.cupy.refusals import refuse
@@ -66,8 +67,8 @@ def device_properties(index: int = 0) -> dict[str, Any]:
         "warpSize": 32,
         "maxThreadsPerBlock": 1024,
         "maxThreadsPerMultiProcessor": device.target.resident_threads,
-        "maxThreadsDim": (1024, 1024, 64),
-        "maxGridSize": (2**31 - 1, 65535, 65535),
+        "maxThreadsDim": MAX_EXTENTS["block"],
+        "maxGridSize": MAX_EXTENTS["grid"],
         "regsPerBlock": device.target.registers,
         "sharedMemPerBlock": device.target.max_static_shared_bytes,
         "sharedMemPerBlockOptin": device.max_shared_bytes,

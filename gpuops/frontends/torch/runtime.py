@@ -99,7 +99,7 @@ def cuda_answers(gpu: EmulatedGpu) -> dict[str, Any]:
         shared_memory_per_block_optin=gpu.max_shared_bytes,
         shared_memory_per_multiprocessor=gpu.max_shared_bytes + 1024,
         max_threads_per_block=1024,
-        max_threads_per_multi_processor=1536 if gpu.capability == 89 else 2048,
+        max_threads_per_multi_processor=gpu.resident_threads,
         warp_size=32,
         L2_cache_size=4 << 20,
         is_integrated=0,
