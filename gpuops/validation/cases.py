@@ -17,7 +17,7 @@ from gpuops.opdef.templated import Templated
 from gpuops.validation.case import Case
 from gpuops.validation.case_space import CaseSpace, refitted
 from gpuops.validation.data import around_kinks, datasets, every_value
-from gpuops.validation.tiers import TIERS, Tier, as_patterns
+from gpuops.validation.tiers import TIERS, Pattern, Tier, as_patterns
 
 Item = TypeVar("Item")
 
@@ -42,9 +42,11 @@ class _CaseMaker:
         self._operator, self._tier, self._space = operator, tier, CaseSpace(operator, tier)
         self._on_engine = isinstance(operator, Elementwise)
         self._is_templated = isinstance(operator, Templated)
-        self._edges, self._large = (
-            as_patterns(operator, getattr(operator, name, ())) for name in ("edges", "large")
+        self._first_edges, self._later_edges, self._large = (
+            as_patterns(operator, getattr(operator, name, ()))
+            for name in ("edges", "later_edges", "large")
         )
+        self._edges = [*self._first_edges, *self._later_edges]
 
     def cases(self) -> Iterator[Case]:
         """float8 takes no part in the other dtypes' shares, on which their ids depend."""
@@ -133,9 +135,7 @@ class _CaseMaker:
     def _shapes_and_layouts(self, plain: Case) -> Iterator[Case]:
         layouts = list(LAYOUTS)[1:]
         yield from (refitted(plain, pattern=pattern) for pattern in self._space.sweep)
-        # The inputs choose an edge's path, and each path has its own way to write.
-        for pattern, layout in itertools.product(self._edges, ("sliced", "transposed")):
-            yield replace(refitted(plain, pattern=pattern), layout=layout, laid_out="out")
+        yield from _with_strided_outputs(plain, self._first_edges)
         for base in self._tier.layouts:
             first, *others = self._space.like(plain, base)
             names = first.operator.input_names
@@ -148,6 +148,7 @@ class _CaseMaker:
                     replace(case, layout=layout) for layout in layouts if layout != "broadcast"
                 )
                 yield from (replace(case, in_place=name) for name in case.operator.input_names)
+        yield from _with_strided_outputs(plain, self._later_edges)
 
     def _gradient_cases(self, variations: Sequence[Case], share: "_Share") -> Iterator[Case]:
         for case in self._for_gradients(variations, share):
@@ -197,6 +198,12 @@ class _Share:
             for i, item in enumerate(items)
             if self._takes_all or (self._start + i + i // self.turns) % self.turns == self.turn
         ]
+
+
+def _with_strided_outputs(plain: Case, edges: Sequence[Pattern]) -> Iterator[Case]:
+    """The inputs choose an edge's path, and each path has its own way to write."""
+    for pattern, layout in itertools.product(edges, ("sliced", "transposed")):
+        yield replace(refitted(plain, pattern=pattern), layout=layout, laid_out="out")
 
 
 def _gives_float8(case: Case) -> bool:

@@ -1,7 +1,6 @@
 """Digests of each operator's case ids, and of the data that the quick tier draws."""
 
 import hashlib
-from operator import attrgetter
 
 import numpy as np
 
@@ -17,8 +16,8 @@ def _digest(parts):
     return digest.hexdigest()[:16]
 
 
-def _sorted_cases(operator, tier):
-    return sorted(internals.cases_of(operator, tier), key=attrgetter("id"))
+def cases_by_id(operator, tier):
+    return {case.id: case for case in internals.cases_of(operator, tier)}
 
 
 def _contents(arrays):
@@ -27,14 +26,15 @@ def _contents(arrays):
         yield array.tobytes()
 
 
-def ids_digest(operator, tier):
-    ids = [f"{case.id}\n".encode() for case in _sorted_cases(operator, tier)]
-    return f"{len(ids)} {_digest(ids)}"
+def ids_digest(ids):
+    lines = [f"{case_id}\n".encode() for case_id in sorted(ids)]
+    return f"{len(lines)} {_digest(lines)}"
 
 
-def draws_digest(operator, device):
-    """Of every case's inputs. A dout costs a Jacobian, so only the first one is taken."""
-    cases = _sorted_cases(operator, "quick")
+def draws_digest(operator, ids, device):
+    """Of these cases' inputs. A dout costs a Jacobian, so only the first one is taken."""
+    by_id = cases_by_id(operator, "quick")
+    cases = [by_id[case_id] for case_id in sorted(ids)]
 
     def parts():
         for case in cases:

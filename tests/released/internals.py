@@ -19,8 +19,7 @@ def nvrtc_version():
 
 
 def cases_of(operator, tier):
-    """Less those of float8, which came after the last release."""
-    return [case for case in select_cases([operator], tier, []) if "float8" not in case.id]
+    return select_cases([operator], tier, [])
 
 
 def inputs_of(case, seed):

@@ -4,6 +4,7 @@ On the release's commit, run `pytest tests/released/record.py`. No other run col
 For a NumPy that draws other data, add a table with `-k draws` on that same commit.
 """
 
+import itertools
 import shutil
 
 import numpy as np
@@ -12,9 +13,9 @@ import pytest
 import gpuops
 from tests.released import internals
 from tests.released.commands import BENCH, LOAD, NEGATE, SAVED_INPUTS
-from tests.released.digests import SEED, draws_digest, ids_digest, numpy_digest
+from tests.released.digests import SEED, cases_by_id, draws_digest, ids_digest, numpy_digest
 from tests.released.interface import describe_interface
-from tests.released.tables import HERE, write_table
+from tests.released.tables import HERE, write_ids, write_table
 
 
 @pytest.fixture
@@ -47,13 +48,18 @@ def test_record_the_interface(new_file, request):
 
 @pytest.mark.parametrize("tier", ["quick", "full"])
 def test_record_the_ids(new_file, tier):
-    table = {each: ids_digest(each, tier) for each in gpuops.operators()}
+    ids = {name: list(cases_by_id(name, tier)) for name in gpuops.operators()}
+    write_ids(new_file(f"ids-{tier}.txt.xz"), itertools.chain(*ids.values()))
+    table = {name: ids_digest(its_ids) for name, its_ids in ids.items()}
     write_table(new_file(f"ids-{tier}.tsv"), "The count and the digest of the case ids", table)
 
 
 def test_record_the_draws(new_file, gpuops_device):
     path = new_file(f"draws-{numpy_digest()}.tsv")
-    table = {each: draws_digest(each, gpuops_device) for each in gpuops.operators()}
+    table = {
+        name: draws_digest(name, cases_by_id(name, "quick"), gpuops_device)
+        for name in gpuops.operators()
+    }
     write_table(path, f"The quick tier's data with seed {SEED}, by NumPy {np.__version__}", table)
 
 
