@@ -1,22 +1,34 @@
 """What an operator should give: its reference, computed in higher precision and rounded once."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuops.core.spec import TensorSpec
+from gpuops.emulator.targets import A100
 from gpuops.errors import DTypeError, ShapeError
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, is_float
 from gpuops.numerics.reference import Expectation, call_wide, round_once
 from gpuops.opdef.operator import Operator
 
+_capability = ContextVar("capability", default=A100.capability)
+
+
+def judged_capability() -> int:
+    """For a tolerance's `bound` and `exempt`: the card whose results they are asked about."""
+    return _capability.get()
+
 
 def expectations(
-    operator: Operator, attrs: Mapping[str, Any], inputs: Sequence[Array]
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    inputs: Sequence[Array],
+    capability: int = A100.capability,
 ) -> list[Expectation]:
-    """One for each output."""
+    """One for each output. The default card is the one whose tensor cores lose the most."""
     specs = operator.infer([TensorSpec(array.shape, array.dtype) for array in inputs], attrs)
     dtype = operator.dtype_for([array.dtype for array in inputs])
     tolerance, attrs = operator.tolerances[dtype], operator.attrs_for_reference(attrs, dtype)
@@ -40,7 +52,12 @@ def expectations(
 
     results = by_output(operator.reference, "reference")
     values = [_rounded(operator, *pair) for pair in zip(results, specs, strict=True)]
-    bounds, exempt = by_element(tolerance.bound, "bound"), by_element(tolerance.exempt, "exemption")
+    token = _capability.set(capability)
+    try:
+        bounds = by_element(tolerance.bound, "bound")
+        exempt = by_element(tolerance.exempt, "exemption")
+    finally:
+        _capability.reset(token)
     rows = zip(values, bounds, exempt, results, strict=True)
     return [Expectation(y, tolerance, bound, is_open, exact) for y, bound, is_open, exact in rows]
 

@@ -116,7 +116,7 @@ class AccuracySweep:
                 for case in self.batches():
                     for hosts in case.draws(seed):
                         pending.append(
-                            pool.submit(self._judge, case, hosts, _run(case, hosts, device))
+                            pool.submit(self._judge, case, hosts, _run(case, hosts, device), device)
                         )
                         if len(pending) > threads:
                             yield pending.popleft().result()
@@ -126,11 +126,14 @@ class AccuracySweep:
 
         return reduce(Accuracy.merged, judged())
 
-    def _judge(self, case: Case, hosts: Mapping[str, Array], result: RunResult) -> Accuracy:
+    def _judge(
+        self, case: Case, hosts: Mapping[str, Array], result: RunResult, device: Device
+    ) -> Accuracy:
         if result.damage:
             raise ValidationError(result.damage[0].message)
         outputs = result.outputs.values()
-        expected = expectations(case.operator, case.op.attrs, list(hosts.values()))
+        inputs = list(hosts.values())
+        expected = expectations(case.operator, case.op.attrs, inputs, device.capability)
         pairs = [pair for pair in zip(outputs, expected, strict=True) if pair[0].values.size]
         return reduce(Accuracy.merged, (self._judge_output(case, hosts, *pair) for pair in pairs))
 
