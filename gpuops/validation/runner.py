@@ -55,7 +55,7 @@ def _run_on(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -
 
 
 def set_up(case: Case, hosts: Mapping[str, Array], device: Device, seed: int) -> CaseRun:
-    expected = expectations(case.operator, case.op.attrs, list(hosts.values()))
+    expected = expectations(case.operator, case.op.attrs, list(hosts.values()), device.capability)
     named = dict(zip(output_names(len(expected)), expected, strict=True))
     return CaseRun(case, hosts, named, device, seed)
 
