@@ -45,21 +45,27 @@ class CaseRun(GuardedRun):
         seed: int,
     ) -> None:
         super().__init__(device, generator(seed, case.id, "guards"))
-        self._case, self.hosts, self.expected = case, hosts, expected
+        self.case, self.hosts, self.expected = case, hosts, expected
         self._plan: Plan | None = None
         for name, values in hosts.items():
             self.add_input(name, values, case.layout_of(name))
-        for name, (values, *_) in expected.items():
-            if case.in_place and not self.outputs:
-                self.write_in_place(name, case.in_place)
+        self.add_outputs()
+
+    def add_outputs(self) -> None:
+        for name, (values, *_) in self.expected.items():
+            if self.case.in_place and not self.outputs:
+                self.write_in_place(name, self.case.in_place)
             else:
-                self.add_output(name, values, case.layout_of("out"))
+                self.add_output(name, values, self.case.layout_of("out"))
+
+    def execute(self) -> RunResult:
+        return self.launch(self.run_plan)
 
     def run_plan(self) -> None:
         """The launcher. A second launch reuses the plan."""
         if not self._plan:
-            with walk.force(index_bits=self._case.index_bits):
-                self._plan = self._case.configure([*self.inputs.values()], [*self.outputs.values()])
+            with walk.force(index_bits=self.case.index_bits):
+                self._plan = self.case.configure([*self.inputs.values()], [*self.outputs.values()])
         self._plan.run()
 
     def judge(
