@@ -21,8 +21,7 @@ from gpuops.bench.targets import HOST_OPERATOR, has_host_targets, outcomes
 from gpuops.bench.timing import Gpu
 from gpuops.cli.bench_subjects import KernelFlags, choose_workloads
 from gpuops.cli.catalog import load_users_modules
-from gpuops.cli.kernel_file import report_uncompiled
-from gpuops.cli.status import Status, describe_run
+from gpuops.cli.status import Status, describe_run, report_uncompiled
 from gpuops.cli.time_limit import time_limit
 from gpuops.compiler.toolchain import toolchain
 from gpuops.core.kernel import inspecting_for

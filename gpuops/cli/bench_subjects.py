@@ -11,13 +11,13 @@ from gpuops.catalog import REGISTRY
 from gpuops.checker.arguments import read_options
 from gpuops.checker.reference import Reference
 from gpuops.checker.subject import Subject
-from gpuops.cli.kernel_file import find_reference, launcher_of, parse_domain
-from gpuops.cli.signature_launcher import LaunchFlags
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import Kernel, source_of
 from gpuops.core.spec import Shape, as_shape
 from gpuops.devices.protocol import Device
 from gpuops.errors import UsageError, suggestion
+from gpuops.jobs.kernels.launchers import find_reference, launcher_of, parse_domain
+from gpuops.jobs.kernels.signature_launcher import LaunchFlags
 from gpuops.jobs.selection import select_operators, supported_dtypes
 
 

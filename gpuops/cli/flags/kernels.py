@@ -52,6 +52,7 @@ PrecisionFlag = Annotated[
 
 
 def check(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE.cu|FILE.ptx", show_default=False)],
     reference: Annotated[
         str, typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax.")
@@ -113,30 +114,11 @@ def check(
     Those are kernel(inputs..., out, n) and kernel(inputs..., out, rows, cols).
     """
     from gpuops.cli.check import RunFlags, check_file
-    from gpuops.cli.signature_launcher import LaunchFlags
+    from gpuops.jobs.kernels.entry import KernelEntry
 
-    options = [*(f"-D{macro}" for macro in define or []), *(option or [])]
-    flags = LaunchFlags(
-        signature, tuple(where or ()), grid, block, shared, tuple(arg or ()), threads
-    )
-    run = RunFlags(device, seed, tier, save, replay, timeout)
-    status = check_file(
-        *(file, reference, kernel, options, dtype or [], domain, flags, run),
-        arrays="torch" if torch else None,
-        strict=strict,
-        precision=precision,
-        layouts="aligned" if aligned else "offset",
-        inplace=inplace,
-        output_init=output_init,
-        deterministic=deterministic,
-        max_elements=max_elements,
-        waive=waive or [],
-        ulp=ulp,
-        rtol=rtol,
-        atol=atol,
-        mismatches=mismatches,
-    )
-    raise typer.Exit(status)
+    flags = {name: value for name, value in context.params.items() if value is not None}
+    entry = KernelEntry(**{name: flags[name] for name in flags.keys() - RunFlags._fields})
+    raise typer.Exit(check_file(entry, RunFlags(device, seed, tier, timeout)))
 
 
 def bench(
@@ -194,7 +176,7 @@ def bench(
     """Validate, then time on a GPU. Without one, count accesses, conflicts and spills."""
     from gpuops.cli.bench import Files, bench
     from gpuops.cli.bench_subjects import KernelFlags
-    from gpuops.cli.signature_launcher import LaunchFlags
+    from gpuops.jobs.kernels.signature_launcher import LaunchFlags
 
     options = (*(f"-D{macro}" for macro in define or []), *(option or []))
     launch = LaunchFlags(

@@ -3,20 +3,19 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gpuops.checker.arrays import as_reference
-from gpuops.cli.kernel_parameters import (
+from gpuops.core.kernel import Kernel
+from gpuops.errors import UsageError, suggestion
+from gpuops.jobs.kernels.parameters import (
     KernelParameter,
     describe_start,
     not_of_a_plain_form,
     outputs_among,
     parameters_of,
 )
-from gpuops.cli.signature_launcher import LaunchFlags, SignatureLauncher
-from gpuops.cli.status import Status
-from gpuops.core.kernel import Kernel
-from gpuops.errors import CompileError, NoSuchKernel, UsageError, suggestion
+from gpuops.jobs.kernels.signature_launcher import LaunchFlags, SignatureLauncher
 from gpuops.jobs.selection import import_target
 from gpuops.numerics.dtypes import DType, as_dtype, is_float
 
@@ -66,14 +65,6 @@ def launcher_of(
     return plain, {"dtypes": plain.inputs, "shapes": plain.shapes, "output": plain.outputs}
 
 
-def report_uncompiled(error: CompileError) -> Status:
-    """Source that does not compile is a wrong kernel. A name that it lacks is bad usage."""
-    if isinstance(error, NoSuchKernel):
-        raise error
-    print(f"error: {error}", file=sys.stderr)
-    return Status.WRONG
-
-
 def parse_domain(text: str) -> tuple[float, float]:
     try:
         low, high = map(float, text.split(","))
@@ -83,9 +74,19 @@ def parse_domain(text: str) -> tuple[float, float]:
 
 
 def find_reference(name: str, arrays: str | None = None) -> Callable[..., Any]:
+    return as_reference(find_function(name, "reference"), arrays)
+
+
+def split_function(name: str, role: str) -> tuple[str, str]:
+    """Into a module or a file, and the name within it."""
     place, _, attribute = name.rpartition(":")
     if not (place and attribute):
-        raise UsageError(f"the reference is MODULE:FUNCTION, such as numpy:add, not {name!r}")
+        raise UsageError(f"the {role} is MODULE:FUNCTION, such as numpy:add, not {name!r}")
+    return place, attribute
+
+
+def find_function(name: str, role: str) -> Callable[..., Any]:
+    place, attribute = split_function(name, role)
     sys.path.append(str(Path.cwd()))  # as `python -m gpuops` has it, and the script does not
     found: Any = import_target(place)
     for part in attribute.split("."):
@@ -95,7 +96,7 @@ def find_reference(name: str, arrays: str | None = None) -> Callable[..., Any]:
         found = getattr(found, part)
     if not callable(found):
         raise UsageError(f"{name} is not a function")
-    return as_reference(found, arrays)
+    return cast(Callable[..., Any], found)
 
 
 def _dtypes(

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuops.checker.calling import NamedLauncher
-from gpuops.cli.kernel_parameters import KernelParameter, describe_start, parameters_of
 from gpuops.core.kernel import Kernel, inspect_source, source_of
 from gpuops.errors import UsageError, brief, suggestion
 from gpuops.harness.shapes import Point
+from gpuops.jobs.kernels.parameters import KernelParameter, describe_start, parameters_of
 from gpuops.numerics.dtypes import DType, as_scalar, convert, is_float, widen
 from gpuops.signatures.conditions import parse_conditions
 from gpuops.signatures.formulas import Expression, expressions

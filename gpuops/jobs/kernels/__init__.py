@@ -1,0 +1,1 @@
+"""Users' own kernels, as the flags of `gpuops check` or the tables of a project give them."""
