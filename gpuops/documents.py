@@ -90,6 +90,12 @@ def plain(value: Any) -> Any:
     return list(map(plain, value))
 
 
+def rebuilt(kind: type[Content], value: Any) -> Content:
+    """The dataclass that `plain` gave this for."""
+    content: Content = _reader(kind, ())(value)  # type: ignore[arg-type]
+    return content
+
+
 def _load(path: Path) -> Any:
     try:
         with path.open("rb") as file:  # a pipe has no size, so the read is limited too

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuops.errors import ValidationError
+from gpuops.harness.places import ErrorMap, Place, foremost
 from gpuops.numerics.dtypes import Array
 
 # By kind: what is wrong, and what to do. The sanitizer's own messages say both.
@@ -88,6 +89,19 @@ class Finding:
     inputs: tuple[Array, ...] = field(default=(), repr=False, compare=False)
     saved: Path | None = None
     is_assumption: bool = field(default=False, repr=False)  # its message is then one line
+    kernel: str = field(default="", repr=False, compare=False)
+    case: str = field(default="", repr=False, compare=False)  # its sizes and layout, in words
+    _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
+    _error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def file(self) -> str:
+        """Empty where no source is known."""
+        return place.file if (place := foremost(self._places)) else ""
+
+    @property
+    def line(self) -> int:
+        return place.line if (place := foremost(self._places)) else 0
 
     def describe(self, severity: str) -> str:
         if self.is_assumption:

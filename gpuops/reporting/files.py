@@ -10,7 +10,9 @@ from gpuops.errors import UsageError
 from gpuops.files import save_file
 from gpuops.reporting.junit import junit_xml
 from gpuops.reporting.page import html_page
+from gpuops.reporting.paths import with_relative_paths
 from gpuops.reporting.results import Run
+from gpuops.reporting.sarif import sarif_log
 
 Destination = str | os.PathLike[str] | None
 
@@ -19,15 +21,22 @@ FORMAT = Format("gpuops-report", 1, required=("verdict", "results", "expected", 
 
 
 def write_reports(
-    run: Run, *, json: Destination = None, junit: Destination = None, html: Destination = None
+    run: Run,
+    *,
+    json: Destination = None,
+    junit: Destination = None,
+    html: Destination = None,
+    sarif: Destination = None,
 ) -> None:
     """Raises UsageError for a file that cannot be written, once it has tried the others."""
+    run = with_relative_paths(run)
     summary = {"verdict": run.verdict, "doubt": run.doubt}
     fields = {name: value for name, value in vars(run).items() if name != "results"}
     writers: list[tuple[Destination, Callable[[Path], None]]] = [
         (json, lambda path: FORMAT.write(path, summary | fields | {"results": run.results})),
         (junit, lambda path: save_file(path, junit_xml(run))),
         (html, lambda path: save_file(path, html_page(run))),
+        (sarif, lambda path: save_file(path, sarif_log(run))),
     ]
     errors = []
     for destination, write in writers:

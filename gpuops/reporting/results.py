@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpuops.reporting.findings import FindingRecord
+
 GATE = "coverage"  # the id of the coverage gate's result, which belongs to no operator
 
 # "blocked" means that the environment could not run the case. It is no verdict on the kernel.
@@ -52,6 +54,7 @@ class CaseResult:
     has_compared: bool | None = None  # a number, in each output
     launches: int | None = None
     warnings: list[str] = field(default_factory=list)
+    findings: list[FindingRecord] = field(default_factory=list)
 
     @property
     def is_bad(self) -> bool:

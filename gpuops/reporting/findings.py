@@ -1,0 +1,59 @@
+"""A finding as the reports hold it, whichever command found it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from gpuops.documents import plain, rebuilt
+from gpuops.harness.places import ErrorMap, Place
+
+if TYPE_CHECKING:
+    from gpuops.checker.findings import Finding, Report
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class FindingRecord:
+    """It says what was found. The verdict of the result that holds it says what that means."""
+
+    kind: str
+    message: str
+    severity: Severity = "error"
+    kernel: str = ""
+    file: str = ""  # absolute until it is written, and then relative to the repository
+    line: int = 0  # 0 where there is no file
+    case: str = ""
+    rerun: str = ""
+    accepted: str = ""  # the user's reason for letting it pass
+    places: tuple[Place, ...] = ()  # that line, and others such as a race's second side
+    error_map: ErrorMap | None = None
+
+
+def records_of_check(report: "Report", rerun: str = "") -> list[FindingRecord]:
+    """The failures, and then the warnings."""
+    by_severity: dict[Severity, list[Finding]] = {
+        "error": report.failures,
+        "warning": report.warnings,
+    }
+    return [
+        FindingRecord(
+            *(found.kind, found.message, severity, found.kernel, found.file, found.line),
+            case=found.case,
+            rerun=rerun,
+            places=found._places,
+            error_map=found._error_map,
+        )
+        for severity, findings in by_severity.items()
+        for found in findings
+    ]
+
+
+def packed(findings: Sequence[FindingRecord]) -> str:
+    """As ASCII, which any channel between processes carries."""
+    return json.dumps(plain(findings)) if findings else ""
+
+
+def unpacked(text: str) -> list[FindingRecord]:
+    return [rebuilt(FindingRecord, fields) for fields in json.loads(text)] if text else []
