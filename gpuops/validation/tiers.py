@@ -17,6 +17,7 @@ class Tier(NamedTuple):
     layouts: tuple[Shape, ...]  # each is tried with every layout
     values: tuple[Shape, ...]  # each is tried with every kind of data
     is_full: bool
+    shares_out: bool = True  # a template's shapes and layouts, among its dtypes
 
 
 def _around(*edges: int) -> list[Shape]:
