@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from gpuops.reporting.findings import packed, unpacked
 from gpuops.reporting.results import CaseResult
 
 _PACKED = "gpuops_packed"
@@ -26,12 +27,13 @@ def reason_of_skip(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 def attach(report: pytest.TestReport, result: CaseResult) -> None:
     fields = vars(result) | {"message": sendable(result.message)}
+    fields["findings"] = packed(result.findings)
     report.gpuops_result = fields  # type: ignore[attr-defined]
 
 
 def attached(report: pytest.TestReport) -> CaseResult | None:
     fields = getattr(report, "gpuops_result", None)
-    return CaseResult(**fields) if fields else None
+    return CaseResult(**fields | {"findings": unpacked(fields["findings"])}) if fields else None
 
 
 def pack(report: pytest.TestReport) -> dict[str, Any] | None:
