@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -74,7 +74,19 @@ class FunctionRun(CaseRun):
     def _call(self) -> object:
         # Found only now, since the CPU device redirects CuPy's own functions around each call.
         function = getattr(self._module, self.case.operator.name)
-        inputs, keywords = list(self._inputs()), self._keywords(function)
+        inputs, (keywords, defaults) = list(self._inputs()), self._attributes()
+        try:
+            signature = inspect.signature(function)
+        except (TypeError, ValueError):  # as for PyTorch's own functions, so only a call can tell
+            with suppress(TypeError):
+                return self._call_with(function, inputs, keywords | defaults)
+            return self._call_with(function, inputs, keywords)
+        taken = {name: value for name, value in defaults.items() if _takes(signature, name)}
+        return self._call_with(function, inputs, keywords | taken)
+
+    def _call_with(
+        self, function: Callable[..., object], inputs: list[object], keywords: dict[str, object]
+    ) -> object:
         try:
             with np.errstate(all="ignore"):
                 return function(*inputs, **keywords)
@@ -96,19 +108,19 @@ class FunctionRun(CaseRun):
             else:
                 yield arrays.get(declared.name)
 
-    def _keywords(self, function: Callable[..., object]) -> dict[str, object]:
-        """One at its default is left out if the function has no place for it."""
-        case, keywords = self.case, {}
+    def _attributes(self) -> tuple[dict[str, object], dict[str, object]]:
+        """As the reference gets them. Those at their defaults, which come second, may be spared."""
+        case, keywords, defaults = self.case, dict[str, object](), dict[str, object]()
         values = case.operator.attrs_for_reference(case.op.attrs, case.dtype)
         for name, attr in REGISTRY.find(case.operator.name).attrs.items():
-            is_default = not attr.required and case.op.attrs[name] == attr.default
-            if not is_default or _takes(function, name, unknown=name in case.given_attrs):
-                keywords[name] = values[name]
-        if self._arrays == "torch":
-            from gpuops.frontends.torch.tensors import torch_dtype
+            value = values[name]
+            if self._arrays == "torch" and isinstance(value, np.dtype):
+                from gpuops.frontends.torch.tensors import torch_dtype
 
-            keywords |= {k: torch_dtype(v) for k, v in keywords.items() if isinstance(v, np.dtype)}
-        return keywords
+                value = torch_dtype(value)
+            is_default = not attr.required and case.op.attrs[name] == attr.default
+            (defaults if is_default else keywords)[name] = value
+        return keywords, defaults
 
     def _read(self, returned: object) -> Iterator[tuple[str, Output]]:
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
@@ -130,11 +142,7 @@ def _as_numpy(tensor: Tensor) -> Array:
     return tensor._view(tensor._memory.bytes, 0)
 
 
-def _takes(function: Callable[..., object], keyword: str, unknown: bool) -> bool:
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):  # as for PyTorch's own functions
-        return unknown
+def _takes(signature: inspect.Signature, keyword: str) -> bool:
     try:
         signature.bind_partial(**{keyword: None})
     except TypeError:
