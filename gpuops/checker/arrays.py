@@ -38,7 +38,7 @@ def read_library(arrays: object, dtypes: list[DType], layouts: Container[str]) -
     return arrays
 
 
-def _import_torch() -> None:
+def import_torch() -> None:
     try:
         import_module("torch")
     except ImportError as error:
@@ -51,7 +51,7 @@ def as_reference(function: Callable[..., Any], arrays: str | None = None) -> Cal
     home = getattr(inner, "__module__", None) or getattr(inner, "__objclass__", type).__module__
     if arrays != "torch" and home.partition(".")[0] != "torch":
         return function
-    _import_torch()
+    import_torch()
     from gpuops.frontends.torch.references import TorchReference
 
     return function if isinstance(function, TorchReference) else TorchReference(function)

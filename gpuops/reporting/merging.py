@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpuops.reporting.phrases import counted
 from gpuops.reporting.results import CaseResult, Run, fingerprint
 from gpuops.reporting.summary import caveats
+from gpuops.reporting.using import describe_implementation
 
 _NAMED = 10  # missing shards, or sources that differ
 
@@ -57,7 +58,7 @@ def merge(reports: Sequence[ReportFile]) -> Run:
         results=results,
         is_complete=not problems,
         stopped_by="; ".join(problems),
-        warnings=[*dict.fromkeys(stated), *caveats(results), *mixed],
+        warnings=[*dict.fromkeys(stated), *caveats(results, model.run.selection), *mixed],
         sources={name: digest for run in runs for name, digest in run.sources.items()},
         is_sanitized=all(run.is_sanitized for run in runs),
     )
@@ -70,6 +71,7 @@ def _identity(run: Run) -> dict[str, object]:
         "repeat": str(run.repeat),
         "tier": run.tier,
         "shards": run.shard[1] if run.shard else 1,
+        "using": describe_implementation(run) or "the operators' kernels",
         "gpuops": run.versions.get("gpuops"),
         "device": "+".join(sorted(set(map(_kind_of_device, run.devices)))),
         "selection": run.fingerprint and f"{run.fingerprint} of {counted(run.total, 'case')}",
@@ -96,7 +98,7 @@ def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[s
 
 def _stated_warnings(run: Run) -> list[str]:
     """Less those that follow from its results, since another shard's may answer them."""
-    derived = set(caveats(run.results))
+    derived = set(caveats(run.results, run.selection))
     return [warning for warning in run.warnings if warning not in derived]
 
 

@@ -1,10 +1,11 @@
 """The notes and warnings that end a run, under pytest as under `gpuops validate`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from gpuops.reporting.phrases import VERDICT_WORDS, counted, printable, row_name
 from gpuops.reporting.results import GATE, CaseResult, Run
+from gpuops.reporting.using import implementation_notes, unsanitized
 
 
 def describe_devices(run: Run) -> str:
@@ -24,12 +25,13 @@ def _lines(run: Run) -> Iterator[str]:
     for result in run.results:
         if result.id == GATE and result.verdict == "passed":
             yield from (f"note: {line}" for line in result.message.splitlines())
+    yield from (f"note: {note}" for note in implementation_notes(run))
     yield from (f"warning: {warning}" for warning in run.warnings)
     if run.doubt:
         yield f"not green: {run.doubt}"
 
 
-def caveats(results: Sequence[CaseResult]) -> list[str]:
+def caveats(results: Sequence[CaseResult], selection: Container[str] = ()) -> list[str]:
     """Warnings of passes that prove little."""
     passed: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
     for result in results:
@@ -43,14 +45,15 @@ def caveats(results: Sequence[CaseResult]) -> list[str]:
                 dtypes[name].append(dtype)
         return (f"{name} in {', '.join(sorted(names))}" for name, names in sorted(dtypes.items()))
 
+    unlaunched = (
+        f"no kernel was launched for {cell}: only what the host computed was compared"
+        for cell in where_none(lambda result: result.launches)
+    )
     return [
         *dict.fromkeys(text for result in results for text in result.warnings),
         *(
             f"nothing was compared for {cell}: in each case an output is empty, all NaN or exempt"
             for cell in where_none(lambda result: result.has_compared)
         ),
-        *(
-            f"no kernel was launched for {cell}: only what the host computed was compared"
-            for cell in where_none(lambda result: result.launches)
-        ),
+        *(unsanitized(results) if "using" in selection else unlaunched),
     ]

@@ -16,6 +16,7 @@ from gpuops.numerics.dtypes import group_names
 from gpuops.reporting.phrases import VERDICT_WORDS, case_name, counted, printable, row_name
 from gpuops.reporting.results import CaseResult, Run
 from gpuops.reporting.summary import describe_devices, summary_lines
+from gpuops.reporting.using import describe_implementation
 
 _FAILURES_EXPLAINED, _FAILURES_NAMED = 10, 40
 _QUIET_SECONDS = 5  # a shorter run needs no progress in its log
@@ -86,7 +87,8 @@ class TerminalReport(ProgressBar):
             "" if run.selection.keys() & {"case", "last-failed"} else f"{run.tier} tier",
             "shard {}/{}".format(*run.shard) if run.shard else "",
             f"{run.expected} case{'s' * (run.expected != 1)}",
-            "sanitized" if run.is_sanitized else "not sanitized",
+            using := describe_implementation(run),
+            "any kernel " * bool(using) + "sanitized" if run.is_sanitized else "not sanitized",
         ]
         self._console.print(
             f"gpuops {versions['gpuops']} on {describe_devices(run)}, NVRTC {versions['nvrtc']}\n"

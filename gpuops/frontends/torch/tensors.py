@@ -11,7 +11,11 @@ from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.errors import UsageError
-from gpuops.numerics.dtypes import is_float
+from gpuops.numerics.dtypes import DType, is_float
+
+
+def torch_dtype(dtype: DType) -> torch.dtype:
+    return getattr(torch, dtype.name)
 
 
 def to_torch(tensor: Tensor) -> torch.Tensor:
@@ -29,7 +33,7 @@ def to_torch(tensor: Tensor) -> torch.Tensor:
             data = torch.asarray(memory.bytes[start:stop])
             record = StorageRecord(data.untyped_storage(), memory, start)
             record.keep_unwritten(is_float(tensor.dtype))
-        dtype = getattr(torch, tensor.dtype.name)
+        dtype = torch_dtype(tensor.dtype)
         if not tensor.size:
             return data.new_empty(tensor.shape, dtype=dtype)
         strides = [abs(stride) // tensor.itemsize for stride in tensor.strides]
