@@ -25,7 +25,9 @@ from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
 from gpuops.emulator.ptx.syntax import Module, UnsupportedPtx, Variable
 from gpuops.emulator.runtime.printf import printing_within
+from gpuops.emulator.sanitizer.excuses import excuse
 from gpuops.emulator.sanitizer.replay import run_sanitized
+from gpuops.emulator.sanitizer.state import SanitizerState
 from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.emulator.targets import H100, Target
 from gpuops.errors import KernelFault, UsageError
@@ -118,7 +120,10 @@ class LoadedProgram:
         self, name: str, request: LaunchRequest, options: LaunchOptions, state: Launch
     ) -> Execution:
         state.moves = ctypes.addressof(options.moves) if options.moves else 0
-        return Execution(self._target, self._kernel(name, options), self._globals, request, state)
+        kernel = self._kernel(name, options)
+        if options.excused and isinstance(state, SanitizerState):
+            excuse(state, kernel.layout.sites, options.excused)
+        return Execution(self._target, kernel, self._globals, request, state)
 
     def _race_in_reverse(
         self, name: str, request: LaunchRequest, options: LaunchOptions

@@ -3,7 +3,7 @@
 import ctypes
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -74,6 +74,7 @@ class LaunchOptions:
     sanitize: bool = False  # racecheck and initcheck; memcheck and synccheck are always on
     assemble: bool = False  # refuse what ptxas would, and a block with too many registers
     trusts_relaxed_reads: bool = False  # seeing a flag orders as acquiring it does
+    excused: tuple[Hashable, ...] = ()  # the causes of races and uninitialised reads that pass
     sample: Sample | None = None
     schedule: Schedule = IN_ORDER
     patience: float = math.inf  # past so long a wait, as the log counts it, a launch is endless
