@@ -57,7 +57,7 @@ class Dispatcher:
     def __init__(
         self, launch: Launch, kernel: int, new_context: Callable[[], BlockContext], patience: float
     ) -> None:
-        self._launch, self._address, self._kernel = launch, ctypes.addressof(launch), kernel
+        self._launch, self._address, self.kernel = launch, ctypes.addressof(launch), kernel
         self._new_context, self._current = new_context, new_context()
         self._contexts = [self._current]  # the sanitizer has pointers into them to the end
         self._free = [_Resident([self._current])]
@@ -65,6 +65,7 @@ class Dispatcher:
         self._idle_loops = 0  # since a block last started, ended or passed a barrier
         self._after_turn: Callable[[], None] | None = None
         self._patience, self._idle_turns = patience, 0  # since a block last started or ended
+        self.is_cancelled = False
         self.most_waiting = 0  # blocks
         self.longest_wait = 0  # in rounds, which give each waiting block a turn
 
@@ -75,7 +76,7 @@ class Dispatcher:
         self._after_turn, size = after_turn, self._launch.cluster_size
         stride = 1 if after_turn else _THREADS_PER_CALL // self._launch.thread_count
         position = 0
-        while position < len(order) or self._waiting:
+        while (position < len(order) or self._waiting) and not self.is_cancelled:
             resident_blocks = (len(self._waiting) + 1) * size
             if position == len(order) or not (self._free or has_room(resident_blocks)):
                 failed = self._resume(self._next_waiting())
@@ -124,7 +125,7 @@ class Dispatcher:
         if isinstance(batch, range):
             batch = np.arange(batch.start, batch.stop, batch.step).view(np.uint64)
         run_blocks = native(scheduler.run_blocks)
-        failed = run_blocks(self._address, self._kernel, address_of(batch), len(batch))
+        failed = run_blocks(self._address, self.kernel, address_of(batch), len(batch))
         if self._after_turn and not failed:
             self._after_turn()
         if launch.suspension:
@@ -182,7 +183,7 @@ class Dispatcher:
         launch.next_check = min(launch.next_check, launch.block_loops_end)
         if isinstance(launch, SanitizerState):
             shadow().make_room_for_a_turn(launch)
-        stuck = native(scheduler.resume_block)(self._address, self._kernel)
+        stuck = native(scheduler.resume_block)(self._address, self.kernel)
         if not stuck or launch.suspension:
             if self._after_turn:
                 self._after_turn()

@@ -11,6 +11,7 @@ import numpy as np
 from gpuops.emulator.block_context import BlockContext
 from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.emulator.codegen.layout import Layout
+from gpuops.emulator.cores import core_count, run_together
 from gpuops.emulator.dispatch import Dispatcher, Numbers, arranged, order_table
 from gpuops.emulator.native import buffers
 from gpuops.emulator.native.abi import (
@@ -27,11 +28,18 @@ from gpuops.emulator.native.abi import (
 from gpuops.emulator.options import Extents
 from gpuops.emulator.ptx.rewriting import GRID_WORKSPACE
 from gpuops.emulator.ptx.syntax import UnsupportedPtx
-from gpuops.emulator.schedules import Schedule
+from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.emulator.targets import Target, too_large_to_cooperate
 from gpuops.errors import KernelFault, UsageError
 
 NO_LIMIT = 1 << 62
+
+# A launch's work is in passes through its kernel's native code, or in bytes of that.
+_FEWEST_THREADS = 1 << 12
+_LOOP_BYTES = 256  # what an iteration counts as
+_PASSES_TO_OPTIMISE = 3 << 17  # the compile, which is cached, is then repaid in a few launches
+_MOST_OPTIMISED_BYTES = 1 << 16
+_BYTES_TO_SPREAD = 1 << 27  # some milliseconds
 
 _PARAMETER_RIGHTS = int(Rights.PARAM | Rights.GLOBAL)
 _PYTHON_FUNCTIONS = [
@@ -68,6 +76,7 @@ class Execution:
         self.kernel, self.globals, self.arguments = kernel, globals, request.arguments
         self.launch, self._target, self._request = launch, target, request
         self.failed: Thread | None = None
+        self._others: list[Execution] = []  # on other cores; `launch` may point into one of them
         self._parameters = np.frombuffer(bytearray().join(request.arguments), np.uint8)
         launch.grid_x, launch.grid_y, launch.grid_z = request.grid
         launch.block_x, launch.block_y, launch.block_z = request.block
@@ -120,8 +129,48 @@ class Execution:
     def run(self, after_turn: Callable[[], None] | None = None) -> None:
         """Runs up to the first thread that fails."""
         order = arranged(self._request.chosen, self._request.schedule.blocks)
-        if failed := self._dispatcher.run(order, self._has_room, after_turn):
+        if after_turn or not self._may_speed_up():
+            self.run_blocks(order, after_turn)
+        elif self.run_blocks(order[:1]):
+            self._run_at_speed(order[1:])
+
+    def run_blocks(self, numbers: Numbers, after_turn: Callable[[], None] | None = None) -> bool:
+        if failed := self._dispatcher.run(numbers, self._has_room, after_turn):
             self.failed = Thread.from_buffer_copy(Thread.from_address(failed))
+        return not failed
+
+    def cancel(self) -> None:
+        """From another thread."""
+        self.launch.max_loops = 0
+        self._dispatcher.is_cancelled = True
+
+    def _may_speed_up(self) -> bool:
+        return (
+            self.block_count * self.launch.thread_count >= _FEWEST_THREADS
+            and self.kernel.layout.has_independent_blocks
+            and self.launch.cluster_size == 1
+            and self._request.schedule == IN_ORDER
+        )
+
+    def _run_at_speed(self, order: Numbers) -> None:
+        """The first block's loops tell the work. No clock does, so a launch always runs alike."""
+        launch, size = self.launch, self.kernel.code_bytes
+        passes = (launch.thread_count + launch.loops * _LOOP_BYTES / size) * len(order)
+        optimises = passes >= _PASSES_TO_OPTIMISE and size <= _MOST_OPTIMISED_BYTES
+        is_spread = passes * size >= _BYTES_TO_SPREAD and not (launch.is_sanitized or launch.moves)
+        executions = [self]
+        for _ in range(1, min(core_count(), len(order)) if is_spread else 1):
+            parts = self._target, self.kernel, self.globals, self._request
+            executions.append(Execution(*parts, Launch()))
+        for execution in executions if optimises else ():
+            execution._dispatcher.kernel = self.kernel.optimised_address(bool(launch.is_sanitized))
+            execution.launch.runs_whole_blocks = not self.kernel.layout.waits
+        if len(executions) == 1:
+            self.run_blocks(order)
+        elif culprit := run_together(executions, order):
+            self.launch, self.failed, self._others = culprit.launch, culprit.failed, executions[1:]
+        else:
+            launch.loops = sum(execution.launch.loops for execution in executions)
 
     def _set_schedule(self, schedule: Schedule) -> None:
         launch, warps = self.launch, -(-self.launch.thread_count // WARP_SIZE)

@@ -2,54 +2,80 @@
 
 import ctypes
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from gpuops.compiler.cache import fingerprint
 from gpuops.compiler.program import Program
 from gpuops.emulator.codegen.layout import Layout
-from gpuops.emulator.codegen.thread import ENTRY_POINT
+from gpuops.emulator.codegen.optimised import inline_access_check, optimised_module
+from gpuops.emulator.codegen.thread import ENTRY_POINT, ThreadFunction
 from gpuops.emulator.codegen.translate import translate
+from gpuops.emulator.native.ir import module_text
 from gpuops.emulator.native.linking import cached_code, compile_ir, link
+from gpuops.emulator.native.routine import Routine
 from gpuops.emulator.options import Pass
 from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
 from gpuops.emulator.ptx.syntax import Module
+from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.runtime.printf import PRINTF, PRINTF_ADDRESS
 from gpuops.emulator.tensor_cores.linking import MatrixProgram
 
 
-@dataclass(frozen=True)
 class NativeKernel:
-    layout: Layout
-    descriptors: ctypes.Array[ctypes.c_uint64]
-    address: int
-    library: Any  # the code is unloaded when this goes
-    matrix_program: MatrixProgram
+    """Its code is unloaded when it goes."""
+
+    def __init__(self, program: Program, name: str, passes: Sequence[Pass]) -> None:
+        self._program, self._name, self._passes = program, name, passes
+        if passes:  # they can do anything, so the key is what comes of them
+            thread = self._translate()
+            self.layout = Layout.of(thread)
+            self._key = [fingerprint([text := module_text([thread.code])])]
+            object_code = cached_code(self._key, lambda: compile_ir(text, level=0))
+        else:
+            self._key = [name, program.ptx, str(program.source.is_triton)]
+            description, _, object_code = cached_code(self._key, self._build).partition(b"\0")
+            self.layout = Layout.from_bytes(description)
+        self._library, self.code_bytes = _link(object_code), len(object_code)
+        self._optimised: dict[bool, Any] = {}
+        self.address: int = self._library[ENTRY_POINT]
+        words = self.layout.descriptors
+        self.descriptors = (ctypes.c_uint64 * len(words))(*words)
+        self.matrix_program = MatrixProgram(self.layout.matrix_calls)
+
+    def optimised_address(self, is_sanitized: bool) -> int:
+        def build() -> bytes:
+            thread = self._translate(inline_access_check(is_sanitized))
+            text = optimised_module(thread, self.layout.descriptors, is_sanitized)
+            return compile_ir(text, level=2)
+
+        if is_sanitized not in self._optimised:
+            key = [*self._key, f"optimised {is_sanitized} {self.layout.descriptors}"]
+            self._optimised[is_sanitized] = _link(cached_code(key, build))
+        return int(self._optimised[is_sanitized][ENTRY_POINT])
+
+    def _build(self) -> bytes:
+        thread = self._translate()
+        object_code = compile_ir(module_text([thread.code]), level=0)
+        return Layout.of(thread).to_bytes() + b"\0" + object_code
+
+    def _translate(self, access_check: Routine = checked_pointer) -> ThreadFunction:
+        ptx, source = self._program.ptx, self._program.source
+        if not self._passes:
+            return translate(_parse(ptx, source.is_triton), self._name, access_check)
+        module = parse_module(ptx)
+        for apply in self._passes:
+            apply(module, source)
+        return translate(_prepare(module, source.is_triton), self._name, access_check)
 
 
-def load_kernel(program: Program, name: str, passes: Sequence[Pass]) -> NativeKernel:
-    is_triton = program.source.is_triton
+load_kernel = NativeKernel
 
-    def build() -> bytes:
-        text, layout = translate(_parse(program.ptx, is_triton), name)
-        return layout.to_bytes() + b"\0" + compile_ir(text, level=0)
 
-    if passes:  # they can do anything, so the key is what comes of them
-        module = parse_module(program.ptx)
-        for apply in passes:
-            apply(module, program.source)
-        text, layout = translate(_prepare(module, is_triton), name)
-        object_code = cached_code([text], lambda: compile_ir(text, level=0))
-    else:
-        key = [name, program.ptx, str(is_triton)]
-        description, _, object_code = cached_code(key, build).partition(b"\0")
-        layout = Layout.from_bytes(description)
-    library = link(object_code, ENTRY_POINT, {PRINTF: PRINTF_ADDRESS})
-    descriptors = (ctypes.c_uint64 * len(layout.descriptors))(*layout.descriptors)
-    matrix_program = MatrixProgram(layout.matrix_calls)
-    return NativeKernel(layout, descriptors, library[ENTRY_POINT], library, matrix_program)
+def _link(object_code: bytes) -> Any:
+    return link(object_code, ENTRY_POINT, {PRINTF: PRINTF_ADDRESS})
 
 
 @lru_cache(maxsize=4)  # a module's kernels tend to load one after another

@@ -17,42 +17,47 @@ from gpuops.emulator.tensor_cores.linking import MatrixCall
 @dataclass(frozen=True)
 class Layout:
     variables: list[Variable]  # by slot, from 1; the parameters come first
-    parameter_count: int
-    register_file_bytes: int
-    has_async_units: bool
     descriptors: list[int]  # one for each site
     matrix_calls: list[MatrixCall]
     _sites: bytes  # in JSON, since most launches never fail and so never ask
+    parameter_count: int
+    register_file_bytes: int
+    has_async_units: bool
+    waits: bool
+    has_independent_blocks: bool
 
     @classmethod
     def of(cls, thread: ThreadFunction) -> Self:
         return cls(
             list(thread.slots),
-            len(thread.parameters),
-            thread.registers.file_bytes,
-            thread.has_async_units,
             [site.descriptor(number) for number, site in enumerate(thread.sites)],
             thread.matrices.calls,
             json.dumps(thread.sites).encode(),
+            len(thread.parameters),
+            thread.registers.file_bytes,
+            thread.has_async_units,
+            thread.waits,
+            thread.has_independent_blocks,
         )
 
     def to_bytes(self) -> bytes:
         """With no NUL among them."""
         variables = [astuple(variable) for variable in self.variables]
-        counts = self.parameter_count, self.register_file_bytes, self.has_async_units
-        fields = variables, *counts, self.descriptors, self.matrix_calls
+        counts = self.parameter_count, self.register_file_bytes
+        traits = self.has_async_units, self.waits, self.has_independent_blocks
+        fields = variables, *counts, *traits, self.descriptors, self.matrix_calls
         return json.dumps(fields, default=bytes.hex).encode() + b"\n" + self._sites
 
     @classmethod
     def from_bytes(cls, text: bytes) -> Self:
         fields, _, sites = text.partition(b"\n")
-        listed, count, file_bytes, is_async, descriptors, matrix_calls = json.loads(fields)
+        listed, *traits, descriptors, matrix_calls = json.loads(fields)
         variables = [
             Variable(name, space, size, owner, bytes.fromhex(data), tuple(map(tuple, to)), align)
             for name, space, size, owner, data, to, align in listed
         ]
         calls = [MatrixCall(*call) for call in matrix_calls]
-        return cls(variables, count, file_bytes, is_async, descriptors, calls, sites)
+        return cls(variables, descriptors, calls, sites, *traits)
 
     @cached_property
     def sites(self) -> list[Site]:

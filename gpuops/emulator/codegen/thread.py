@@ -12,23 +12,26 @@ from gpuops.emulator.native.abi import (
     WHOLE_WARP,
     Launch,
     Region,
+    Rights,
     Struct,
     Thread,
     ThreadState,
 )
 from gpuops.emulator.native.async_abi import BulkGroups
 from gpuops.emulator.native.ir import POINTER, U64, Block, Builder, Value, ValueLike
-from gpuops.emulator.native.sites import Site
+from gpuops.emulator.native.routine import Routine
+from gpuops.emulator.native.sites import Site, Strength
 from gpuops.emulator.ptx.syntax import Location, UnsupportedPtx, Variable
-from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.runtime.async_copies import CopyQueue, empty_queue
 from gpuops.emulator.runtime.loop_limits import may_loop
+from gpuops.emulator.runtime.printf import PRINTF
 
 ENTRY_POINT = "run_thread"
 
 
 class ThreadFunction:
-    def __init__(self, parameters: list[Variable]) -> None:
+    def __init__(self, parameters: list[Variable], access_check: Routine) -> None:
+        self.access_check = access_check
         self.code = Builder(ENTRY_POINT, U64, [POINTER, POINTER])
         self.launch = Struct(Launch, self.code.arguments[0])
         self.thread = Struct(Thread, self.code.arguments[1])
@@ -52,6 +55,21 @@ class ThreadFunction:
     @property
     def lane(self) -> Value:
         return self.thread["index"] % WARP_SIZE
+
+    @property
+    def waits(self) -> bool:
+        return bool(self._resumes)
+
+    @property
+    def has_independent_blocks(self) -> bool:
+        """Whether it has no way to tell if its blocks run at once, unless they race."""
+        is_strong = (
+            site.strength not in (Strength.PLAIN, Strength.IN_FLIGHT)
+            and not site.needs & Rights.SHARED
+            for site in self.sites
+        )
+        prints = PRINTF in self.code.declarations
+        return not (self.polls or self.has_async_units or prints or any(is_strong))
 
     @property
     def copy_queue(self) -> Value:
@@ -90,7 +108,7 @@ class ThreadFunction:
 
     def access(self, address: Value, site: Site) -> Value:
         """The host pointer for a device address. The thread stops here if it has none."""
-        pointer = checked_pointer(self.code, *self.code.arguments, address, self.number(site))
+        pointer = self.access_check(self.code, *self.code.arguments, address, self.number(site))
         self.require(pointer.differs(0))
         return pointer
 

@@ -6,21 +6,24 @@ from contextlib import nullcontext
 from gpuops.compiler.names import demangle
 from gpuops.emulator.codegen.branches import block_of, branch_forward
 from gpuops.emulator.codegen.context import Frame, LoweringContext
-from gpuops.emulator.codegen.layout import Layout
 from gpuops.emulator.codegen.lowering_cache import lower_from_cache
 from gpuops.emulator.codegen.table import WRONG_OPERANDS, lowering_for
 from gpuops.emulator.codegen.thread import ThreadFunction
-from gpuops.emulator.native.ir import BOOL, module_text
+from gpuops.emulator.native.ir import BOOL
+from gpuops.emulator.native.routine import Routine
 from gpuops.emulator.ptx.call_graph import callee_position, check_calls
 from gpuops.emulator.ptx.features import unsupported_feature
 from gpuops.emulator.ptx.syntax import Instruction, Label, Module, UnsupportedPtx
+from gpuops.emulator.runtime.access import checked_pointer
 from gpuops.emulator.tensor_cores.forms import MATRIX_OPCODES
 
 
-def translate(module: Module, kernel: str) -> tuple[str, Layout]:
+def translate(
+    module: Module, kernel: str, access_check: Routine = checked_pointer
+) -> ThreadFunction:
     function = module.functions[kernel]
     check_calls(module, function)
-    target = ThreadFunction(function.parameters)
+    target = ThreadFunction(function.parameters, access_check)
     # A stack of our own, so that how deep calls may nest does not depend on Python's.
     stack = [_inline(module, target, Frame(function, exit=target.code.new_block()))]
     while stack:
@@ -30,7 +33,7 @@ def translate(module: Module, kernel: str) -> tuple[str, Layout]:
             stack.pop()
     _include_pointees(module, target)
     target.finish()
-    return module_text([target.code]), Layout.of(target)
+    return target
 
 
 def _inline(module: Module, target: ThreadFunction, frame: Frame) -> Iterator[Frame]:

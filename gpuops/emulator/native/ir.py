@@ -239,7 +239,7 @@ class Builder:
         self.name, self.result = name, result
         self.arguments = [Value(self, type, f"%a{i}") for i, type in enumerate(parameters)]
         self.declarations: dict[str, str] = {}
-        self.attributes = "nounwind"
+        self.linkage, self.attributes = "external", "nounwind"
         self.blocks: list[Block] = []
         self.entry = self.block = self.new_block()
         self._cells: list[str] = []
@@ -394,7 +394,8 @@ class Builder:
 
     def definition(self) -> str:
         parameters = ", ".join(map(str, self.arguments))
-        lines = [f"define {self.result.llvm} @{self.name}({parameters}) {self.attributes} {{"]
+        heading = f"{self.linkage} {self.result.llvm} @{self.name}({parameters})"
+        lines = [f"define {heading} {self.attributes} {{"]
         for block in self.blocks:
             cells = self._cells if block is self.entry else []
             lines += [f"{block.label}:", *cells, *block.lines, block.ending]

@@ -87,6 +87,8 @@ def compile_ir(text: str, level: int) -> bytes:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if level:
-        builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(level))
+        tuning = llvm.create_pipeline_tuning_options(level)
+        tuning.slp_vectorization = True
+        builder = llvm.create_pass_builder(machine, tuning)
         builder.getModulePassManager().run(module, builder)
     return bytes(machine.emit_object(module))

@@ -13,7 +13,7 @@ from gpuops.emulator.native.sites import (
     has,
     is_in_flight,
 )
-from gpuops.emulator.sanitizer.fast_path import ACCESS, COPY_PATHS, PLAIN_PATHS
+from gpuops.emulator.sanitizer.fast_path import ACCESS, COPY_PATHS, PLAIN_PATHS, first_touch
 from gpuops.emulator.sanitizer.races import slow_path
 
 
@@ -49,6 +49,12 @@ sanitized_pointer = _sanitizer("sanitized_pointer", PLAIN_PATHS)
 sanitized_destination = _sanitizer("sanitized_destination", COPY_PATHS)
 
 
+def _is_allowed(region: Struct, address: Value, offset: Value, size: Value, needs: Value) -> Value:
+    inside = (offset < region["size"]) & (offset + size <= region["size"])
+    aligned = (address & (size - 1)).equals(0)
+    return inside & aligned & (region["rights"] & needs).equals(needs)
+
+
 @routine(POINTER, POINTER, POINTER, U64, U64)
 def checked_pointer(
     code: Builder, launch_pointer: Value, thread_pointer: Value, address: Value, site: Value
@@ -59,10 +65,7 @@ def checked_pointer(
     desc = launch.pointer("descriptors").offset(site * 8).load(U64)
     size, needs = desc >> SIZE_SHIFT, (desc >> NEEDS_SHIFT) & 0xFF
     offset = address - region["address"]
-    inside = (offset < region["size"]) & (offset + size <= region["size"])
-    aligned = (address & (size - 1)).equals(0)
-    allowed = (region["rights"] & needs).equals(needs)
-    with code.when(~(inside & aligned & allowed)):
+    with code.when(~_is_allowed(region, address, offset, size, needs)):
         thread["site"] = site
         thread["fault_address"] = address
         code.ret(0)
@@ -75,9 +78,37 @@ def checked_pointer(
         with code.when(is_in_flight(desc) | has(desc, Semantics.LANDS)):
             code.ret(sanitized_destination(code, launch_pointer, *arguments))
         code.ret(slow_path(code, launch_pointer, *arguments))
-    with code.when((desc & WRITES).differs(0)):
+    with code.when(has(desc, WRITES) & region["all_written"].equals(0)):
         region["all_written"] = 1  # the init mask is not kept, so no byte may count as unwritten
     return host
+
+
+def return_if_plainly_allowed(
+    launch: Struct, thread: Struct, address: Value, desc: Value, is_sanitized: bool
+) -> None:
+    """The usual accesses to global and shared memory, as `checked_pointer` would treat them."""
+    code, size, needs = desc.code, desc >> SIZE_SHIFT, (desc >> NEEDS_SHIFT) & 0xFF
+    is_shared = has(needs, Rights.SHARED)
+    slot = is_shared.select(address >> abi.VARIABLE_SHIFT, address >> abi.BUFFER_SHIFT)
+    exists = ~is_shared | (slot < launch["variable_count"])
+    is_usual = has(needs, Rights.SHARED | Rights.GLOBAL)
+    if is_sanitized:
+        is_usual &= ~has(desc, STRENGTH | Semantics.LANDS.value)
+    with code.when(is_usual & exists):
+        table = is_shared.select(launch.pointer("variables"), launch.pointer("buffers"))
+        region = Struct(Region, table).neighbour(slot % abi.BUFFER_SLOTS)
+        offset = address - region["address"]
+        with code.when(_is_allowed(region, address, offset, size, needs)):
+            host = region.pointer("host").offset(offset)
+            if is_sanitized:
+                with code.when(has(region["rights"], Rights.WRITE | Rights.ALIASED)):
+                    access = launch.address, region.address, thread["index"], address, host, desc
+                    with code.when(~first_touch(code, *access)):
+                        code.ret(sanitized_pointer(code, *access))
+                code.ret(host)
+            else:
+                with code.when(~has(desc, WRITES) | region["all_written"].differs(0)):
+                    code.ret(host)
 
 
 def passed(result: Value) -> Value:

@@ -54,7 +54,8 @@ def start_block(code: Builder, launch_pointer: Value, number: Value) -> int:
     row = number / launch["grid_x"]
     launch["index_x"] = number % launch["grid_x"]
     launch["index_y"], launch["index_z"] = row % launch["grid_y"], row / launch["grid_y"]
-    with code.count(0, launch["thread_count"]) as index:
+    is_scheduled = launch["runs_whole_blocks"].equals(0)
+    with code.when(is_scheduled), code.count(0, launch["thread_count"]) as index:
         thread = Struct(Thread, launch.pointer("threads")).neighbour(index)
         thread["state"], thread["resume"] = ThreadState.READY, 0
         thread["cluster_arrivals"] = thread["cluster_waits"] = 0
@@ -167,7 +168,11 @@ def run_blocks(
     with code.loop() as stopped:
         start_block(code, launch_pointer, numbers.offset(launch["started_blocks"] * 8).load(U64))
         launch["started_blocks"] += 1
-        failed.set(run_block(code, launch_pointer, kernel))
+        is_one_call = launch["runs_whole_blocks"].differs(0)
+        with code.when(is_one_call):
+            failed.set(code.call(POINTER, kernel, launch_pointer, launch.pointer("threads")))
+        with code.when(~is_one_call):
+            failed.set(run_block(code, launch_pointer, kernel))
         is_last = launch["started_blocks"].equals(count)
         code.jump_if(is_last | failed.get().differs(0) | launch["suspension"].differs(0), stopped)
     limits.resume_python(launch)

@@ -125,6 +125,25 @@ def _copy(access: _Access, cells: Struct, count: Value) -> None:
         cell["first"] = lands.select(0, access.stamp)
 
 
+@routine(BOOL, *ACCESS, inline=True)
+def first_touch(code: Builder, *arguments: Value) -> int:
+    """A plain access to one cell with no history: so little that a kernel can have it in line."""
+    access = _Access(code, *arguments)
+    size, writes = access.size, is_write(access.desc)
+    access.require(~access.is_shared & access.page["granule"].equals(size))
+    cell = Struct(ShadowCell, cell_at(access.page, access.address % PAGE_BYTES / size))
+    access.require((cell["written"] | cell["first"] | cell["latest"]).equals(0))
+    with code.when(writes):
+        access.require(access.page["is_backed_up"].differs(0))
+        access.note_bytes(writes=True)
+        cell["written"] = access.stamp
+        code.ret(1)
+    access.require(access.state["poison_count"].equals(0))
+    access.note_bytes(writes=False)
+    cell["first"] = access.stamp
+    return 1
+
+
 def _fast_path(record: Callable[[_Access, Struct, Value], None], is_one_cell: bool) -> Routine:
     def body(code: Builder, *arguments: Value) -> int:
         access = _Access(code, *arguments)
