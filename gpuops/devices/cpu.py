@@ -52,6 +52,7 @@ class CpuModule:
 class CpuDevice:
     def __init__(self, name: str = "cpu") -> None:
         self.name, self.target = name, CPU_TARGETS[name]
+        self.alias = name
         self.description = f"{self.target.virtual_name} PTX run on the host, no GPU"
         self.capability = self.target.capability
 

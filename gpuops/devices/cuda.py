@@ -52,6 +52,7 @@ class CudaDevice:
 
     def __init__(self, index: int) -> None:
         self.index, self.name = index, f"cuda:{index}"
+        self.alias = self.name
         self.is_cpu = False
 
     def __repr__(self) -> str:
@@ -79,7 +80,7 @@ class CudaDevice:
             for keeper in (_loaded_kernels, cupy.get_default_memory_pool()):
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(keeper))
             fault = KernelFault(
-                f"{error} on {self.name}; the CPU device can name the source line",
+                f"{error} on {self.alias}; the CPU device can name the source line",
                 kind=_KINDS.get(status, "fault"),
                 cause=status,
             )
@@ -88,10 +89,10 @@ class CudaDevice:
             return fault
         if status == _OUT_OF_REGISTERS:
             return KernelFault(
-                f"invalid launch on {self.name}: {error}", kind="launch", cause=status
+                f"invalid launch on {self.alias}: {error}", kind="launch", cause=status
             )
         is_full = status == _OUT_OF_MEMORY or isinstance(error, MemoryError)
-        return (OutOfMemory if is_full else DeviceError)(f"{self.name}: {error}")
+        return (OutOfMemory if is_full else DeviceError)(f"{self.alias}: {error}")
 
     @cached_property
     def _properties(self) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class DeviceModule(Protocol):
 
 
 class Device(Protocol):
+    alias: str  # its name in messages. A worker sees only its own GPU, whose `name` is cuda:0.
+
     @property
     def name(self) -> str:
         """`cpu`, `cpu:sm_NN` or `cuda:N`."""
