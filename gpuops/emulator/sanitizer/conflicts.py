@@ -17,6 +17,7 @@ from gpuops.emulator.native.sites import (
     thread_of,
 )
 from gpuops.emulator.sanitizer.causality import by_scope, is_known, knowledge_of
+from gpuops.emulator.sanitizer.excuses import is_excused_race
 from gpuops.emulator.sanitizer.flags import find_flag
 from gpuops.emulator.sanitizer.happens_before import is_behind_barrier, turn_of
 from gpuops.emulator.sanitizer.state import Flag, SanitizerState, ShadowCell
@@ -106,6 +107,7 @@ def is_race(code: Builder, launch: Value, region: Value, cell: Value, *pair: Val
         with code.when(condition):
             code.ret(0)
 
+    excuse(is_excused_race(state, earlier, stamp))
     with code.when(is_in_flight(earlier)):
         code.ret(~is_shared | (earlier >> TIME_SHIFT >= state["cluster_start"]))
     excuse(is_behind_barrier(code, launch, earlier, stamp, is_shared))

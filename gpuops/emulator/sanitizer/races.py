@@ -21,6 +21,7 @@ from gpuops.emulator.sanitizer import flags
 from gpuops.emulator.sanitizer import undefined_values as undefined
 from gpuops.emulator.sanitizer.causality import pass_fence
 from gpuops.emulator.sanitizer.conflicts import descriptor_of, is_observed, is_race, is_superseded
+from gpuops.emulator.sanitizer.excuses import is_initchecked
 from gpuops.emulator.sanitizer.happens_before import turn_of
 from gpuops.emulator.sanitizer.pages import byte_mask, cells_of, load_bytes
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, ShadowCell, Undefined
@@ -228,10 +229,11 @@ def slow_path(
 
     with code.when(reads & (racing.get() | unwritten.get()).differs(0)):
         target, is_racing = writes.select(host, state.field("poisoned")), racing.get().differs(0)
-        with code.when(~is_racing & state["initcheck"].equals(0)):
+        initcheck = is_initchecked(state, stamp)
+        with code.when(~is_racing & ~initcheck):
             undefined.poison(host, target, size, unwritten.get(), size.like(0))
             pointer.set(target)
-        with code.when(is_racing | state["initcheck"].differs(0)):
+        with code.when(is_racing | initcheck):
             mask = is_racing.select(racing.get(), unwritten.get())
             is_whole = is_racing | mask.equals(byte_mask(size))
             kind = is_whole.select(size.like(Undefined.WHOLE), Undefined.PADDING)

@@ -55,6 +55,7 @@ class SanitizerState(Launch):
         # The race that stopped the launch, or else the last value that was poisoned.
         *words("hazard address stamp stamp_block other other_block"),
         *words("lacks_acquire"),
+        *words("excuses"),  # null, or the table of excuses.py
     )
 
 
