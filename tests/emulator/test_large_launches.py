@@ -87,7 +87,8 @@ def test_atomics_stay_on_one_core(seen):
 
 
 def test_loops_count_as_work_and_are_all_logged(seen):
-    body = "unsigned s = 0;\n#pragma unroll 1\nfor (int k = 0; k < x[300]; ++k) s = 3 * s + k; y[i] = s;"
+    body = "unsigned s = 0;\n#pragma unroll 1\n"
+    body += "for (int k = 0; k < x[300]; ++k) s = 3 * s + k; y[i] = s;"
     with launching(log=(one := LaunchLog())):
         expected = run(body, blocks=1)[0]
     assert not seen["optimised"]
