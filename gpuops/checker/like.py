@@ -10,7 +10,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.checker.options import CheckOptions
 from gpuops.core.spec import TensorSpec
 from gpuops.errors import GpuopsError, UsageError, brief
-from gpuops.numerics.arguments import as_tuple, require_type
+from gpuops.numerics.arguments import require_type
 from gpuops.numerics.dtypes import DType, as_dtype
 from gpuops.opdef.attributes import resolve_attributes
 from gpuops.opdef.elementwise import Elementwise
@@ -43,6 +43,7 @@ class Likeness:
     """Takes an operator's name, text such as `layer_norm(eps=1e-6)`, or what `create` returns."""
 
     def __init__(self, like: object) -> None:
+        self._given: Mapping[str, object]
         try:
             name, self._given = (
                 (like.name, dict(like.attrs)) if isinstance(like, Op) else _read(like)
@@ -95,7 +96,7 @@ class Likeness:
             TensorSpec([_EXTENTS[axis] for axis in letters], x.dtypes[0] if x.dtypes else shared)
             for x, letters in zip(declared, axes, strict=True)
         ]
-        attrs = self._attrs | {"axis": -1} if by_rows and self._reduces_all else self._attrs
+        attrs = {**self._attrs, "axis": -1} if by_rows and self._reduces_all else self._attrs
         try:
             results = self.operator.infer(specs, attrs)
         except GpuopsError:
@@ -122,7 +123,7 @@ class Likeness:
         self,
         signature: object,
         where: object,
-        dtypes: object,
+        dtypes: Any,
         shapes: object = "flat",
         output: object = None,
     ) -> dict[str, Any]:
@@ -130,7 +131,7 @@ class Likeness:
         form = {"dtypes": dtypes, "shapes": shapes, "output": output}
         if signature is None and isinstance(shapes, str) and shapes == "flat":
             require_type(list | tuple, "a list, with one for each input", dtypes=dtypes)
-            signature, form = self.signature(as_tuple("dtypes", dtypes), output), {}
+            signature, form = self.signature(dtypes, output), {}
         if signature is not None:
             given = where if isinstance(where, list | tuple) else [where] * (where is not None)
             where = [*given, *self.conditions(parse_signature(signature))]
