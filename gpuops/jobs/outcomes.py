@@ -12,6 +12,7 @@ from gpuops.emulator.options import PrintBudget, launching
 from gpuops.harness.compare import Worst
 from gpuops.jobs import PACKAGE
 from gpuops.jobs.host import require_memory
+from gpuops.jobs.using.implementation import Implementation
 from gpuops.numerics.dtypes import is_float
 from gpuops.opdef.operator import Operator
 from gpuops.reporting.results import CaseResult, Cause
@@ -33,20 +34,28 @@ _CAUSES: dict[type, Cause] = {
 
 
 def judge_case(
-    result: CaseResult, case: Case, device: Device, tier: Tier, printing: PrintBudget | None
+    result: CaseResult,
+    case: Case,
+    device: Device,
+    tier: Tier,
+    printing: PrintBudget | None,
+    using: Implementation | None = None,
 ) -> None:
     # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
-    assemble = tier.is_full or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
+    is_users = bool(using) or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
     try:
         _check_memory(case)
-        with launching(assemble=assemble, printing=printing):
-            _record_pass(result, case, run_case(case, device, result.seed), device)
+        with launching(assemble=tier.is_full or is_users, printing=printing):
+            evidence = (using.run_case if using else run_case)(case, device, result.seed)
+        _record_pass(result, case, evidence, device)
+        if using and device.is_cpu:  # there is no plan, so every launch is the function's
+            result.launches = evidence.launches
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a user's code may raise anything, even pytest's skip
         record_failure(result, error)
         is_unexpected = result.cause == "exception" and not isinstance(error, errors.GpuopsError)
-        result.message = _traceback(error) if is_unexpected else str(error)
+        result.message = _traceback(error, bool(using)) if is_unexpected else str(error)
         if isinstance(error, MemoryError):
             result.message = f"out of memory: {result.message}".removesuffix(": ")
         worst = error._worst if isinstance(error, errors.ValidationError) else None
@@ -71,12 +80,13 @@ def _record_error(result: CaseResult, worst: Worst | None) -> None:
         result.error, result.limit, result.unit = float(worst.error), float(worst.limit), worst.unit
 
 
-def _traceback(error: BaseException) -> str:
-    """From the user's first frame, if there is one."""
+def _traceback(error: BaseException, is_users: bool) -> str:
+    """From the user's first frame. A function of theirs that is written in C has none."""
     frames = error.__traceback__
     while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(PACKAGE):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(None, error, frames or error.__traceback__))
+    shown = frames if frames or is_users else error.__traceback__
+    return "".join(traceback.format_exception(None, error, shown))
 
 
 def _check_memory(case: Case) -> None:

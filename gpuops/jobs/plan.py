@@ -9,6 +9,7 @@ from gpuops.emulator.options import PrintBudget
 from gpuops.errors import UsageError
 from gpuops.jobs import selection
 from gpuops.jobs.settings import Settings
+from gpuops.jobs.using.implementation import Implementation
 from gpuops.reporting.results import GATE
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
@@ -26,6 +27,8 @@ class RunPlan:
         self.printing = None if settings.case else PrintBudget.screenful()
         selection.load_operators(settings.load, settings.project)
         self.operators, self.warnings = selection.select_operators(settings.operator), list[str]()
+        self.using = Implementation(settings, self.operators) if settings.using else None
+        self._cases_of = self.using.cases_for if self.using else cases_for
         once = self._last_failures() if settings.last_failed else self._all_selected()
         if (count := len(once) * settings.repeat) > _MAX_TESTS:
             raise UsageError(
@@ -40,22 +43,26 @@ class RunPlan:
             if case or not turn
         ]
         self.warnings += self._stale_rules()
+        self.warnings += self.using.warnings(self.tier) if self.using else ()
 
     @cached_property
     def cases(self) -> list[Case]:
         """In every dtype, as the gate needs them."""
         settings = self._settings
-        return selection.select_cases(settings.operator, settings.tier, settings.case)
+        return selection.select_cases(
+            settings.operator, settings.tier, settings.case, self._cases_of
+        )
 
     def _all_selected(self) -> list[tuple[Case | None, int]]:
         settings = self._settings
         cases = selection.select_dtypes(self.cases, settings.dtype)
-        # Cases that are picked by id make no claim to cover anything.
-        return [(case, settings.seed) for case in [*cases, *([] if settings.case else [None])]]
+        # Cases that are picked by id make no claim to cover anything, nor do a user's functions.
+        has_gate = not (settings.case or self.using)
+        return [(case, settings.seed) for case in [*cases, *[None] * has_gate]]
 
     def _last_failures(self) -> list[tuple[Case | None, int]]:
         settings, seeds = self._settings, dict(self._settings.failures)
-        known = selection.find_cases(map(REGISTRY.find, REGISTRY.names()), seeds)
+        known = selection.find_cases(map(REGISTRY.find, REGISTRY.names()), seeds, self._cases_of)
         if lost := [id for id in seeds if id not in known and id != GATE]:
             self.warnings.append(
                 f"{len(lost)} of the last failures, such as {lost[0]}, are gone or not loaded"

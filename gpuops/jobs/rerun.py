@@ -13,6 +13,8 @@ def rerun_command(settings: Settings, result: CaseResult, xfail: SkipRule | None
     options += [("tier", settings.tier)] if settings.tier != "quick" else []
     options += [("seed", str(result.seed)), ("device", result.device.partition("@")[0])]
     options += [("load", module) for module in settings.load]
+    if settings.using:
+        options += [("using", settings.using), ("arrays", settings.array_library)]
     options += [("xfail", ": ".join(xfail))] if xfail else []
     if result.cause == "timeout" and settings.timeout:
         options += [("timeout", f"{settings.timeout:f}".rstrip("0").rstrip("."))]

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from importlib.machinery import SourceFileLoader
@@ -33,6 +33,7 @@ class HasDType(Protocol):
 
 
 Typed = TypeVar("Typed", bound=HasDType)
+CasesOf = Callable[[Operator, Tier], list[Case]]
 
 
 def load_operators(targets: Sequence[str], project: str) -> None:
@@ -118,16 +119,18 @@ def select_tier(name: str) -> Tier:
     return TIERS[name]
 
 
-def select_cases(patterns: Sequence[str], tier: str, ids: Sequence[str]) -> list[Case]:
+def select_cases(
+    patterns: Sequence[str], tier: str, ids: Sequence[str], cases_of: CasesOf = cases_for
+) -> list[Case]:
     """A case that is named by its id is found in either tier, and a glob looks in this one."""
     operators, chosen_tier = select_operators(patterns), select_tier(tier)
     globs = [id for id in ids if _WILDCARD.search(id)]
     in_tier = [op for op in operators if not ids or any(may_match(op.name, glob) for glob in globs)]
-    cases = [case for operator in in_tier for case in cases_for(operator, chosen_tier)]
+    cases = [case for operator in in_tier for case in cases_of(operator, chosen_tier)]
     if not ids:
         return cases
 
-    known, chosen = find_cases(operators, set(ids) - set(globs)), dict[str, Case]()
+    known, chosen = find_cases(operators, set(ids) - set(globs), cases_of), dict[str, Case]()
     for id in ids:
         if id in globs:
             matches = {case.id: case for case in cases if fnmatch.fnmatchcase(case.id, id)}
@@ -148,14 +151,16 @@ def may_match(operator: str, glob: str) -> bool:
     return f"{operator}/".startswith(head) or head.startswith(f"{operator}/")
 
 
-def find_cases(operators: Iterable[Operator], ids: Iterable[str]) -> dict[str, Case]:
+def find_cases(
+    operators: Iterable[Operator], ids: Iterable[str], cases_of: CasesOf = cases_for
+) -> dict[str, Case]:
     """By id, every case in either tier of those of the operators that the ids name."""
     named = {id.partition("/")[0] for id in ids}
     return {
         case.id: case
         for operator in operators
         if operator.name in named
-        for case in cases_for(operator, TIERS["full"])
+        for case in cases_of(operator, TIERS["full"])
     }
 
 

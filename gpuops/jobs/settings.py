@@ -14,6 +14,7 @@ from gpuops.errors import UsageError, suggestion
 from gpuops.frontends.waivers import parse_waiver
 
 CASE_TIMEOUT = 300
+_ARRAYS = ("numpy", "torch", "cupy")
 SkipRule = tuple[str, str]  # of a skip or an xfail: a glob of case ids, and the reason
 
 
@@ -31,6 +32,8 @@ class Settings:
     last_failed: bool = False
     list: bool = False
     load: tuple[str, ...] = ()
+    using: str | None = None
+    arrays: str | None = None
     skip: tuple[SkipRule, ...] = ()
     xfail: tuple[SkipRule, ...] = ()
     waive: tuple[tuple[str, str, str], ...] = ()  # the fields of each `Waiver`
@@ -51,6 +54,18 @@ class Settings:
     @property
     def names_a_gpu(self) -> bool:
         return (self.device or "").startswith("cuda")
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """The user's, which the run imports."""
+        return (*self.load, *filter(None, [self.using]))
+
+    @property
+    def array_library(self) -> str:
+        """That of `using`. A library's own functions take its own arrays."""
+        package = (self.using or "").partition(".")[0]
+        is_library = package in _ARRAYS and not is_python_file(self.using or "")
+        return self.arrays or (package if is_library else "numpy")
 
     @property
     def reports(self) -> dict[str, str | None]:
@@ -101,6 +116,14 @@ def _path(text: str) -> str:
     return _require(r"[^\0]+", text, "a report needs the name of a file")
 
 
+def _using(text: str) -> str:
+    return _require(r"[^\0]+", text, "using needs a module or a .py file")
+
+
+def _arrays(text: str) -> str:
+    return _require("|".join(_ARRAYS), text, "arrays must be numpy, torch or cupy")
+
+
 def _skip_rule(text: str) -> SkipRule:
     rule = "a skip or an expected failure needs a reason, as in 'GLOB: REASON'"
     glob, _, reason = _require(r"\S+: \s*\S.*", text, rule).partition(": ")
@@ -129,6 +152,8 @@ OPTIONS = {
     "last-failed": Option("switch", "run only the cases that failed last, with their seeds"),
     "list": Option("switch", "list the tests, and run none"),
     "load": Option("sum", "import this module or file first, for the operators that it registers"),
+    "using": Option("value", "validate this module's or file's functions, not the kernels", _using),
+    "arrays": Option("value", "what those functions take: numpy, torch or cupy", _arrays),
     "skip": Option("sum", "'GLOB: REASON': skip the cases whose ids match", _skip_rule),
     "xfail": Option("sum", "'GLOB: REASON': the cases whose ids match must fail", _skip_rule),
     "waive": Option("sum", "'KERNEL:KIND: REASON': when emulating, let that finding pass", _waiver),
@@ -174,6 +199,8 @@ def resolve(
                 values.pop(overridden, None)
         sums = [key for key in given if OPTIONS[key].kind == "sum"]
         values |= given | {key: given[key] + values.get(key, ()) for key in sums}
+    if "arrays" in first and "using" not in values:
+        raise UsageError("arrays says what the functions of a module take, so it needs using")
     # The variable alone makes no job of a run, since it is set for unrelated ones too.
     is_job = any(map(values.get, _JOB_KEYS)) or values.get("device", "").startswith("cuda")
     if "device" not in first and (variable := os.environ.get("GPUOPS_DEVICE")):
@@ -257,7 +284,7 @@ def _texts(key: str, value: object) -> Sequence[str]:
 
 def _rebased(key: str, text: str, file: Path | None) -> str:
     """A relative path in a file starts from that file's folder."""
-    is_path = OPTIONS[key].parse is _path or (key == "load" and is_python_file(text))
+    is_path = OPTIONS[key].parse is _path or (key in ("load", "using") and is_python_file(text))
     if file and is_path and text and not Path(text).is_absolute():
         return os.path.relpath(file.parent / text)
     return text

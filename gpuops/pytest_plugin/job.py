@@ -54,7 +54,7 @@ def register_plugins(config: pytest.Config) -> None:
         return
 
     if settings.last_failed:
-        failures = tuple(last_failures(settings.project).items())
+        failures = tuple(last_failures(settings).items())
         config.stash[SETTINGS] = replace(settings, failures=failures)
     recorder = config.stash[RECORDER] = Recorder(config, is_dry(config))
     register(recorder)

@@ -54,7 +54,7 @@ class CaseItem(pytest.Item):
             pytest.skip(skip[1])
         device, result.device = open_device(self.config), device_label(self.config)
         if self._case:
-            judge_case(result, self._case, device, plan.tier, plan.printing)
+            judge_case(result, self._case, device, plan.tier, plan.printing, plan.using)
             result.message = sendable(result.message.replace(device.name, result.device))
         else:
             judge_coverage(result, plan.operators, plan.cases, plan.tier)

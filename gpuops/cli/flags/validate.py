@@ -30,6 +30,10 @@ def validate(
     ] = False,
     list_only: Annotated[bool, typer.Option("--list", help="Print the ids; run nothing.")] = False,
     load: Load = None,
+    using: Annotated[
+        TextFlag, _flag("FILE_OR_MODULE", "Run its functions in place of the operators' kernels.")
+    ] = None,
+    arrays: Annotated[TextFlag, _flag("NAME", "What they take: numpy, torch or cupy.")] = None,
     skip: Annotated[TextFlags, _flag("'GLOB: REASON'", "Skip these cases.")] = None,
     xfail: Annotated[TextFlags, _flag("'GLOB: REASON'", "These cases must fail.")] = None,
     device: DeviceName = None,

@@ -70,7 +70,7 @@ class Executor:
         if self._settings.shard:
             from gpuops.jobs.sources import source_digests
 
-            config.stash[SEND]({"sources": source_digests(self._settings.load)})
+            config.stash[SEND]({"sources": source_digests(self._settings.modules)})
             kept = shard_of(nodeids, *self._settings.shard)
             others = sorted(set(range(len(items))).difference(kept))
             config.hook.pytest_deselected(items=[items[position] for position in others])

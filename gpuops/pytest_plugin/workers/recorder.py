@@ -19,6 +19,7 @@ from gpuops.pytest_plugin.stash import SETTINGS
 from gpuops.pytest_plugin.workers.transport import attached, reason_of_skip
 from gpuops.reporting.results import CaseResult, Run
 from gpuops.reporting.summary import caveats, describe_devices, summary_lines
+from gpuops.reporting.using import was_sanitized
 
 
 class ProgressListener(Protocol):
@@ -142,14 +143,15 @@ class Recorder:
             return
         run = self.run
         run.results = list(filter(None, self.results.values()))
-        self.receive({"warnings": caveats(run.results)})
+        self.receive({"warnings": caveats(run.results, run.selection)})
+        run.is_sanitized = was_sanitized(run)
         if session.exitstatus and not any(result.is_bad for result in run.results):
             run.stopped_by = run.stopped_by or f"pytest's status is {int(session.exitstatus)}"
         if len(run.results) < run.expected:
             run.stopped_by = run.stopped_by or str(session.shouldfail or "")
         run.is_complete = len(run.results) == run.expected and not run.stopped_by
         cases = (result for nodeid, result in self.results.items() if is_suite_test(nodeid))
-        remember(self._settings.project, filter(None, cases))
+        remember(self._settings, filter(None, cases))
         try:
             self._write()
         except UsageError as error:
@@ -181,6 +183,8 @@ class Recorder:
 def _new_run(settings: Settings) -> Run:
     chosen = {"operator": settings.operator, "dtype": settings.dtype, "case": settings.case}
     chosen["last-failed"] = ("true",) * settings.last_failed
+    if settings.using:
+        chosen |= {"using": (settings.using,), "arrays": (settings.array_library,)}
     return Run(
         seed=settings.seed,
         repeat=settings.repeat,
