@@ -46,6 +46,10 @@ def _unescape(name: str) -> str:
     return plain.replace(b"\0", b"").decode(errors="replace")
 
 
+class BorrowedLocation(tuple[SourceLine, ...]):
+    """Of code that belongs to no line. The line before it is a good guess for a fault's message."""
+
+
 class Locator:
     """Follows the `.loc` directives of one function."""
 
@@ -64,8 +68,10 @@ class Locator:
             )
         if len(outer) > _MAX_CALLERS:
             outer = (*outer[: _MAX_CALLERS - 1], outer[-1])
-        if int(line):  # line 0 marks code that belongs to no line
+        if int(line):
             self.location = (SourceLine(self._files.get(int(file), "?"), int(line)), *outer)
+        else:
+            self.location = BorrowedLocation(self.location)
         self._known[position] = self.location
 
     def _path(self, name: str) -> str:
