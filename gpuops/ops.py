@@ -9,6 +9,7 @@ from typing import Any as _Any
 
 from gpuops import catalog as _catalog
 from gpuops.errors import UnknownOperatorError as _UnknownOperatorError
+from gpuops.opdef.op import Op as _Op
 from gpuops.opdef.operator import signature_of as _signature_of
 
 # Every name here is private, so that none hides an operator.
@@ -29,7 +30,7 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
         if (op := created.get(key)) is None:
             if len(created) >= _MAX_ATTRIBUTE_SETS:
                 created.clear()
-            op = _catalog.create(name, **attrs)
+            op = _Op(operator, attrs)
             if "array(" not in key:  # NumPy rounds an array's floats, and abridges a long one
                 created[key] = op
         return op(*inputs, out=out, device=device)
@@ -43,3 +44,12 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
 
 def __dir__() -> list[str]:
     return _catalog.operators()
+
+
+def _forget(name: str) -> None:
+    """The function of a built-in operator, once a user's has taken its name."""
+    if not name.startswith("_"):
+        globals().pop(name, None)
+
+
+_catalog.REGISTRY.on_register.append(_forget)

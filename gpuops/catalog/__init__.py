@@ -22,6 +22,7 @@ from gpuops.catalog import (
     similarity,
     trigonometric,
 )
+from gpuops.catalog.reserved import RESERVED_NAMES
 from gpuops.opdef.registry import Registry
 
 FAMILIES = (
@@ -34,7 +35,7 @@ FAMILIES = (
     movement,
 )
 BUILT_IN = tuple(operator for family in FAMILIES for operator in family.OPERATORS)
-REGISTRY = Registry(BUILT_IN)
+REGISTRY = Registry(BUILT_IN, RESERVED_NAMES)
 
 create = REGISTRY.create
 operators = REGISTRY.names

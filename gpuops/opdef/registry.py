@@ -1,6 +1,6 @@
 """Operators by name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from gpuops.errors import UnknownOperatorError, UsageError, suggestion
 from gpuops.opdef.op import Op
@@ -8,18 +8,25 @@ from gpuops.opdef.operator import Operator
 
 
 class Registry:
-    def __init__(self, operators: Iterable[Operator] = ()) -> None:
+    """A built-in operator whose name is not `reserved` gives way to a user's of that name."""
+
+    def __init__(self, built_in: Iterable[Operator] = (), reserved: Collection[str] = ()) -> None:
         self._operators: dict[str, Operator] = {}
-        for operator in operators:
+        self.on_register: list[Callable[[str], object]] = []  # for those who cache by name
+        self._replaceable: set[Operator] = set()
+        for operator in built_in:
             self.register(operator)
+        self._replaceable = {op for name, op in self._operators.items() if name not in reserved}
 
     def register(self, operator: Operator) -> Operator:
         """Makes an operator known to `create`, to `gpuops.ops` and to the suite."""
         if not isinstance(operator, Operator):
             raise UsageError(f"register takes an Operator or an Elementwise, not {operator!r}")
-        if operator.name in self._operators:
+        if (holder := self._operators.get(operator.name)) and holder not in self._replaceable:
             raise UsageError(f"an operator named {operator.name!r} is already registered")
         self._operators[operator.name] = operator
+        for notify in self.on_register:
+            notify(operator.name)
         return operator
 
     def names(self) -> list[str]:
