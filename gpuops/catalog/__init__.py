@@ -20,6 +20,7 @@ from gpuops.catalog import (
     rounding,
     selection,
     similarity,
+    transformer,
     trigonometric,
 )
 from gpuops.catalog.reserved import RESERVED_NAMES
@@ -33,6 +34,7 @@ FAMILIES = (
     normalisation,
     contraction,
     movement,
+    transformer,
 )
 BUILT_IN = tuple(operator for family in FAMILIES for operator in family.OPERATORS)
 REGISTRY = Registry(BUILT_IN, RESERVED_NAMES)

@@ -1,0 +1,1 @@
+"""Scaled dot-product attention, fused as in FlashAttention-2."""
