@@ -26,7 +26,7 @@ def _axes(name: str, spec: TensorSpec) -> Shape:
 
 def _shape(q: TensorSpec, k: TensorSpec, v: TensorSpec, **_: object) -> TensorSpec:
     shapes = {"q": _axes("q", q), "k": _axes("k", k), "v": _axes("v", v)}
-    _, heads, queries, _ = shapes["q"]
+    heads, queries = shapes["q"][1:3]
     for first, second, axis, what in (("q", "k", 3, "size"), ("k", "v", 2, "length")):
         a, b = shapes[first][axis], shapes[second][axis]
         if a != b and UNKNOWN not in (a, b):
