@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gpuops.compiler.driver import probe_driver
 from gpuops.emulator.line_coverage.counts import FileCounts, SourceCounts
 from gpuops.emulator.line_coverage.spool import spooling
 from gpuops.errors import UsageError
@@ -16,14 +17,14 @@ _MAX_NAMES = 3
 
 @contextmanager
 def writing_lcov(
-    file: str | os.PathLike[str] | None, say: Callable[[str], object], is_on_cpu: bool = True
+    file: str | os.PathLike[str] | None, device: str | None, say: Callable[[str], object]
 ) -> Iterator[None]:
     """Does nothing without a file. An error before any launch leaves an older file as it was."""
     if file is None:
         yield
         return
-    if not is_on_cpu:
-        raise UsageError("a GPU counts no lines, so coverage needs the device cpu")
+    if _is_a_gpu(device or "auto"):
+        raise UsageError("a GPU counts no lines: for coverage, choose the device cpu")
     check_writable([Path(file)])
     path, counts, has_ended = Path(file).absolute(), SourceCounts(with_uncalled=True), False
     try:
@@ -33,6 +34,11 @@ def writing_lcov(
     finally:
         if has_ended or counts.files:
             say(f"coverage in {os.fspath(file)}: {_save(counts, path)}")
+
+
+def _is_a_gpu(device: str) -> bool:
+    driver = probe_driver() if device == "auto" else None
+    return device.startswith("cuda") or bool(driver and driver.devices)
 
 
 def _save(counts: SourceCounts, path: Path) -> str:

@@ -47,10 +47,12 @@ class Listing:
             return True
         if self._suffix == ".py":
             return bool(_PYTHON_DECISION.search(self.lines[line - 1]))
-        first, *rest = self._code[line - 1 : line + _STATEMENT_LINES]
-        if not first.rstrip().endswith((";", "{", "}")):  # a statement is all under its first line
-            first += re.split("[;{]", " ".join(rest))[0]
-        return bool(self._decision.search(first))
+        # The select of a `? :` that spans lines may be under any of them.
+        above = " ".join(self._code[max(line - _STATEMENT_LINES, 0) : line - 1])
+        own, *below = self._code[line - 1 : line + _STATEMENT_LINES]
+        start, end = re.split("[;{}]", above)[-1], re.split("[;{]", " ".join(below))[0]
+        is_split = "?" in start or ("?" in end and not own.rstrip().endswith((";", "{", "}")))
+        return is_split or bool(self._decision.search(own))
 
     @cached_property
     def excluded(self) -> set[int]:
