@@ -76,7 +76,7 @@ class _CaseMaker:
                 yield from self._path_cases(variation, turn, with_rare_paths=is_new)
                 seen_widths.add(width)
             yield from self._edge_cases(plain)
-            for probe in share.of(probes):
+            for probe in share.of(probes) if self._tier.shares_out else probes:
                 case = refitted(replace(probe, attrs=plain.attrs), like=plain)
                 if not case.in_place or _can_hold_the_output(case):
                     yield case
