@@ -185,6 +185,18 @@ def test_a_rows_bits_do_not_depend_on_the_other_rows(length):
         ("min", {}, [0.0, 1, -0.0], [3, 0, 3]),
         ("var", {"correction": 1}, [1e7, 1e7 + 1, 1e7 + 1], [-4, 2, 2]),
         ("logsumexp", {}, [1e30, -inf, 1e30], [3, 0, 3]),
+        ("prod", {}, [2, 0, -5], [0, -60, 0]),
+        ("prod", {}, [0, 3, 0], [0, 0, 0]),
+        ("prod", {}, [2.0**100, 2.0**100], [6 * 2.0**100] * 2),
+        ("prod", {}, [2.0**-100, 2.0**-100], [6 * 2.0**-100] * 2),
+        ("prod", {}, [-inf, 0, 2], [0, -inf, nan]),
+        ("prod", {}, [nan, 2], [12, nan]),
+        ("std", {}, [1e30, 1e30], [0, 0]),
+        ("std", {}, [-3e38, 3e38], [-3, 3]),
+        ("std", {"correction": 1}, [1e7, 1e7 + 1, 1e7 + 2], [-3, 0, 3]),
+        ("vector_norm", {}, [0, 0], [0, 0]),
+        ("vector_norm", {}, [3e38, 0, -3e38], [18**0.5, 0, -(18**0.5)]),
+        ("vector_norm", {}, [3 * 2.0**-149, 4 * 2.0**-149], [3.6, 4.8]),
     ],
 )
 def test_pinned_gradients(name, attrs, values, wanted):
@@ -199,10 +211,10 @@ def test_ties_are_counted_across_slices():
     assert (found == x * [1, 2, 3, 4]).all()
 
 
-@pytest.mark.parametrize("name", ["prod", "std", "vector_norm", "cumulative_sum"])
-def test_the_others_have_no_gradient_yet(name):
-    x, op = np.ones(3, np.float32), create(name)
-    assert op.grad((x,), op(x)) == (None,)
+def test_a_products_gradient_keeps_count_of_huge_exponents():
+    x = np.float32([2.0**127] * 140_001 + [2.0**-127] * 140_001 + [3])
+    (found,) = create("prod").grad((x,), np.array(1, "f4"))
+    assert found[[0, -1]].tolist() == [3 * 2.0**-127, 1]
 
 
 @pytest.mark.parametrize(

@@ -51,13 +51,15 @@ class Backward(NamedTuple):
     """A gradient, as an elementwise expression of x, dout, some constants and a row's state.
 
     `fields` name the members of the State that `reducer` leaves, which are all of the type Real.
-    `constants(length, **attrs)` gives more names.
+    One that is not needed has no name. `constants(length, **attrs)` gives more names, and `header`
+    helper functions.
     """
 
     expression: str
     reducer: Callable[..., Reducer] | None = None
     fields: tuple[str, ...] = ()
     constants: Callable[..., Mapping[str, float]] = lambda length: {}
+    header: str = ""
 
 
 def reduction(
@@ -162,10 +164,12 @@ def _backward(
     length, inputs = _length(x.shape, axes), {"dout": spread(dout, x.ndim, axes)}
     if rule.reducer:
         state = final_states(rule.reducer(x.dtype, length, **attrs), x, axes)
-        inputs |= {"x": Operand.broadcast(x, x.ndim), **dict(zip(rule.fields, state, strict=False))}
+        inputs["x"] = Operand.broadcast(x, x.ndim)
+        inputs |= {name: word for name, word in zip(rule.fields, state, strict=False) if name}
     real = compute_dtype(x.dtype).type
     constants = {name: real(value) for name, value in rule.constants(length, **attrs).items()}
-    formula = Formula("reduction_dout", rule.expression, tuple(inputs))
+    preamble = Path(__file__).with_name(rule.header) if rule.header else ""
+    formula = Formula("reduction_dout", rule.expression, tuple(inputs), preamble)
     bind_formula(formula, Operand.broadcast(dx, x.ndim), list(inputs.values()), constants)()
 
 

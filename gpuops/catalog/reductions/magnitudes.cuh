@@ -4,10 +4,10 @@
 #include "squares.cuh"
 
 struct Norm {
-    using State = Squares;
+    using State = Squares<Real>;
 
     __device__ State identity() const { return {}; }
-    __device__ State single(T value, Index) const { return Squares::of(Real(value)); }
+    __device__ State single(T value, Index) const { return State::of(Real(value)); }
     __device__ State merge(State a, State b) const { return a + b; }
 
     __device__ Out finish(State squares) const {

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums
 from gpuops.catalog.reductions.data import EXTREME, OFFSET, SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
@@ -14,6 +13,10 @@ from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
 from gpuops.numerics.dtypes import FLOATS, Array, DType
 
 _EXP, _LOG1P = 5, 3  # in roundoffs, from NVIDIA's 2 ULP and 1 ULP
+
+
+def _sum_of_squares(dtype: DType, length: int) -> Reducer:
+    return float_reducer("Norm", "magnitudes.cuh", dtype, words=3)
 
 
 def _norm(rows: Array) -> Array:
@@ -62,7 +65,7 @@ def _logsumexp_error(dtype: DType, rows: Array) -> Array:
 OPERATORS = (
     reduction(
         "vector_norm",
-        lambda dtype, length: float_reducer("Norm", "magnitudes.cuh", dtype, words=3),
+        _sum_of_squares,
         doc="The Euclidean norm. It neither overflows nor underflows on the way.",
         dtypes=FLOATS,
         reference=_norm,
@@ -72,7 +75,12 @@ OPERATORS = (
             "half the depth of the sum, and 2 roundings",
             near_overflow(_norm, _norm_error),
         ),
-        gradient=NO_GRADIENT_YET,
+        gradient=Backward(
+            "Squares<T>{plain, shrunk, grown}.slope_of_root(x) * dout",
+            _sum_of_squares,
+            fields=("plain", "shrunk", "grown"),
+            header="squares.cuh",
+        ),
     ),
     reduction(
         "logsumexp",

@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
+from gpuops.catalog.common import NUMBERS
 from gpuops.catalog.reductions.bounds import Bound, bounded, sum_error, sum_exempt
 from gpuops.catalog.reductions.data import CANCELLING, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import PATHS, summed_dtype
 from gpuops.core.shape_rules import normalise_axis
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
+from gpuops.core.views import flipped
 from gpuops.engines.scan import bind_scan, plan_scan, scan_depth
 from gpuops.numerics.distributions import uniform
 from gpuops.numerics.dtypes import Array, DType
@@ -30,6 +31,12 @@ def _of_prefixes(of_sums: Bound, dtype: DType, x: Array, axis: int) -> Array:
     rows = np.moveaxis(x, axis, -1)
     depth = np.minimum(np.arange(rows.shape[-1]), scan_depth(rows.shape[-1]))
     return np.moveaxis(of_sums(dtype, rows, depth, partial(np.cumsum, axis=-1)), -1, axis)
+
+
+def _gradient(x: Tensor, dout: Tensor, dx: Tensor, axis: int) -> None:
+    """The same scan, from the far end."""
+    axis %= x.ndim
+    bind_scan(flipped(dout, [axis]), flipped(dx, [axis]), axis)()
 
 
 def _setups(shape: Shape) -> list[Setup]:
@@ -59,7 +66,7 @@ OPERATORS = (
             "the depth of the sum, times a roundoff of its terms' sizes",
             partial(_of_prefixes, sum_exempt),
         ),
-        gradient=NO_GRADIENT_YET,
+        gradient=_gradient,
         in_place=True,
         shapes=_setups,
         edges=[

@@ -1,6 +1,7 @@
 // Means and products that overflow only if their result does.
 #pragma once
 
+#include "factors.cuh"
 #include "sum.cuh"
 
 struct Mean {
@@ -46,4 +47,14 @@ struct Product {
     __device__ Out finish(State state) const {
         return Out(ldexp(state.mantissa, int(clip(state.exponent, -2000ll, 2000ll))));
     }
+};
+
+// For the gradient, which takes the state itself.
+struct AllFactors {
+    using State = Factors<Real>;
+
+    __device__ State identity() const { return State::of(1); }
+    __device__ State single(T value, Index) const { return State::of(Real(value)); }
+    __device__ State merge(State a, State b) const { return a * b; }
+    __device__ Out finish(State state) const { return Out(state.without(identity())); }
 };

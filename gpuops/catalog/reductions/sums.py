@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
+from gpuops.catalog.common import NUMBERS
 from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums, sum_error, sum_exempt
 from gpuops.catalog.reductions.data import CANCELLING, FACTORS, SPARSE_SPECIALS
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction, summed_dtype
@@ -90,6 +90,11 @@ OPERATORS = (
         tolerance=bounded(
             _product_error, "a rounding for each factor", near_overflow(_product, _product_error)
         ),
-        gradient=NO_GRADIENT_YET,
+        gradient=Backward(
+            "times_the_others(dout, x, {mantissa, exponent, carries, zeros, infinities})",
+            lambda dtype, length: float_reducer("AllFactors", "sums.cuh", dtype, words=5),
+            fields=("mantissa", "exponent", "carries", "zeros", "infinities"),
+            header="factors.cuh",
+        ),
     ),
 )

@@ -8,7 +8,7 @@ struct Variance {
         // The mean is high + low. In one float, its rounding would grow with it into the variance.
         Real high, low;
         Real count;
-        Squares squares;  // of the distances from the mean
+        Squares<Real> squares;  // of the distances from the mean
     };
     static constexpr Real FAR = sizeof(Real) == 4 ? 0x1p126 : 0x1p1022;
     Real divisor, takes_root;
@@ -29,7 +29,7 @@ struct Variance {
 
         const Real count = a.count + b.count, share = b.count / count;
         const Real step = fma(distance, share * unit, a.low), high = a.high + step;
-        const Squares between = Squares::of(distance, a.count * share, unit);
+        const auto between = Squares<Real>::of(distance, a.count * share, unit);
         return {high, step - (high - a.high), count, a.squares + b.squares + between};
     }
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.reductions.bounds import bounded, near_overflow, row_sums
 from gpuops.catalog.reductions.data import EXTREME, OFFSET, SPARSE_SPECIALS, spikes
 from gpuops.catalog.reductions.declaring import Backward, float_reducer, reduction
@@ -96,6 +95,12 @@ OPERATORS = (
         doc="The root of the variance, even where that would overflow or underflow.",
         reference=_std,
         tolerance=bounded(_std_error, _REASON, near_overflow(_std, _std_error)),
-        gradient=NO_GRADIENT_YET,
+        gradient=Backward(
+            "Squares<T>{plain, shrunk, grown}.slope_of_root(x, high, low) * (dout / root)",
+            partial(_welford, True),
+            fields=("high", "low", "", "plain", "shrunk", "grown"),
+            constants=lambda length, correction: {"root": math.sqrt(_divisor(length, correction))},
+            header="squares.cuh",
+        ),
     ),
 )
