@@ -1,5 +1,5 @@
-// max_pool2d or avg_pool2d. A team of threads shares each window. pooling.py fills in the fields.
-// Loads are scalar and skip the padding. Overlap between windows is left to the cache.
+// max_pool2d or avg_pool2d, in two kernels that add in the same order. pooling_kernels.py fills in
+// the fields.
 $includes
 
 using T = $T;
@@ -8,31 +8,13 @@ using Index = $Index;
 constexpr int THREADS = $threads;
 constexpr int PATCH = $patch;  // a thread loads a square of this side before it uses any of it
 
-#include "grid.cuh"
-#include "scalar.cuh"
-#include "team.cuh"
-#include "windows.cuh"
-
-// The part of one axis of a window that lies in the image.
-struct Span {
-    Index first, stop;
-    Index padded;  // its length if the padding counts too
-
-    __device__ Span(const Axis& axis, Index corner) {
-        const Index start = corner - axis.padding, end = start + (axis.size - 1) * axis.dilation + 1;
-        first = start >= 0 ? start : axis.dilation - 1 - (-start - 1) % axis.dilation;
-        stop = min(end, axis.extent);
-        padded = min(end, axis.extent + axis.padding) - start;
-    }
-
-    __device__ Real length(bool counts_padding) const { return counts_padding ? padded : stop - first; }
-};
+#include "pooling.cuh"
 
 struct Maximum {
     Real value;
 
     __device__ static Real neutral() { return __uint_as_float(0xff800000); }  // -infinity
-    __device__ static Maximum of(Real value) { return {value}; }
+    __device__ static Maximum of(Real value, Index) { return {value}; }
     __device__ Maximum operator+(Maximum other) const { return {maximum(value, other.value)}; }
     __device__ Real result(Real) const { return value; }
 };
@@ -43,48 +25,65 @@ struct Average {
     Real sum, scaled;
 
     __device__ static Real neutral() { return 0; }
-    __device__ static Average of(Real value) { return {value, value * SCALE}; }
+    __device__ static Average of(Real value, Index) { return {value, value * SCALE}; }
     __device__ Average operator+(Average other) const { return {sum + other.sum, scaled + other.scaled}; }
     __device__ Real result(Real count) const { return isfinite(sum) ? sum / count : scaled / (count * SCALE); }
 };
 
 using Pool = $Pool;
 
-// A team covers the window as a rectangle, 2^team_width_log threads wide.
+// `x` holds the input from its element `skipped` on. Spare teams repeat the last window before
+// `stop`, since the whole block may have to meet.
+__device__ void pool_window(T* out, const T* x, Index skipped, long long item, long long stop,
+                            int team_width_log, bool counts_padding, const Window& window,
+                            const Placements& placements) {
+    const auto place = placements.locate(min(item, stop - 1));
+    const Span rows(window.y, place.offsets[TOP]), columns(window.x, place.offsets[START]);
+    const Index image = place.offsets[IMAGE] - skipped;
+    const Pool pool = reduce_window<Pool>(x, image, window, rows, columns, team_width_log);
+    if (threadIdx.x == 0 && item < stop) {
+        const Real count = rows.length(counts_padding) * columns.length(counts_padding);
+        out[place.offsets[RESULT]] = T(pool.result(count));
+    }
+}
+
+// For any strides. Loads are scalar, and overlap between windows is left to the cache.
 extern "C" __global__ void __launch_bounds__(THREADS)
 $name(T* __restrict__ out, const T* __restrict__ x, int team_width_log, bool counts_padding,
       const __grid_constant__ Window window, const __grid_constant__ Placements placements) {
-    // Spare teams repeat the last window, since the whole block may have to meet.
     const long long item = block_number() * blockDim.y + threadIdx.y;
-    const auto place = placements.locate(min(item, placements.count - 1ll));
-    const T* const image = x + place.offsets[IMAGE];
-    const Span rows(window.y, place.offsets[TOP]), columns(window.x, place.offsets[START]);
-    const int member = threadIdx.x, team = blockDim.x, team_width = 1 << team_width_log;
-    const Index down = (team >> team_width_log) * window.y.dilation;
-    const Index across = team_width * window.x.dilation;
-    const Index first_row = rows.first + (member >> team_width_log) * window.y.dilation;
-    const Index first_column = columns.first + (member & (team_width - 1)) * window.x.dilation;
+    pool_window(out, x, 0, item, placements.count, team_width_log, counts_padding, window, placements);
+}
 
-    Pool pool = Pool::of(Pool::neutral());
+// For a contiguous, aligned x of `size` elements. A block takes `share` results in a row. The rows
+// of x under them are one run of memory, which it first copies to shared memory in vectors.
+extern "C" __global__ void __launch_bounds__(THREADS)
+${name}_staged(T* __restrict__ out, const T* __restrict__ x, int team_width_log, bool counts_padding,
+               const __grid_constant__ Window window, const __grid_constant__ Placements placements,
+               Index size, Index share) {
+    constexpr int LANES = sizeof(uint4) / sizeof(T);
+    extern __shared__ uint4 staged[];
+    const long long first = block_number() * share, stop = min(first + share, (long long)placements.count);
+    if (first >= stop) return;
+
+    const auto row_of = [&](long long item, Index rows_down) {
+        const auto place = placements.locate(item);
+        const Index row = clip<Index>(place.offsets[TOP] - window.y.padding + rows_down, 0, window.y.extent);
+        return place.offsets[IMAGE] + row * window.x.extent;
+    };
+    const Index begin = row_of(first, 0) / LANES * LANES;
+    const Index end = row_of(stop - 1, (window.y.size - 1) * window.y.dilation + 1);
+    const int vectors = (min(end + LANES - 1, size) - begin) / LANES;
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll 4
+    for (int v = thread; v < vectors; v += THREADS) staged[v] = reinterpret_cast<const uint4*>(x + begin)[v];
+    T* const rows = reinterpret_cast<T*>(staged);
+    if (const int tail = vectors * LANES + thread; begin + tail < end) rows[tail] = x[begin + tail];
+    __syncthreads();
+
 #pragma unroll 1
-    for (Index top = first_row; top < rows.stop; top += PATCH * down) {
-#pragma unroll 1
-        for (Index start = first_column; start < columns.stop; start += PATCH * across) {
-            T values[PATCH * PATCH];
-#pragma unroll
-            for (int i = 0; i < PATCH * PATCH; ++i) {
-                const Index row = top + i / PATCH * down, column = start + i % PATCH * across;
-                const bool is_inside = row < rows.stop && column < columns.stop;
-                values[i] = is_inside ? image[row * window.y.stride + column * window.x.stride]
-                                      : T(Pool::neutral());
-            }
-#pragma unroll
-            for (const T value : values) pool = pool + Pool::of(Real(value));
-        }
-    }
-    if (team > 1) pool = gpuops::combine_over_team(pool, [](Pool a, Pool b) { return a + b; });
-    if (member == 0 && item < placements.count) {
-        const Real count = rows.length(counts_padding) * columns.length(counts_padding);
-        out[place.offsets[RESULT]] = T(pool.result(count));
+    for (long long item = first; item < stop; item += blockDim.y) {
+        pool_window(out, rows, begin, item + threadIdx.y, stop, team_width_log, counts_padding, window,
+                    placements);
     }
 }

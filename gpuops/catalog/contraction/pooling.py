@@ -2,42 +2,40 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET, maximum, whole_numbers
+from gpuops.catalog.common import maximum, whole_numbers
 from gpuops.catalog.contraction.bounds import Roundings, rounding_error
+from gpuops.catalog.contraction.pooling_kernels import (
+    PATHS,
+    bind_pool,
+    bind_pool_gradient,
+    path_for,
+    team_for,
+)
 from gpuops.catalog.contraction.windows import (
     Pair,
     Slide,
     four_axes,
     image_for,
     pair_attr,
-    placements,
     slides,
-    window_fields,
-    window_index_bits,
 )
-from gpuops.core.geometry import ceil_divide, grid_of
-from gpuops.core.kernel import BoundKernel, Kernel
+from gpuops.core.geometry import ceil_divide
+from gpuops.core.kernel import BoundKernel
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import Operand, index_dtype, pack_indices, pack_walk
-from gpuops.engines.cuda_source import instantiate
 from gpuops.errors import InvalidAttributeError
 from gpuops.numerics.derived_tolerances import EXACT
 from gpuops.numerics.distributions import Distribution, normal, uniform
-from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
+from gpuops.numerics.dtypes import FLOATS, Array, DType
 from gpuops.numerics.tolerance import Tolerance
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
-
-_THREADS, _WARP, _PATCH = 256, 32, 3
-_MIN_TEAM_TAPS, _TAPS_PER_THREAD = 32, 8
 
 
 def _window(
@@ -62,50 +60,17 @@ def _shape(x: TensorSpec, **attrs: Any) -> TensorSpec:
     return TensorSpec((*image[:2], *(slide.results for slide in _window(image, **attrs))), x.dtype)
 
 
-def _team(window: list[Slide]) -> tuple[int, int]:
-    """The height and the width of the threads that share a window, each a power of two."""
-    height, width = (min(slide.size, slide.extent) for slide in window)
-    if height * width < _MIN_TEAM_TAPS:
-        return 1, 1
-    threads = min(1 << (height * width // _TAPS_PER_THREAD).bit_length(), _THREADS)
-    across = min(1 << (width - 1).bit_length(), threads)
-    return threads // across, across
-
-
 def _path(x: Tensor, out: Tensor, **attrs: Any) -> str:
-    threads = math.prod(_team(_window(x.shape, **attrs)))
-    return "thread" if threads == 1 else "warp" if threads <= _WARP else "block"
-
-
-@cache
-def _kernel(pool: str, dtype: DType, index_bits: int) -> Kernel:
-    return instantiate(
-        Path(__file__).with_suffix(".cu"),
-        f"pool_{pool.lower()}_{dtype}_strided{index_bits}",
-        Pool=pool,
-        T=dtype,
-        Real=compute_dtype(dtype),
-        Index=index_dtype(index_bits),
-        threads=_THREADS,
-        patch=_PATCH,
-    )
+    return path_for(_window(x.shape, **attrs), x, out)
 
 
 def _bind(pool: str, x: Tensor, out: Tensor, **attrs: Any) -> BoundKernel:
-    window = _window(x.shape, **attrs)
-    image, output = Operand.broadcast(x, 4), Operand.broadcast(out, 4)
-    height, width = _team(window)
-    index_bits = window_index_bits(window, image, output, spare_taps=_PATCH * max(height, width))
-    teams = _THREADS // (height * width)
-    return _kernel(pool, x.dtype, index_bits).bind(
-        grid_of(ceil_divide(out.size, teams)),
-        (height * width, teams),
-        (
-            *(out, x, np.int32(width.bit_length() - 1), np.bool_(attrs.get("count_include_pad"))),
-            pack_indices(index_bits, *window_fields(window, image)),
-            pack_walk(placements(window, out.shape, output, image), index_bits),
-        ),
-    )
+    return bind_pool(pool, _window(x.shape, **attrs), x, out, attrs.get("count_include_pad", False))
+
+
+def _gradient(pool: str, x: Tensor, dout: Tensor, dx: Tensor, **attrs: Any) -> None:
+    window, counts_padding = _window(x.shape, **attrs), attrs.get("count_include_pad", False)
+    bind_pool_gradient(pool, window, x, dout, dx, counts_padding)()
 
 
 def _pooled(
@@ -154,7 +119,7 @@ def _error_bound(dtype: DType, x: Array, **attrs: Any) -> Array:
     Those are of the divisor's two factors, of their product, and of the quotient.
     """
     window = _window(x.shape, **attrs)
-    taps, team = [min(slide.size, slide.extent) for slide in window], _team(window)
+    taps, team = [min(slide.size, slide.extent) for slide in window], team_for(window)
     own = math.prod(map(ceil_divide, taps, team))
     depth = own - 1 + int(math.log2(math.prod(team))) + 4
     sizes = _avg_pool2d(np.abs(x), **attrs)
@@ -195,7 +160,7 @@ def _pool(
             "ceil_mode": Attr(bool, False, doc="keeps a last window that overhangs"),
             **dict.fromkeys(special, attr),
         },
-        gradient=NO_GRADIENT_YET,
+        gradient=partial(_gradient, pool),
         shapes=partial(_shapes, special),
         edges=[
             # The largest window of one thread, the smallest of a team, and one of several warps.
@@ -206,8 +171,13 @@ def _pool(
             Setup((1, 3, 7, 801), kernel_size=(7, 801)),
             *edges,
         ],
+        later_edges=[
+            # Windows with gaps between them are not staged. One is a warp's, and one a block's.
+            Setup((1, 2, 7, 15), kernel_size=6, stride=7, padding=1),
+            Setup((1, 1, 17, 39), kernel_size=(17, 19), stride=20),
+        ],
         large=[Setup((1, 2, 701, 703), kernel_size=(701, 703))],
-        paths=["thread", "warp", "block"],
+        paths=PATHS,
         path_of=_path,
         inputs_at=lambda index, shape: [index[:2]],
         **rest,
