@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuops.core.spec import Shape
+from gpuops.core.tensor import Tensor
+from gpuops.core.walk import Operand, choose_index_bits
 from gpuops.numerics.derived_tolerances import library_function
 from gpuops.numerics.distributions import Distribution, Generator, Joint, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, bits
@@ -18,6 +20,11 @@ NUMBERS = FLOATS + INTEGERS
 STEPWISE = NoGradient("the result changes with it only in steps")
 NO_GRADIENT_YET = NoGradient("none has been written yet")
 BOOL_RESULT = NoGradient("the result is a bool")
+
+
+def index_bits_for(*tensors: Tensor) -> int:
+    """The width of an index that reaches every element of each."""
+    return max(choose_index_bits(t.shape, [Operand.broadcast(t, t.ndim)]) for t in tensors)
 
 
 def header(name: str) -> Path:

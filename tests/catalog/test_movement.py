@@ -119,7 +119,8 @@ def test_gradients_come_grouped_like_the_inputs():
     assert (dx.tolist(), dshape) == ([[6, 9]], None)
     (dx,) = gpuops.create("split", sizes=[1, 2]).grad((dout,), (x, dout[:2]))
     assert dx.tolist() == [[1, 1], [0, 1], [2, 3]]
-    assert gpuops.create("add_n").grad(([x, x],), x) == ([None, None],)
+    (dxs,) = gpuops.create("add_n").grad(([x, x],), 3 * x)
+    assert [dx.tolist() for dx in dxs] == [[[3, 3]]] * 2
     gpuops.check_gradient(gpuops.create("concat"), [x, dout])
 
 

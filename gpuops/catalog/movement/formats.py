@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET
 from gpuops.catalog.movement.common import Copy, bind_copies, moving
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import with_extent
@@ -78,6 +77,14 @@ def _prepare(x: Tensor, out: Tensor, src: str, dst: str, channels: int | None) -
     return in_turn(*steps)
 
 
+def _gradient(
+    x: Tensor, dout: Tensor, dx: Tensor, src: str, dst: str, channels: int | None
+) -> None:
+    """The conversion back, which gives 0 to the padding that was left out."""
+    count = _logical_shape(x.shape, src, None)[1] if channels is None else channels
+    _prepare(dout, dx, dst, src, count)()
+
+
 def _reformat(x: Array, src: str, dst: str, channels: int | None) -> Array:
     nchw, padding = x.transpose(0, 3, 1, 2) if src == "NHWC" else x, 0
     if src == "NCHW4":
@@ -121,7 +128,7 @@ REFORMAT = moving(
         ),
     },
     reference=_reformat,
-    gradient=NO_GRADIENT_YET,
+    gradient=_gradient,
     shapes=_setups,
     edges=[
         *(_setup((2, 7, 3, 5), *pair) for pair in itertools.product(_FORMATS, repeat=2)),

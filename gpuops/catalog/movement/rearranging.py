@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET
-from gpuops.catalog.movement.common import Copy, copying, moving
+from gpuops.catalog.movement.common import Copy, bind_copies, copying, moving
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import Axes, normalise_axes
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec, as_shape, check_rank
@@ -163,7 +162,7 @@ OPERATORS = (
         shape_rule=_flip_shape,
         attrs={"axis": Attr(int | list[int] | None, None, doc="None means all")},
         reference=lambda x, axis: np.flip(x, axis),
-        gradient=NO_GRADIENT_YET,
+        gradient=lambda x, dout, dx, axis: bind_copies(_flip(dout, dx, axis))(),
         shapes=_flips,
         paths=["broadcast", "strided"],
         edges=[Setup((5, 32), axis=0)],

@@ -6,13 +6,13 @@ from itertools import accumulate, islice
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET, NUMBERS
+from gpuops.catalog.common import NUMBERS
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
-from gpuops.engines.elementwise import Formula, bind_formula
+from gpuops.engines.elementwise import Formula, bind_copy, bind_formula
 from gpuops.numerics.derived_tolerances import EXACT, roundoff
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
 from gpuops.numerics.tolerance import Tolerance
@@ -87,7 +87,7 @@ ADD_N = Templated(
     reference=_add_n,
     reference_in="extended",
     tolerance=dict.fromkeys(FLOATS, _ROUNDED) | dict.fromkeys(INTEGERS, EXACT),
-    gradient=NO_GRADIENT_YET,
+    gradient=lambda xs, dout, dx, member: bind_copy(dout, dx)(),
     shapes=lambda shape: [Setup([shape] * 3)],
     in_place=True,
     edges=[Setup([(5, 35)] * 9)],
