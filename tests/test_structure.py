@@ -14,7 +14,7 @@ PARTS = {
     "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker signatures validation "
     "frontends harness ops catalog opdef engines core devices emulator compiler numerics "
     "documents files ambient errors",
-    "gpuops.emulator": "module counting faults hints launch cores dispatch block_context "
+    "gpuops.emulator": "module line_coverage counting faults hints launch cores dispatch block_context "
     "instructions codegen tensor_cores async_units runtime sanitizer native options schedules "
     "monitor targets ptx",
 }

@@ -78,6 +78,8 @@ class Execution:
         self.failed: Thread | None = None
         self._others: list[Execution] = []  # on other cores; `launch` may point into one of them
         self._parameters = np.frombuffer(bytearray().join(request.arguments), np.uint8)
+        self.counters = np.zeros(kernel.counter_map.size, np.uint64)
+        launch.counters = buffers.address_of(self.counters)
         launch.grid_x, launch.grid_y, launch.grid_z = request.grid
         launch.block_x, launch.block_y, launch.block_z = request.block
         launch.cluster_x, launch.cluster_y, launch.cluster_z = request.cluster
@@ -171,6 +173,8 @@ class Execution:
             self.launch, self.failed, self._others = culprit.launch, culprit.failed, executions[1:]
         else:
             launch.loops = sum(execution.launch.loops for execution in executions)
+        for execution in executions[1:]:
+            self.counters += execution.counters
 
     def _set_schedule(self, schedule: Schedule) -> None:
         launch, warps = self.launch, -(-self.launch.thread_count // WARP_SIZE)

@@ -1,6 +1,7 @@
 """A kernel's PTX to a native function."""
 
 import ctypes
+import json
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from gpuops.emulator.native.ir import module_text
 from gpuops.emulator.native.linking import cached_code, compile_ir, link
 from gpuops.emulator.native.routine import Routine
 from gpuops.emulator.options import Pass
+from gpuops.emulator.ptx.counters import CounterMap, with_counters
 from gpuops.emulator.ptx.in_flight import track_registers
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.rewriting import rewrite
@@ -27,17 +29,21 @@ from gpuops.emulator.tensor_cores.linking import MatrixProgram
 class NativeKernel:
     """Its code is unloaded when it goes."""
 
-    def __init__(self, program: Program, name: str, passes: Sequence[Pass]) -> None:
+    def __init__(
+        self, program: Program, name: str, passes: Sequence[Pass], counts_lines: bool = False
+    ) -> None:
         self._program, self._name, self._passes = program, name, passes
+        self._counts_lines, self.counter_map = counts_lines, CounterMap()
         if passes:  # they can do anything, so the key is what comes of them
             thread = self._translate()
             self.layout = Layout.of(thread)
             self._key = [fingerprint([text := module_text([thread.code])])]
             object_code = cached_code(self._key, lambda: compile_ir(text, level=0))
         else:
-            self._key = [name, program.ptx, str(program.source.is_triton)]
-            description, _, object_code = cached_code(self._key, self._build).partition(b"\0")
-            self.layout = Layout.from_bytes(description)
+            self._key = [name, program.ptx, str(program.source.is_triton), str(counts_lines)]
+            layout, counter_map, object_code = cached_code(self._key, self._build).split(b"\0", 2)
+            self.layout = Layout.from_bytes(layout)
+            self.counter_map = CounterMap(*json.loads(counter_map))
         self._library, self.code_bytes = _link(object_code), len(object_code)
         self._optimised: dict[bool, Any] = {}
         self.address: int = self._library[ENTRY_POINT]
@@ -59,16 +65,21 @@ class NativeKernel:
     def _build(self) -> bytes:
         thread = self._translate()
         object_code = compile_ir(module_text([thread.code]), level=0)
-        return Layout.of(thread).to_bytes() + b"\0" + object_code
+        counter_map = json.dumps(self.counter_map).encode()
+        return b"\0".join([Layout.of(thread).to_bytes(), counter_map, object_code])
 
     def _translate(self, access_check: Routine = checked_pointer) -> ThreadFunction:
         ptx, source = self._program.ptx, self._program.source
-        if not self._passes:
-            return translate(_parse(ptx, source.is_triton), self._name, access_check)
-        module = parse_module(ptx)
-        for apply in self._passes:
-            apply(module, source)
-        return translate(_prepare(module, source.is_triton), self._name, access_check)
+        if self._passes:
+            module = parse_module(ptx)
+            for apply in self._passes:
+                apply(module, source)
+            module = _prepare(module, source.is_triton)
+        else:
+            module = _parse(ptx, source.is_triton)
+        if self._counts_lines:
+            module, self.counter_map = with_counters(module, self._name)
+        return translate(module, self._name, access_check)
 
 
 load_kernel = NativeKernel

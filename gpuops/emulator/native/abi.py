@@ -156,6 +156,7 @@ class Launch(ctypes.Structure):
         *words("stop is_sanitized has_flags"),  # some access observes what other threads write
         *words("matrix_instructions failed_lane"),
         *words("moves runs_whole_blocks"),  # whether one call of the kernel does
+        *words("counters"),  # of line coverage
         *words("resumptions last_stall stalls idle_time"),  # see async_units/stalls.py
         # By slot: the address, plus 1, of a format that prints nothing, and printf's result.
         ("muted_formats", ctypes.c_uint64 * MUTED_FORMATS),
