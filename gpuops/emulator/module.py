@@ -16,6 +16,7 @@ from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
 from gpuops.emulator.dispatch import Numbers
 from gpuops.emulator.faults import describe_location, error_of, is_read_race_in_a_warp
 from gpuops.emulator.launch import NO_LIMIT, Execution, LaunchRequest, require_room
+from gpuops.emulator.line_coverage.counters import KernelCounters, counts_lines
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
@@ -43,7 +44,8 @@ class LoadedProgram:
         self, program: Program, target: Target = H100, buffer: type[GlobalBuffer] = GlobalBuffer
     ) -> None:
         self._program, self._target, self._new_buffer = program, target, buffer
-        self._kernels: dict[tuple[str, tuple[Pass, ...]], NativeKernel] = {}
+        self._kernels: dict[tuple[str, tuple[Pass, ...], bool], NativeKernel] = {}
+        self._counters: dict[NativeKernel, KernelCounters] = {}
         self._globals: dict[str, GlobalBuffer] = {}
         self._own_passes: tuple[Pass, ...] = ()
         self._registers: dict[str, int] = {}
@@ -81,6 +83,8 @@ class LoadedProgram:
             else:
                 execution = prepare(Launch())
                 execution.run()
+            if counters := self._counters.get(execution.kernel):
+                counters.hand_in(options)
         error = error_of(name, self._program.source, execution)
         if options.monitor:
             options.monitor.count_launch()
@@ -111,10 +115,10 @@ class LoadedProgram:
         return self._registers[name]
 
     def _kernel(self, name: str, options: LaunchOptions) -> NativeKernel:
-        passes = (*options.passes, *self._own_passes)
+        passes, counts = (*options.passes, *self._own_passes), counts_lines(options)
         if options.moves and self._may_approximate:
-            passes = (*passes, make_movable)
-        return self._kernels.get((name, passes)) or self._load(name, passes)
+            passes, counts = (*passes, make_movable), False
+        return self._kernels.get((name, passes, counts)) or self._load(name, passes, counts)
 
     def _prepare(
         self, name: str, request: LaunchRequest, options: LaunchOptions, state: Launch
@@ -123,7 +127,10 @@ class LoadedProgram:
         kernel = self._kernel(name, options)
         if options.excused and isinstance(state, SanitizerState):
             excuse(state, kernel.layout.sites, options.excused)
-        return Execution(self._target, kernel, self._globals, request, state)
+        execution = Execution(self._target, kernel, self._globals, request, state)
+        if counters := self._counters.get(kernel):
+            counters.note_run(execution)
+        return execution
 
     def _race_in_reverse(
         self, name: str, request: LaunchRequest, options: LaunchOptions
@@ -165,16 +172,19 @@ class LoadedProgram:
             if execution := run_sanitized(prepare, options, unchecked, is_waived, source.is_triton):
                 return execution
 
-    def _load(self, name: str, passes: tuple[Pass, ...]) -> NativeKernel:
+    def _load(self, name: str, passes: tuple[Pass, ...], counts: bool) -> NativeKernel:
         try:
-            kernel = load_kernel(self._program, self._program.entry(name), passes)
+            kernel = load_kernel(self._program, self._program.entry(name), passes, counts)
         except UnsupportedPtx as error:
             heading = f"the CPU device cannot run kernel {name!r}: {error!s:.2000}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]
             raise UnsupportedPtx("\n".join(lines)) from None
         require_room(self._target, kernel.layout)
         self._allocate_globals(kernel.layout.variables)
-        self._kernels[name, passes] = kernel
+        if counts:
+            source = self._program.source
+            self._counters[kernel] = KernelCounters(name, source, kernel.counter_map)
+        self._kernels[name, passes, counts] = kernel
         return kernel
 
     def _allocate_globals(self, variables: list[Variable]) -> None:

@@ -82,6 +82,7 @@ class LaunchOptions:
     moves: ctypes.Structure | None = None  # a `Moves`: approximate results get their error
     listener: AccessListener | None = None  # gets what probes record; nothing is sanitized
     printing: PrintBudget | None = None  # for all launches together, or else each has its own
+    line_hits: dict[Any, Any] | None = None  # a `LineHits`, which gets each kernel's counters
     log: LaunchLog | None = None
     monitor: LaunchMonitor | None = None  # the session's
 
