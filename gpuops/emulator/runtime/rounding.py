@@ -48,7 +48,6 @@ def _fused(type: Type) -> Routine:
     return declare(lambda _, *operands: ARITHMETIC["fma"][1](*operands))
 
 
-DIRECTED = {(name, type): _directed(name, type) for name in ARITHMETIC for type in (F32, F64)}
 # LLVM's quick code generator lacks the instruction, and takes ten times as long over each one.
 FUSED = {type: _fused(type) for type in (F32, F64)}
 
@@ -102,3 +101,26 @@ def add_to_odd(code: Builder, a: Value, b: Value) -> Value:
     bits = total.view(U64)
     overshot = (bits ^ error.view(U64)) >> 63
     return error.differs(0).select(((bits - overshot) | 1).view(F64), total)
+
+
+@routine(F32, U32, F32, F32, F32)
+def directed_fma(code: Builder, mode: Value, *operands: Value) -> Value:
+    """Every `expf` has one, and a change of the processor's mode takes ten times as long."""
+    a, b, c = (operand.to(F64) for operand in operands)
+    product = a * b  # exact
+    exact = add_to_odd(code, product, c)
+    exact = (exact.equals(0) & mode.equals(Mode.rm)).select(-(-product - c), exact)
+    nearest = exact.to(F32)
+    outward = mode.equals((exact < 0).select(mode.like(Mode.rm), Mode.rp))
+    size, wanted = nearest.to(F64).intrinsic("fabs"), exact.intrinsic("fabs")
+    step = (outward & (size < wanted)).to(U32) - (~outward & (size > wanted)).to(U32)
+    return (nearest.view(U32) + step).view(F32)
+
+
+DIRECTED = {("fma", F32): directed_fma}
+DIRECTED |= {
+    (name, type): _directed(name, type)
+    for name in ARITHMETIC
+    for type in (F32, F64)
+    if (name, type) not in DIRECTED
+}
