@@ -1,7 +1,7 @@
 """Every error that gpuops raises on purpose."""
 
 import traceback
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 
@@ -42,6 +42,8 @@ class StateError(GpuopsError, RuntimeError):
 class CompileError(GpuopsError, RuntimeError):
     """NVRTC rejected a kernel."""
 
+    _diagnostics: Sequence[Any] = ()  # for reports: the compiler's errors, each with its line
+
 
 class NoSuchKernel(CompileError):
     """The source compiles, but that name picks none of its kernels, or several."""
@@ -68,6 +70,7 @@ class KernelFault(GpuopsError, RuntimeError):
 
     lacks_acquire = False  # a race between a released access and one that only saw its flag
     _tensor: str | None = None  # the label of the memory that it concerns, where that is known
+    _origin: Any = None  # for reports: see `emulator.faults.origin_of`
 
     def __init__(self, message: str = "", *, kind: str = "fault", cause: Hashable = None) -> None:
         super().__init__(message)
@@ -77,9 +80,10 @@ class KernelFault(GpuopsError, RuntimeError):
 class ValidationError(GpuopsError, AssertionError):
     """A kernel's result is wrong."""
 
-    def __init__(self, *args: object, worst: Any = None) -> None:
+    def __init__(self, *args: object, worst: Any = None, comparisons: Any = None) -> None:
         super().__init__(*args)
         self._worst = worst  # for reports: the element furthest past its tolerance, if any
+        self._comparisons = comparisons or {}  # and the comparison of each output, by its name
 
 
 def brief(value: object) -> str:

@@ -17,6 +17,7 @@ from gpuops.checker.found import Found, distinct
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.ledger import Ledger, LeftOut
 from gpuops.checker.options import CheckOptions
+from gpuops.checker.pinpointing import located
 from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Search
@@ -235,7 +236,8 @@ def _report(
         except UsageError as error:  # the findings are worth more than their files
             unsaved.append(str(error))
         findings = report.warnings if found.is_warning else report.failures
-        findings.append(Finding(found.kind, found.message, inputs, path, found.is_assumption))
+        finding = Finding(found.kind, found.message, inputs, path, found.is_assumption)
+        findings.append(located(finding, found, search.kernel))
     if unsaved:
         report.warnings.append(Finding("not-saved", "\n".join(unsaved)))
     return report

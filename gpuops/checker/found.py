@@ -5,6 +5,8 @@ from typing import NamedTuple
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.emulator.faults import Origin
+from gpuops.harness.places import ErrorMap
 
 _PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
 _EXPLAINED_BY = {
@@ -23,6 +25,8 @@ class Found(NamedTuple):
     is_fault: bool = False  # the launch itself was illegal
     is_assumption: bool = False
     has_contract: bool = False  # the search went on where it does not show
+    origin: Origin | None = None  # where more is known than its symptom says
+    error_map: ErrorMap | None = None
 
     @property
     def is_fatal(self) -> bool:

@@ -11,7 +11,7 @@ from gpuops.checker.allowance import Allowance
 from gpuops.checker.conditioning import cancellation_bound
 from gpuops.checker.options import TF32, CheckOptions
 from gpuops.checker.reference import Reference
-from gpuops.checker.scenario import Scenario, Symptom
+from gpuops.checker.scenario import Scenario, Symptom, WrongElements
 from gpuops.checker.tensor_cores import CorePrecision, Hardware
 from gpuops.checker.values import ORDINARY
 from gpuops.harness.compare import Comparison, compare, past_tolerance
@@ -214,7 +214,12 @@ class Judge:
         sources = inputs if self._reference.is_elementwise else {}
         # A signature's result has no one element for a source, and the smallest case follows.
         details = comparison.explain(self.name, sources if self._options.sized else inputs)
-        return Symptom(kind, details, cause, example=self._example(comparison, sources))
+        example = self._example(comparison, sources)
+        assert comparison.worst
+        wrong = WrongElements(
+            self.name, self._actual, np.asarray(elements), comparison.worst.position
+        )
+        return Symptom(kind, details, cause, example=example, wrong=wrong)
 
     def _example(self, comparison: Comparison, inputs: dict[str, Array]) -> str:
         assert comparison.worst

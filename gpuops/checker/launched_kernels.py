@@ -8,10 +8,12 @@ from contextlib import suppress
 from gpuops.checker.tensor_cores import TensorCore, reached_functions, tensor_cores
 from gpuops.compiler.program import Source
 from gpuops.core.kernel import BoundKernel
+from gpuops.emulator.faults import Origin
 from gpuops.emulator.options import LaunchLog
 from gpuops.emulator.ptx.approximate import ApproximateSite, is_approximate
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.syntax import Function, Instruction, Label, UnsupportedPtx
+from gpuops.harness.locating import origin_in
 
 _COMPARES = ("setp", "min", "max", "rem", "div")
 _STEPS = ("add", "mad", "mul")  # a loop's stride, or a tile's size
@@ -32,6 +34,7 @@ class LaunchedKernels:
         self.communicate = False  # so that threads can see one another's order with no race
         self.latest = LaunchLog()  # of the launcher's latest call
         self.longest_wait = 0  # of any call that ran in order
+        self.origin: Origin | None = None  # the last kernel of the first call that had any
 
     @property
     def thresholds(self) -> list[int]:
@@ -49,6 +52,7 @@ class LaunchedKernels:
     def note(self, kernels: Sequence[BoundKernel]) -> None:
         """Takes those of one call of the launcher."""
         self.tensor_cores = frozenset() if kernels else self._of_unseen_kernels()
+        self.origin = self.origin or origin_in(kernels)
         for kernel in kernels:
             self._blocks.update({*kernel.block, math.prod(kernel.block)})
             program = kernel.module.program

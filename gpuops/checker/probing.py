@@ -53,7 +53,7 @@ def grid_limit_findings(
     if symptom.key not in muted:
         muted.add(symptom.key)
         message = describe_grid_limit(subject, case.point or {}, symptom)
-        yield Found(GRID_LIMIT, message, case=case, is_assumption=True)
+        yield Found(GRID_LIMIT, message, case=case, symptom=symptom, is_assumption=True)
 
 
 def _is_past_an_assumption(subject: Subject, probe: Probe) -> bool:
@@ -66,9 +66,12 @@ def _finding(subject: Subject, probe: Probe, symptom: Symptom, ledger: Ledger) -
         ledger.forget_past(size)
         is_refused = symptom.kind in ("launch", "exception")  # and so no index is to blame
         message = describe_index_limit(subject, is_wrapped=size > INDEX_EDGES[1] and not is_refused)
-        return Found("index-overflow", message, case=probe, is_fault=True, is_assumption=True)
+        return Found(
+            "index-overflow", message, True, probe, symptom, is_fault=True, is_assumption=True
+        )
     kind = "overflow" if symptom.kind == NOT_FINITE else symptom.kind
     is_only_long = probe.point is not None and size < INDEX_EDGES[0]
     if not is_only_long and kind not in ("launch", "exception"):
         kind = "index-overflow"
-    return Found(kind, explain_probe(probe, symptom, kind), probe.is_warning, probe, is_fault=True)
+    message = explain_probe(probe, symptom, kind)
+    return Found(kind, message, probe.is_warning, probe, symptom, is_fault=True)

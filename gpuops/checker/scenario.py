@@ -12,11 +12,15 @@ from gpuops.checker.options import CheckOptions
 from gpuops.checker.symptoms import MISSING_ACQUIRE
 from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
+from gpuops.emulator.faults import Origin, origin_of
+from gpuops.emulator.ptx.syntax import SourceLine
 from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.errors import KernelFault
+from gpuops.harness.locating import users_line
 from gpuops.harness.shapes import Point, Shapes
 from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array, widen
+from gpuops.signatures.space import describe
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ class Scenario:
         """Of its largest input."""
         return max(self.inputs, key=lambda x: x.size).shape
 
+    @property
+    def sizes(self) -> str:
+        """In words."""
+        shapes = dict.fromkeys(str(x.shape) for x in self.inputs)
+        return describe(self.point) or f"shape{'s' * (len(shapes) > 1)} {', '.join(shapes)}"
+
     def layout_at(self, position: int) -> str:
         """Only inputs are strided."""
         is_chosen = self.laid_out in (None, position)
@@ -50,17 +60,28 @@ class Scenario:
         return not all(sizes)
 
 
+class WrongElements(NamedTuple):
+    output: str
+    actual: Array
+    mask: Array
+    worst: int  # a flat position
+
+
 class Symptom(NamedTuple):
     kind: str
     details: str
     cause: Hashable = None
     fault: KernelFault | None = None  # if the device raised it
     example: str = ""  # a wrong value, in a few words
+    wrong: WrongElements | None = None
+    origin: Origin | None = None
+    python_line: SourceLine | None = None  # of the launcher, where it raised
 
     @classmethod
     def of_fault(cls, fault: KernelFault) -> "Symptom":
         kind = MISSING_ACQUIRE if fault.lacks_acquire else fault.kind
-        return cls(kind, str(fault), fault.cause, fault.with_traceback(None))
+        located = cls(kind, str(fault), origin=origin_of(fault), python_line=users_line(fault))
+        return located._replace(cause=fault.cause, fault=fault.with_traceback(None))
 
     @property
     def key(self) -> Hashable:

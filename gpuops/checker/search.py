@@ -12,6 +12,7 @@ from gpuops.checker.huge_points import probe_groups
 from gpuops.checker.huge_sizes import Probe, probes
 from gpuops.checker.ledger import Ledger
 from gpuops.checker.orders import assumes_block_order, with_the_order_that_matters
+from gpuops.checker.pinpointing import pinpoint
 from gpuops.checker.probing import assumes_a_grid_limit, grid_limit_findings, probe_findings
 from gpuops.checker.reruns import Reruns
 from gpuops.checker.scenario import Scenario, Symptom, admit
@@ -23,6 +24,7 @@ from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.checker.values import CROWDING, SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
+from gpuops.emulator.faults import Origin
 from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
 from gpuops.numerics.dtypes import Array
@@ -56,6 +58,11 @@ class Search:
             self._muted.add(kinds.BLOCK_ORDER)
         self._scenarios: Scenarios | None = None  # None once a contract has outdated them
 
+    @property
+    def kernel(self) -> Origin | None:
+        """For a finding that names none."""
+        return self._subject.kernels.origin
+
     def spare(self, other: "Search") -> None:
         """Leaves out what that search saw an assumption forbid, since it would end CUDA."""
         self._muted |= {
@@ -65,6 +72,7 @@ class Search:
     def run(self, with_huge_sizes: bool) -> "Search":
         try:
             self._try_out()
+            whole = self._as_asked
             if isinstance(self._replayed, Probe):
                 self._probe([[self._replayed]])
             elif self._replayed:
@@ -87,6 +95,7 @@ class Search:
                     )
                 elif with_huge_sizes:
                     self._probe([probe] for probe in probes(self._as_asked))
+            self.found = [pinpoint(whole, found, self._seed) for found in self.found]
         except TimeLimit as limit:
             self.found.append(Found("timeout", str(limit), is_warning=False, is_fault=True))
         return self
@@ -237,7 +246,7 @@ class Search:
             return
         if symptom.kind == kinds.APPROXIMATE:  # its line is what matters, so it is not shrunk
             self.found.append(
-                Found(symptom.kind, symptom.details, True, scenario, is_assumption=True)
+                Found(symptom.kind, symptom.details, True, scenario, symptom, is_assumption=True)
             )
             self._muted.add(symptom.kind)
             return

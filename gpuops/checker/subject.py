@@ -26,6 +26,7 @@ from gpuops.errors import CompileError, DeviceError, KernelFault, OutOfMemory, U
 from gpuops.harness.compare import compare
 from gpuops.harness.large import Enlarged
 from gpuops.harness.layouts import as_stored
+from gpuops.harness.locating import users_line
 from gpuops.harness.run import GuardedRun, RunResult
 from gpuops.numerics.derived_tolerances import BITWISE
 from gpuops.numerics.distributions import Generator, generator
@@ -33,7 +34,7 @@ from gpuops.numerics.dtypes import Array
 from gpuops.numerics.reference import Expectation
 
 _SAME_BITS = replace(BITWISE, reason="the first run's result")
-_SILENCE = PrintBudget(characters=-1)
+SILENCE = PrintBudget(characters=-1)
 _PATIENCE = 16  # in another order, a wait so many times as long is a hang
 _NO_FIT = "gives what the output cannot hold"
 
@@ -149,7 +150,7 @@ class Subject:
     ) -> MovedRuns:
         def launch(moves: Moves) -> list[Array]:
             run.restore_outputs()
-            result = replace(self, printing=_SILENCE).launch(
+            result = replace(self, printing=SILENCE).launch(
                 run, scenario, sanitize=False, moves=moves
             )
             return [result.outputs[name].values for name in self.output_names]
@@ -243,4 +244,5 @@ class Subject:
 def describe_exception(error: BaseException) -> Symptom:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [*traceback.format_list(frames[-2:]), *traceback.format_exception_only(error)]
-    return Symptom("exception", "".join(lines).rstrip(), (type(error).__name__, frames[-1].lineno))
+    cause = type(error).__name__, frames[-1].lineno
+    return Symptom("exception", "".join(lines).rstrip(), cause, python_line=users_line(error))

@@ -28,9 +28,10 @@ from gpuops.core.variables import HostVariables, find_variable
 from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.emulator.async_units.tensor_maps import TiledLayout
+from gpuops.emulator.faults import Origin
 from gpuops.emulator.options import monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100
-from gpuops.errors import DTypeError, UsageError
+from gpuops.errors import DTypeError, KernelFault, UsageError
 from gpuops.numerics.arguments import as_tuple, require_text
 from gpuops.numerics.dtypes import as_scalar, is_float
 
@@ -196,7 +197,11 @@ class Kernel:
         module = self._module(device)
         signature = module.program.signature(self.name)
         self._check_arguments(signature, arguments, maps := maps or {})
-        geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
+        try:
+            geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
+        except KernelFault as fault:
+            fault._origin = Origin.of_kernel(self.name, module.program)
+            raise
         bound = BoundKernel(
             module, self.name, *geometry, arguments, int(shared_mem), self._variables, loan, maps
         )

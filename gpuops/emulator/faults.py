@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from gpuops.compiler.program import Source
+from gpuops.compiler.program import Program, Source
 from gpuops.compiler.text import read_source
 from gpuops.emulator.async_units.explaining import UNSUPPORTED, explain
 from gpuops.emulator.async_units.state import MISUSE
@@ -19,7 +20,24 @@ from gpuops.emulator.ptx.syntax import PTX_TEXT, Location, SourceLine, Unsupport
 from gpuops.emulator.sanitizer.state import Hazard, SanitizerState
 from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 
-_QUOTED_CHARACTERS = 400
+QUOTED_CHARACTERS = 400
+
+
+class Origin(NamedTuple):
+    """Where a finding is, as the PTX has it."""
+
+    kernel: str
+    source: Source
+    sides: Sequence[tuple[Location, str]] = ()  # each with what happens there; a race has two
+    program: Program | None = None  # with no sides, it tells where the kernel is defined
+
+    @classmethod
+    def of_kernel(cls, name: str, program: Program) -> "Origin":
+        return cls(name, program.source, program=program)
+
+
+def origin_of(error: BaseException) -> Origin | None:
+    return error._origin if isinstance(error, KernelFault) else None
 
 
 def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError | None:
@@ -41,10 +59,11 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
     if actor.site.kind == MISUSE:
         return _misuse(kernel, source, execution, thread, block)
     kind, details, hint = actor.site.kind, [], actor.site.hint
-    problem = actor.site.problem.format(thread.fault_address)
+    problem, others = actor.site.problem.format(thread.fault_address), []
     if actor.site.related:
         related = execution.kernel.layout.sites[thread.fault_address].location
         details += [actor.site.related, *describe_location(source, related)]
+        others.append((related, actor.site.related))
         details += ["and this thread waits" if kind == "barrier" else "and the use is"]
     if not problem:
         kind, problem, detail = _bad_access(source, execution, actor.site, thread.fault_address)
@@ -54,7 +73,7 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
             hint = hint_for(source, "overflow")
         elif actor.site.by_warpgroup:
             hint = hint_for(source, "descriptor")
-    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint)
+    return _fault(kind, problem, Origin(kernel, source, others), actor, details, hint)
 
 
 def _misuse(
@@ -71,7 +90,7 @@ def _misuse(
     if kind == UNSUPPORTED:
         return UnsupportedPtx(f"the CPU device cannot run kernel {kernel!r}: it has {problem}")
     actor = _actor(source, execution, thread.site, thread.index, block)
-    return _fault(kind, f"{problem} in kernel {kernel!r}", actor, details, source, hint, others)
+    return _fault(kind, problem, Origin(kernel, source), actor, details, hint, others)
 
 
 def is_read_race_in_a_warp(execution: Execution) -> bool:
@@ -86,19 +105,24 @@ def is_read_race_in_a_warp(execution: Execution) -> bool:
 
 def _fault(
     kind: str,
-    what: str,
+    problem: str,
+    origin: Origin,
     actor: Actor,
     details: list[str],
-    source: Source,
     hint: str = "",
     notes: Sequence[str] = (),
 ) -> KernelFault:
-    lines = [f"{what}, {actor.name}", *(f"  {detail}" for detail in details)]
+    """`origin` lacks the actor's own side."""
+    kernel, source, others, _ = origin
+    lines = [f"{problem} in kernel {kernel!r}, {actor.name}", *(f"  {text}" for text in details)]
     lines += describe_location(source, actor.site.location)
     lines += [f"  {note}" for note in notes]
     if hint := hint or hint_for(source, kind):
         lines.append(f"  hint: {hint}")
-    return KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
+    fault = KernelFault("\n".join(lines), kind=kind, cause=(kind, actor.site.location))
+    own = actor.site.location, f"{problem}, {actor.name}"
+    fault._origin = origin._replace(sides=[own, *others])
+    return fault
 
 
 def _actor(source: Source, execution: Execution, site: int, thread: int, block: int) -> Actor:
@@ -122,17 +146,17 @@ def _hazard(
         if not state.other >> state.address & 1:
             reason = f"is outside the mask {state.other:#010x}"
         detail = f"it reads lane {state.address}, which {reason}, and the results depend on that"
-        what = f"shuffle from a lane that takes no part in kernel {kernel!r}"
-        return _fault("warp-mask", what, actor, [detail], source)
+        problem = "shuffle from a lane that takes no part"
+        return _fault("warp-mask", problem, Origin(kernel, source), actor, [detail])
 
     region, name = _find_region(source, execution, state.address, state.hazard == Hazard.RACE)
     where = f"byte offset {state.address - region.address} of {name}"
     if state.hazard == Hazard.UNINITIALISED:
         detail = f"nothing has written {where}, and the results depend on it"
-        what = f"read of uninitialised memory in kernel {kernel!r}"
+        problem = "read of uninitialised memory"
         may_be_early = execution.kernel.layout.has_async_units and region.rights & Rights.SHARED
         hint = hint_for(source, "unfilled") if may_be_early else ""
-        fault = _fault("uninitialised", what, actor, [detail], source, hint)
+        fault = _fault("uninitialised", problem, Origin(kernel, source), actor, [detail], hint)
         fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
@@ -143,9 +167,12 @@ def _hazard(
         verbs[1] = "an asynchronous read"
         lines = [f"missing proxy fence in kernel {kernel!r}: a write, then {verbs[1]} of {name}"]
     lines.append(f"  both touch {where}")
-    for verb, side in zip(verbs, sides, strict=True):
-        lines.append(f"  {verb} by {side.name}")
-        lines += [f"  {line}" for line in describe_location(source, side.site.location)]
+    accesses = [
+        (side.site.location, f"{verb} by {side.name}")
+        for verb, side in zip(verbs, sides, strict=True)
+    ]
+    for location, access in accesses:
+        lines += [f"  {line}" for line in (access, *describe_location(source, location))]
     is_aliased = len(_names(source, execution, state.address, with_aliases=True)) > 1
     topic = race_topic(*sides, is_aliased, bool(state.is_sampled))
     hint = sides[0].site.hint or hint_for(source, "acquire" if state.lacks_acquire else topic)
@@ -153,6 +180,7 @@ def _hazard(
     cause = ("race", *sorted(side.site.location for side in sides))
     fault = KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
     fault.lacks_acquire = bool(state.lacks_acquire)
+    fault._origin = Origin(kernel, source, sorted(accesses))  # whichever thread came first
     return fault
 
 
@@ -162,27 +190,35 @@ def _verb(site: Site) -> str:
     return "an atomic update" if site.updates else "a write" if site.writes else "a read"
 
 
-def describe_location(source: Source, location: Location) -> list[str]:
-    location = tuple(
+def source_lines(source: Source, location: Location) -> Location:
+    return tuple(
         place._replace(file=source.name) if place.file == PTX_TEXT else place
         for place in location
         if source.is_ptx or place.file != PTX_TEXT  # a line of PTX helps only whoever has it
     )
+
+
+def describe_location(source: Source, location: Location) -> list[str]:
     return [
         f"  {'from' if depth else 'at'} {Path(place.file).name}:{place.line}{_quote(source, place)}"
-        for depth, place in enumerate(location)
+        for depth, place in enumerate(source_lines(source, location))
     ]
 
 
 def _quote(source: Source, position: SourceLine) -> str:
+    lines = lines_of(source, position.file)[position.line - 1 : position.line]
+    return "".join(f": {line.strip()[:QUOTED_CHARACTERS]}" for line in lines)
+
+
+def lines_of(source: Source, file: str) -> list[str]:
+    """Of a file that the PTX names. NVRTC's built-in headers are no files, and have none."""
     try:
-        is_main = Path(position.file).name == Path(source.name).name
-        if not (is_main or Path(position.file).is_file()):  # PTX can name a pipe or a device
-            return ""
-        text = source.text if is_main else read_source(Path(position.file))
-        return ": " + text.split("\n")[position.line - 1].strip()[:_QUOTED_CHARACTERS]
-    except (OSError, ValueError, IndexError):  # NVRTC's built-in headers are no files
-        return ""
+        if Path(file).name == Path(source.name).name:
+            return source.text.split("\n")
+        is_file = Path(file).is_file()  # PTX can name a pipe or a device
+        return read_source(Path(file)).split("\n") if is_file else []
+    except (OSError, ValueError):
+        return []
 
 
 def _bad_access(

@@ -76,7 +76,8 @@ class FixtureState:
             made = [*self._run.inputs.values(), *self._run.outputs.values()]
             guarded = (tensor for tensor in made if isinstance(tensor, GuardedTensor))
             inputs = {tensor.name: tensor.host for tensor in guarded if tensor.is_filled}
-            raise ValidationError(comparison.explain("result", inputs))
+            message = comparison.explain("result", inputs)
+            raise ValidationError(message, comparisons={"result": comparison})
 
     def verify(self) -> None:
         """Fails if a guard band is damaged, or an input has changed."""

@@ -26,6 +26,7 @@ _RULES = {
     "assertion": ("The kernel fails an assertion of its own.", ""),
     "fault": ("The kernel does something illegal.", ""),
     "autotune": ("Autotuning changes the kernel's result.", ""),
+    "mismatch": ("A result, an input or a guard band is not as it should be.", ""),
     "compile": ("The kernel does not compile.", ""),
     "crash": ("The process died.", ""),
     "timeout": ("The time limit ran out.", ""),
