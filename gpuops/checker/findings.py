@@ -1,9 +1,11 @@
 """What a check found, and the words for it."""
 
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpuops.checker.acceptances import Acceptance
 from gpuops.errors import ValidationError
 from gpuops.harness.places import ErrorMap, Place, foremost
 from gpuops.numerics.dtypes import Array
@@ -93,6 +95,7 @@ class Finding:
     case: str = field(default="", repr=False, compare=False)  # its sizes and layout, in words
     _places: tuple[Place, ...] = field(default=(), repr=False, compare=False)
     _error_map: ErrorMap | None = field(default=None, repr=False, compare=False)
+    _acceptance: Acceptance | None = field(default=None, repr=False, compare=False)
 
     @property
     def file(self) -> str:
@@ -104,6 +107,9 @@ class Finding:
         return place.line if (place := foremost(self._places)) else 0
 
     def describe(self, severity: str) -> str:
+        if self._acceptance:
+            place = f" at {Path(self.file).name}:{self.line}" * bool(self.line)
+            return f"{severity} {self.kind}{place}: {self._acceptance.reason}"
         if self.is_assumption:
             return f"{severity} {self.kind}: {self.message}" + f" ({self.saved})" * bool(self.saved)
         saved = f"\nSaved for replay in {self.saved}" if self.saved else ""
@@ -117,6 +123,7 @@ class Report:
     cases: int
     device: str
     seed: int
+    _accepted: list[Finding] = field(default_factory=list, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -127,18 +134,32 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
+        return "\n".join(line for _, line in self._lines())
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        """Each with the severity of the finding that it heads, if any."""
+        assumptions = [found for found in self.warnings if found.is_assumption]
+        paragraphs = [
+            *(("FAILED", [found]) for found in self.failures),
+            *(("ACCEPTED", [found]) for found in self._accepted),
+            *(("WARNING", [found]) for found in self.warnings if not found.is_assumption),
+            *[("WARNING", assumptions)] * bool(assumptions),
+        ]
+        for severity, findings in paragraphs:
+            for found in findings:
+                heading, *rest = found.describe(severity).split("\n")
+                yield from [(severity, heading), *(("", line) for line in rest)]
+            yield "", ""
         counts = (
             f"{len(found)} {noun}{'s' * (len(found) != 1)}"
             for noun, found in (("failure", self.failures), ("warning", self.warnings))
         )
+        accepted = f", with {len(self._accepted)} accepted," * bool(self._accepted)
         cases = f"{self.cases} case{'s' * (self.cases != 1)}"
-        parts = [
-            *(failure.describe("FAILED") for failure in self.failures),
-            *(found.describe("WARNING") for found in self.warnings if not found.is_assumption),
-            "\n".join(found.describe("WARNING") for found in self.warnings if found.is_assumption),
-            f"{' and '.join(counts)} from {cases} on {self.device}, seed {self.seed}",
-        ]
-        return "\n\n".join(filter(None, parts))
+        yield (
+            "",
+            f"{' and '.join(counts)}{accepted} from {cases} on {self.device}, seed {self.seed}",
+        )
 
     def raise_for_failure(self) -> None:
         __tracebackhide__ = True

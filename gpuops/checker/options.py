@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuops.checker.acceptances import Acceptance
 from gpuops.checker.domains import AllowedValues, InputDomain
 from gpuops.errors import UsageError
 from gpuops.harness.run import output_names
@@ -44,6 +45,8 @@ class CheckOptions:
     where: tuple[str, ...] = ()
     contracts: tuple[str, ...] = ()  # further conditions, outside which the kernel has failed
     from_shell: bool = field(default=False, repr=False)  # advice then names flags
+    from_table: bool = field(default=False, repr=False)  # or keys of pyproject.toml
+    acceptances: tuple[Acceptance, ...] = ()
 
     @property
     def sized(self) -> SignatureSpace | None:
@@ -124,6 +127,9 @@ class CheckOptions:
 
     def spell(self, name: str, value: object, quoted: bool = True) -> str:
         """An argument, as the caller would write it."""
+        if self.from_table:
+            key, text = name.replace("_", "-"), f'"{value}"' if quoted else value
+            return f"{value} = true" if name == "layouts" else f"{key} = {text}"
         if not self.from_shell:
             return f'{name}="{value}"' if quoted else f"{name}={value}"
         if name == "layouts":

@@ -1,7 +1,7 @@
 """What a check tests: the caller's launcher, against the reference, one scenario at a time."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,7 @@ class Subject:
     device: Device
     assemble: bool = True  # for the CPU device's own target
     compares_values: bool = True  # there is no need once they are known to be wrong
+    excused: tuple[Hashable, ...] = ()  # the causes of the accepted faults
     printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
     kernels: LaunchedKernels = field(default_factory=LaunchedKernels)
     _guards: Generator = field(default_factory=lambda: generator(0, "guards"))
@@ -202,6 +203,7 @@ class Subject:
         """Outputs that the launcher returns are left out unless it `reads` them."""
         returned, log = [], LaunchLog()
         options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
+        options |= {"excused": self.excused} if self.excused else {}
         # A sampled launch is there for its size, and the smaller ones have said this.
         options["trusts_relaxed_reads"] = (
             "missing_acquire" in self.options.waived or "sample" in options

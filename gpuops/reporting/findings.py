@@ -32,16 +32,17 @@ class FindingRecord:
 
 
 def records_of_check(report: "Report", rerun: str = "") -> list[FindingRecord]:
-    """The failures, and then the warnings."""
+    """The failures, then the warnings, and then those that are accepted."""
     by_severity: dict[Severity, list[Finding]] = {
         "error": report.failures,
-        "warning": report.warnings,
+        "warning": [*report.warnings, *report._accepted],
     }
     return [
         FindingRecord(
             *(found.kind, found.message, severity, found.kernel, found.file, found.line),
             case=found.case,
             rerun=rerun,
+            accepted=found._acceptance.reason if found._acceptance else "",
             places=found._places,
             error_map=found._error_map,
         )

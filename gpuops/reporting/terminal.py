@@ -75,6 +75,8 @@ class ProgressBar:
 
 
 class TerminalReport(ProgressBar):
+    noun = "case"
+
     def __init__(self, console: Console) -> None:
         super().__init__(console)
         self._began, self._failures = time.monotonic(), 0
@@ -86,7 +88,7 @@ class TerminalReport(ProgressBar):
             "the last failures, with their seeds" if "last-failed" in run.selection else seeds,
             "" if run.selection.keys() & {"case", "last-failed"} else f"{run.tier} tier",
             "shard {}/{}".format(*run.shard) if run.shard else "",
-            f"{run.expected} case{'s' * (run.expected != 1)}",
+            f"{run.expected} {self.noun}{'s' * (run.expected != 1)}",
             using := describe_implementation(run),
             "any kernel " * bool(using) + "sanitized" if run.is_sanitized else "not sanitized",
         ]
@@ -107,8 +109,7 @@ class TerminalReport(ProgressBar):
 
     def summarise(self, run: Run) -> None:
         self._console.print()
-        self._console.print(_table(run.results), soft_wrap=False)
-        self._show_failures(run)
+        self.show_results(run)
         if lines := summary_lines(run):
             self._console.print("\n".join(["", *lines]))
         counts = Counter(result.verdict for result in run.results)
@@ -119,6 +120,10 @@ class TerminalReport(ProgressBar):
             f"on {printable(', '.join(run.devices)) or 'no device'} in {run.seconds:.1f} s",
             style="bold green" if run.verdict == "passed" else "bold red",
         )
+
+    def show_results(self, run: Run) -> None:
+        self._console.print(_table(run.results), soft_wrap=False)
+        self._show_failures(run)
 
     def _show_failures(self, run: Run) -> None:
         """Explains the first of each kind. Of the rest, it names the gravest first."""
