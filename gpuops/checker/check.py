@@ -16,6 +16,7 @@ from gpuops.checker.findings import Finding, Report
 from gpuops.checker.found import Found, distinct
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.ledger import Ledger, LeftOut
+from gpuops.checker.like import Likeness
 from gpuops.checker.options import CheckOptions
 from gpuops.checker.pinpointing import located
 from gpuops.checker.reference import Reference
@@ -30,15 +31,17 @@ from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import CompileError, DeviceError, GpuopsError, UsageError, suggestion
 from gpuops.harness.run import ONE_AT_A_TIME
 from gpuops.numerics.arguments import require_type
+from gpuops.opdef.op import Op
 from gpuops.validation.tiers import TIERS
 
 
 def check(
     launch: Callable[..., object],
-    reference: Callable[..., Any],
+    reference: Callable[..., Any] | None = None,
     dtypes: Sequence[object] = DEFAULT_DTYPES,
     shapes: str | Sequence[Sequence[Sequence[int]]] = "flat",
     *,
+    like: str | Op | None = None,
     signature: str | None = None,
     where: str | None = None,
     strict: bool | None = None,
@@ -68,17 +71,18 @@ def check(
 
     docs/checking.md has each argument, and each kind of finding.
     """
-    if not (callable(launch) and callable(reference)):
-        raise UsageError("check takes two functions: a launcher, and then a reference")
+    if like is not None and reference is not None:
+        raise UsageError("like takes the place of the reference: give only one of them")
+    expected = reference if like is None else Likeness(like)
+    if not (callable(launch) and (callable(expected) or isinstance(expected, Likeness))):
+        raise UsageError("check takes two functions: a launcher, and then a reference or like=")
+    form: dict[str, Any] = {"signature": signature, "where": where}
+    form |= {"dtypes": dtypes, "shapes": shapes, "output": output}
     options = read_options(
-        dtypes=dtypes,
-        shapes=shapes,
-        signature=signature,
-        where=where,
+        **(expected.form(**form) if isinstance(expected, Likeness) else form),
         strict=strict,
         precision=precision,
         arrays=arrays,
-        output=output,
         layouts=layouts,
         updates=updates,
         output_init=output_init,
@@ -93,12 +97,12 @@ def check(
         rtol=rtol,
         atol=atol,
     )
-    return run_check(launch, reference, options, device, seed, tier, save, replay)
+    return run_check(launch, expected, options, device, seed, tier, save, replay)
 
 
 def run_check(
     launch: Callable[..., object],
-    reference: Callable[..., Any],
+    reference: Callable[..., Any] | Likeness,
     options: CheckOptions,
     device: str | Device | None,
     seed: int,
@@ -114,7 +118,11 @@ def run_check(
     replayed = None if replay is None else saved_inputs.load(replay, options)
     target = get_device(device)
     folder = None if save is None else saved_inputs.prepare_folder(save)
-    is_full, reference = TIERS[tier].is_full, as_reference(reference, options.arrays)
+    is_full = TIERS[tier].is_full
+    if isinstance(reference, Likeness):
+        reference = reference.reference(options)
+    else:
+        reference = as_reference(reference, options.arrays)
     with ONE_AT_A_TIME:
         subject = Subject(launch, options, Reference(reference, options), target)
         if replayed:  # whoever replays one case is debugging it, and wants all that it prints
