@@ -11,13 +11,13 @@ from types import FrameType
 
 from gpuops.compiler.program import Program, Source
 from gpuops.compiler.shims import SHIM_FOLDER
+from gpuops.compiler.users_files import PACKAGE, find_embedded, is_users
 from gpuops.core.kernel import BoundKernel
 from gpuops.emulator.faults import QUOTED_CHARACTERS, Origin, lines_of, source_lines
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.syntax import Location, SourceLine
 from gpuops.errors import CompileError, GpuopsError
 from gpuops.harness.places import Place
-from gpuops.harness.users_files import PACKAGE, find_embedded, is_users
 
 _CONTEXT = 3  # lines on each side
 _MAX_CALLERS, _MAX_DIAGNOSTICS = 3, 5
