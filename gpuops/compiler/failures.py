@@ -55,7 +55,9 @@ def error_from_log(
         lines.append("If the kernel needs a header of your own, add its folder with the option -I.")
     if _HOST_CODE.search(log):
         lines.append(_HOST_ADVICE)
-    return CompileError("\n".join(lines))
+    failure = CompileError("\n".join(lines))
+    failure._diagnostics = errors_in(log)
+    return failure
 
 
 def dropped_note(headers: Sequence[str]) -> str:

@@ -16,6 +16,7 @@ from gpuops.emulator.native.abi import Stop
 from gpuops.emulator.options import LaunchOptions
 from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
 from gpuops.emulator.sanitizer.state import SanitizerState, Undefined
+from gpuops.emulator.sanitizer.stores import store_log
 
 # Poison, repeated in each byte: huge, zero, NaN or -1, and hugely negative.
 _PATTERNS = (0x7B, 0x00, 0xFF, 0xFB)
@@ -62,6 +63,8 @@ def run_sanitized(
         execution = prepare(state)
         with shadow().attached_to(state, execution.block_count):
             execution.run()
+            if not poisoning and (stores := store_log.get()):
+                stores.read(state, execution)
         return SanitizedRun(execution, state)
 
     shadow().reset()
