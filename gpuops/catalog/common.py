@@ -27,6 +27,11 @@ def index_bits_for(*tensors: Tensor) -> int:
     return max(choose_index_bits(t.shape, [Operand.broadcast(t, t.ndim)]) for t in tensors)
 
 
+def strides_of(tensor: Tensor) -> Shape:
+    """In elements, and 0 along an axis of one."""
+    return Operand.broadcast(tensor, tensor.ndim).strides
+
+
 def header(name: str) -> Path:
     return Path(__file__).with_name(name)
 
