@@ -1,5 +1,5 @@
 """Data movement is copies between views, on the elementwise engine. So all dtypes of one width
-share a few kernels, and transposes get the tiles. Only `take` and `pad` have kernels of their own.
+share a few kernels, and transposes get the tiles. Only what is no such copy has its own kernel.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,11 +1,13 @@
 """Joining tensors along an axis, and splitting one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from gpuops.catalog.movement.common import Copy, bind_copies, copying
+from gpuops.catalog.movement.common import Copy, bind_copies, moving
+from gpuops.catalog.movement.pieces import PATHS, bind_pieces, path_of_first
 from gpuops.core.shape_rules import normalise_axis, same_shape, with_extent
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec, could_be
 from gpuops.core.tensor import Tensor
@@ -15,6 +17,7 @@ from gpuops.numerics.dtypes import Array
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.flattening import MAX_LIST
 from gpuops.opdef.inputs import Input, Setup
+from gpuops.opdef.templated import Templated
 
 
 def _places(parts: Sequence[Tensor], whole: Tensor, axis: int) -> list[Tensor]:
@@ -38,7 +41,7 @@ def _concat_gradient(xs: list[Tensor], dout: Tensor, dx: Tensor, axis: int, memb
 
 def _split_gradient(x: Tensor, *tensors: Tensor, sizes: Shape, axis: int) -> None:
     *douts, dx = tensors
-    bind_copies(_concat(douts, dx, axis))()
+    bind_pieces(_concat(douts, dx, axis))()
 
 
 def _concat_shape(xs: Sequence[TensorSpec], axis: int) -> TensorSpec:
@@ -104,8 +107,18 @@ def _splits(shape: Shape) -> list[Setup]:
     return setups[: max(len(shape), 2)]
 
 
+def _in_pieces(name: str, copies: Callable[..., list[Copy]], **rest: Any) -> Templated:
+    return moving(
+        name,
+        prepare=lambda *tensors, **attrs: bind_pieces(copies(*tensors, **attrs)),
+        paths=PATHS,
+        path_of=lambda *tensors, **attrs: path_of_first(copies(*tensors, **attrs)),
+        **rest,
+    )
+
+
 OPERATORS = (
-    copying(
+    _in_pieces(
         "concat",
         _concat,
         doc="A list of tensors, joined along the axis.",
@@ -115,14 +128,13 @@ OPERATORS = (
         reference=lambda xs, axis: np.concatenate(xs, axis),
         gradient=_concat_gradient,
         shapes=_concats,
-        paths=["contiguous", "broadcast", "strided"],
         edges=[
             Setup([(3, 32), (3, 17), (3, 15)], axis=1),
             Setup([(3, 17), (3, 32)], axis=1),
             Setup([(7,)]),
         ],
     ),
-    copying(
+    _in_pieces(
         "split",
         _split,
         doc="A tuple of the pieces of x that have these sizes along the axis.",
@@ -140,7 +152,7 @@ OPERATORS = (
         reference=_split_reference,
         gradient=_split_gradient,
         shapes=_splits,
-        paths=["contiguous", "broadcast", "strided"],
         edges=[Setup((3, 64), sizes=[32, -1, 15], axis=1)],
+        later_edges=[Setup((7,), sizes=[7])],
     ),
 )
