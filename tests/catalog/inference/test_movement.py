@@ -214,6 +214,20 @@ def test_take(data, shape, indices, axis):
     assert_inference_holds(data, "take", shape, indices, axis=axis)
 
 
+@given(data=st.data(), shape=shapes(), indices=shapes(max_rank=2), axis=st.integers(-3, 2))
+def test_scatter_add(data, shape, indices, axis):
+    own = axis % max(len(shape), 1)
+    updates = (*shape[:own], *indices, *shape[own + 1 :])
+    indices = data.draw(st.sampled_from([indices, updates]))
+    updates = data.draw(nearly(updates))
+    assert_inference_holds(data, "scatter_add", shape, indices, updates, axis=axis)
+
+
+@given(data=st.data(), shape=shapes(), k=st.integers(0, 4), axis=st.integers(-3, 2))
+def test_topk(data, shape, k, axis):
+    assert_inference_holds(data, "topk", shape, k=k, axis=axis)
+
+
 @given(data=st.data(), shape=shapes(), mode=st.sampled_from(["constant", "reflect", "edge"]))
 def test_pad(data, shape, mode):
     pair, count = st.tuples(*[st.integers(0, 5)] * 2), len(data.draw(nearly(shape)))
