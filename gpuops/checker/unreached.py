@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from gpuops.compiler.text import read_source
+from gpuops.compiler.users_files import PACKAGE
 from gpuops.emulator.line_coverage.counters import LineHits
 from gpuops.emulator.line_coverage.counts import SourceCounts
-from gpuops.emulator.line_coverage.sources import PACKAGE
 
 _SHOWN_LINES, _QUOTED_CHARACTERS = 10, 80
 
@@ -32,16 +32,25 @@ class LineCoverage:
 
     @classmethod
     def of(cls, hits: LineHits) -> Self:
-        counts = SourceCounts(with_uncalled=False)
-        for kernel, counters in hits.items():
-            counts.add(kernel.lines, counters.tolist())
+        counts = _counted(hits, finds_files=False)
+        if any(
+            counts.files[name].unreached + counts.files[name].one_way for name in counts.unsaved
+        ):
+            counts = _counted(hits, finds_files=True)
         total, unreached, one_way = 0, [], []
         for path, own in sorted(counts.files.items()):
-            if not Path(path).is_relative_to(PACKAGE):
+            if not Path(path).is_relative_to(PACKAGE.resolve()):
                 total += len(own.lines)
                 unreached += _quoted(path, own.unreached, counts.unsaved.get(path))
                 one_way += _quoted(path, own.one_way, counts.unsaved.get(path))
         return cls(total, tuple(unreached), tuple(one_way))
+
+    def in_brief(self) -> str:
+        places = [f"{Path(file).name}:{line}" for file, line, _ in self.unreached]
+        more = len(places) - _SHOWN_LINES
+        return f"no case reached {', '.join(places[:_SHOWN_LINES])}" + f" and {more} more" * (
+            more > 0
+        )
 
     def __str__(self) -> str:
         """Empty if there is nothing to say."""
@@ -56,6 +65,15 @@ class LineCoverage:
             text += [heading] * bool(lines) + [f"  {line}" for line in lines[:_SHOWN_LINES]]
             text += [f"  and {more} more, which --coverage FILE lists"] * (more > 0)
         return "\n".join(text)
+
+
+def _counted(hits: LineHits, finds_files: bool) -> SourceCounts:
+    counts = SourceCounts(with_uncalled=False)
+    for kernel, counters in hits.items():
+        counts.add(
+            kernel.lines.in_users_files() if finds_files else kernel.lines, counters.tolist()
+        )
+    return counts
 
 
 def _quoted(path: str, numbers: list[int], text: str | None) -> list[QuotedLine]:

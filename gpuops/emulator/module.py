@@ -16,7 +16,7 @@ from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
 from gpuops.emulator.dispatch import Numbers
 from gpuops.emulator.faults import describe_location, error_of, is_read_race_in_a_warp
 from gpuops.emulator.launch import NO_LIMIT, Execution, LaunchRequest, require_room
-from gpuops.emulator.line_coverage.counters import KernelCounters, counts_lines
+from gpuops.emulator.line_coverage.counters import KernelCounters, counters_of, counts_lines
 from gpuops.emulator.native.abi import Launch, Rights
 from gpuops.emulator.native.buffers import GlobalBuffer
 from gpuops.emulator.options import Extents, LaunchOptions, Pass, PrintBudget, Sample
@@ -182,8 +182,7 @@ class LoadedProgram:
         require_room(self._target, kernel.layout)
         self._allocate_globals(kernel.layout.variables)
         if counts:
-            source = self._program.source
-            self._counters[kernel] = KernelCounters(name, source, kernel.counter_map)
+            self._counters[kernel] = counters_of(name, self._program.source, kernel.counter_map)
         self._kernels[name, passes, counts] = kernel
         return kernel
 

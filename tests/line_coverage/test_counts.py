@@ -120,21 +120,7 @@ def test_counts_and_results_are_exact_over_several_cores(tmp_path, monkeypatch):
     np.testing.assert_array_equal(counted, run(*arguments, grid=64, block=256)[1].get())
 
 
-PTX = """.version 8.0
-.target sm_80
-.address_size 64
-.visible .entry k(.param .u64 y)
-{
-    .reg .pred %p; .reg .b32 %lane; .reg .b64 %y;
-    LOC
-    ld.param.u64 %y, [y];
-    mov.u32 %lane, %tid.x;
-    setp.gt.u32 %p, %lane, 100;
-    @%p st.global.u32 [%y], 1;
-    @!%p st.global.u32 [%y], 2;
-    ret;
-}
-"""
+PTX = Path(__file__).with_name("predicated.ptx").read_text()
 
 
 def launch_ptx(text, path):
@@ -145,7 +131,7 @@ def launch_ptx(text, path):
 
 
 def test_a_predicated_instruction_counts_when_it_acts(tmp_path):
-    launch_ptx(PTX.replace("LOC", ""), tmp_path / "lcov.info")
+    launch_ptx(PTX, tmp_path / "lcov.info")
     record = read_lcov(tmp_path / "lcov.info")["kernel.ptx"]
     assert record.path.is_relative_to(tmp_path / "lcov.info.sources")
     assert record.unreached == ["@%p st.global.u32 [%y], 1;"]
@@ -167,12 +153,12 @@ def test_code_above_its_branch_and_code_of_no_line_reach_nothing(tmp_path):
         st.global.u32 [%y], 0;
         .loc 1 5 1
         ret; }"""
-    text = f'{PTX.partition("LOC")[0]}{body}\n.file 1 "{tmp_path}/k.cu"\n'
+    text = f'{PTX.partition("// LOC")[0]}{body}\n.file 1 "{tmp_path}/k.cu"\n'
     launch_ptx(text, tmp_path / "lcov.info")
     assert read_lcov(tmp_path / "lcov.info")["k.cu"].lines == {1: 1, 2: 1, 3: 0, 4: 0, 5: 1}
 
 
 def test_a_kernel_whose_source_is_missing_is_named(tmp_path):
-    text = PTX.replace("LOC", ".loc 1 3 1") + f'.file 1 "{tmp_path}/elsewhere.cu"\n'
+    text = PTX.replace("// LOC", ".loc 1 3 1") + f'.file 1 "{tmp_path}/elsewhere.cu"\n'
     assert "no source was found for k" in launch_ptx(text, tmp_path / "lcov.info")[0]
     assert not read_lcov(tmp_path / "lcov.info")

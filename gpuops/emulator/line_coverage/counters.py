@@ -1,6 +1,8 @@
 """The counters of a loaded kernel."""
 
+import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,6 +55,16 @@ class KernelCounters:
 LineHits = dict[KernelCounters, NDArray[np.uint64]]
 
 
+def counters_of(name: str, source: Source, counter_map: CounterMap) -> KernelCounters:
+    """A launcher may make its kernel anew at each call, and still gets one set."""
+    return _counters_of(name, source, json.dumps(counter_map))
+
+
+@lru_cache(maxsize=64)
+def _counters_of(name: str, source: Source, counter_map: str) -> KernelCounters:
+    return KernelCounters(name, source, CounterMap(*json.loads(counter_map)))
+
+
 def _in_files(name: str, finder: SourceFinder, counter_map: CounterMap) -> KernelLines:
     unsaved = {}
 
@@ -63,7 +75,7 @@ def _in_files(name: str, finder: SourceFinder, counter_map: CounterMap) -> Kerne
                 if not listing.path.startswith("/"):
                     unsaved[listing.path] = listing.text
                 if entries is not counter_map.conditions or listing.has_a_decision(line):
-                    yield (listing.path, listing.lines_above + line), *rest
+                    yield (listing.path, line), *rest
 
     tables = (list(placed(entries)) for entries in counter_map[1:])
     return KernelLines(name, CounterMap(counter_map.size, *tables), unsaved)

@@ -1,11 +1,18 @@
 """What the counters of any number of kernels say of their source files."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from gpuops.compiler.text import read_source
+from gpuops.compiler.users_files import find_embedded
 from gpuops.emulator.ptx.counters import CounterMap, Term
+
+_LIKENESS = 0.6
 
 
 class KernelLines(NamedTuple):
@@ -14,6 +21,29 @@ class KernelLines(NamedTuple):
     name: str
     counter_map: CounterMap
     unsaved: dict[str, str]  # by path: the text of each source that is no file
+
+    def in_users_files(self) -> "KernelLines":
+        """With each such text where it was read from, if that can be found. The search is slow."""
+        size, tables = self.counter_map.size, list[Any](self.counter_map[1:])
+        unsaved = dict(self.unsaved)
+        for name, text in self.unsaved.items():
+            used = {line for table in tables for (path, line), *_ in table if path == name}
+            if home := _home_of(text.split("\n"), sorted(used)):
+                del unsaved[name]
+                moved = {(name, line): (home[0], home[1] + line) for line in used}
+                tables = [[(moved.get(at, at), *rest) for at, *rest in table] for table in tables]
+        return KernelLines(self.name, CounterMap(size, *tables), unsaved)
+
+
+def _home_of(lines: list[str], used: list[int]) -> tuple[str, int] | None:
+    """A file, and its lines above the text. Each line must be there, though it may be filled in."""
+    if not (found := find_embedded(lines, middle := used[len(used) // 2])):
+        return None
+    file, above = os.path.realpath(found[0]), found[1] - middle
+    own = dict(enumerate(read_source(Path(file)).split("\n"), start=1))
+    pairs = ((lines[line - 1].strip(), own.get(above + line, "").strip()) for line in used)
+    is_alike = all(a in b or SequenceMatcher(None, a, b).ratio() > _LIKENESS for a, b in pairs)
+    return (file, above) if is_alike and above + used[0] > 0 else None
 
 
 @dataclass

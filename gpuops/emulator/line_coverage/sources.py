@@ -1,9 +1,7 @@
 """From a line that PTX names to a line of a file that people can open."""
 
-import linecache
 import os
 import re
-import traceback
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 from importlib.machinery import PathFinder
@@ -19,9 +17,8 @@ from gpuops.compiler.shims import SHIM_FOLDER
 from gpuops.compiler.source import Source
 from gpuops.compiler.text import code_only, read_source
 from gpuops.compiler.toolchain import toolchain
+from gpuops.compiler.users_files import PACKAGE
 from gpuops.emulator.ptx.syntax import PTX_TEXT
-
-PACKAGE = Path(__file__).resolve().parents[2]
 
 _C_DECISION = r"\b(?:if(?!\s+constexpr)|for|while|switch)\b|\?|&&|\|\|"
 _PYTHON_DECISION = re.compile(r"^[^#]*\b(?:if|elif|for|while|where|\w*mask\w*)\b")
@@ -33,10 +30,8 @@ _STATEMENT_LINES = 20
 class Listing:
     """The text of a source. Its path is relative if no file holds it."""
 
-    def __init__(self, path: str, text: str, lines_above: int | None = None) -> None:
-        """With `lines_above`, the text is a string inside that file."""
-        self.path, self.text, self.lines_above = path, text, lines_above or 0
-        self._suffix = Path(path).suffix.lower() if lines_above is None else ".cu"
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text, self._suffix = path, text, Path(path).suffix.lower()
         self.lines = text.split("\n")
 
     def has_a_decision(self, line: int) -> bool:
@@ -81,7 +76,7 @@ class ListedLine(NamedTuple):
 
 
 class SourceFinder:
-    """For one program, while it is being launched."""
+    """For one program."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._listings = source, dict[str, Listing | None]()
@@ -127,7 +122,7 @@ class SourceFinder:
                 return _lines_of(listing)
             if listing and (lines := _through_template(listing, source)):
                 return lines
-        return _lines_of(_in_a_caller(source.text) or _unsaved(source.name, source.text))
+        return _lines_of(_unsaved(source.name, source.text))
 
 
 @cache
@@ -160,16 +155,6 @@ def _lines_of(listing: Listing) -> list[ListedLine]:
 def _unsaved(name: str, text: str) -> Listing:
     name = re.sub(r"[^\w.-]", "_", Path(name).name)[-100:]
     return Listing(f"{fingerprint([text])[:8]}/{name.strip('.') or 'kernel.cu'}", text)
-
-
-def _in_a_caller(text: str) -> Listing | None:
-    """A string literal in the Python that is launching it, as a CuPy kernel usually is."""
-    frames = (frame for frame, _ in traceback.walk_stack(None))
-    for file in dict.fromkeys(frame.f_code.co_filename for frame in frames):
-        before, found, _ = "".join(linecache.getlines(file)).partition(text)
-        if found and (holder := _read(file)):
-            return Listing(holder.path, text, before.count("\n"))
-    return None
 
 
 def _through_template(template: Listing, source: Source) -> list[ListedLine] | None:

@@ -9,6 +9,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,12 @@ class SpoolFile:
     """It is opened anew each time, since a program may close what it inherits."""
 
     def __init__(self, lines: KernelLines) -> None:
-        self._lines, self._head_bytes = lines, 0
+        self._lines = lines
         self._files: dict[tuple[int, str], tuple[Path, NDArray[np.uint64]]] = {}
+
+    @cached_property
+    def _head(self) -> bytes:
+        return json.dumps(self._lines.in_users_files()).encode() + b"\n"
 
     def add(self, counters: NDArray[np.uint64]) -> None:
         for folder in filter(None, spool_folders().split(os.pathsep)):
@@ -59,15 +64,14 @@ class SpoolFile:
                     self._files[key] = self._create(folder, counters), counters.copy()
 
     def _create(self, folder: str, counters: NDArray[np.uint64]) -> Path:
-        head, partial = json.dumps(self._lines).encode() + b"\n", Path(folder, secrets.token_hex(8))
-        self._head_bytes = len(head)
-        partial.write_bytes(head + counters.tobytes())
+        partial = Path(folder, secrets.token_hex(8))
+        partial.write_bytes(self._head + counters.tobytes())
         return partial.rename(partial.with_suffix(".counts"))
 
     def _update(self, path: Path, totals: NDArray[np.uint64], more: NDArray[np.uint64]) -> None:
         totals += more
         file = os.open(path, os.O_WRONLY)
         try:
-            os.pwrite(file, totals.data, self._head_bytes)
+            os.pwrite(file, totals.data, len(self._head))
         finally:
             os.close(file)
