@@ -81,7 +81,7 @@ class CaseRun(GuardedRun):
             c.explain(name, self.hosts, inputs_at) for name, c in comparisons.items() if not c.ok
         ]
         if problems := problems + [damage.message for damage in result.damage]:
-            raise ValidationError("\n".join(problems), worst=worst)
+            raise ValidationError("\n".join(problems), worst=worst, comparisons=comparisons)
         filled = [expected for expected in self.expected.values() if expected.values.size]
         has_compared = bool(filled) and all(map(asks_for_a_number, filled))
         return Evidence(worst, result.log.launches, has_compared)
