@@ -13,16 +13,19 @@ def has_tensor_cores(capability: int) -> bool:
     return capability >= A100.capability
 
 
-def mma_roundoffs(products: int, capability: int = A100.capability, inputs: str = "f16") -> float:
+def mma_roundoffs(
+    products: int, capability: int = A100.capability, inputs: str = "f16", span: int = 0
+) -> float:
     """What `mma` may lose of a sum of products in a row, in roundoffs of its terms' sizes.
 
     A block of N products and the accumulator cuts all but the largest of them, each by under 2^-F
     of that one, and then its sum by under 2^-23. So there is a cut for each product, and one for
     each block. All are towards zero, so no partial sum outgrows the sizes, and they simply add up.
-    The sizes must be those of `as_aligned`. No card loses more than an A100, the default.
+    The sizes must be those of `as_aligned`. No card loses more than an A100, the default. Zeros
+    among the products may spread them over a longer `span`, and so over more blocks.
     """
     rule = block_rule(capability, inputs)
-    blocks = ceil_divide(products, rule.products)
+    blocks = min(ceil_divide(max(products, span), rule.products), products)
     return products * 2.0 ** (24 - rule.aligned_bits) + blocks * 2.0 ** (24 - rule.kept_bits)
 
 

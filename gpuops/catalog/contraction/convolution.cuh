@@ -1,90 +1,87 @@
-// conv2d as an implicit GEMM: the weights times the im2col matrix, which has a row for each tap and
-// a column for each pixel of the result, and is never stored. convolution.py has the host's half.
-// Loads coalesce only along W, there is no split-K, and a depthwise filter uses one row of a tile.
+// conv2d as an implicit GEMM, on either core: the weights times the im2col matrix, which has a level
+// for each channel of each tap and a column for each pixel of the result, and is never stored.
+// Both lie channels last, in whole vectors. implicit_gemm.py has the host's half.
 #pragma once
 
-#include "grid.cuh"
-#include "tiles.cuh"
+#include "gemm.cuh"
 #include "windows.cuh"
 
 struct Convolution {
-    Index filters, depth;  // of one group
-    Index out_stride, bias_stride, has_vectors;  // the strides are from channel to channel
+    Index filters, depth, slice_depth;  // of one group
+    Index bias_stride;
+    Result result;
     Layout weights;
     Window window;
 };
 
-// A window's columns, its rows, and then the channels, which alone have a stride.
+// The channels, a window's columns, and its rows. Only their extents count.
 using Taps = gpuops::Walk<Index, 1>;
 
-// Gathers slabs from the image. Each thread serves one pixel, and its neighbours the next ones.
-struct PatchReader {
+// A tile's part of the im2col matrix.
+struct Patches {
+    // A pixel's window and a tap within one. Their sum is a place in the image.
+    struct Position {
+        Index offset, y, x;
+    };
+    using Column = Position;
+    using Level = Position;
+
+    const T* image;
     const Window& window;
     const Taps& taps;
-    const Share share{true, false};
-    const T* image;
-    Index top, start, tap;
-    T fetched[LANES];
+    const Placements& pixels;
+    Index first_pixel, first_level;
 
-    __device__ PatchReader(const T* x, const Window& window, const Taps& taps,
-                           const Placements& pixels, Index first_pixel)
-        : window(window), taps(taps), tap(share.level) {
-        // Past the last pixel any values will do, since those results are not stored.
-        const auto place = pixels.locate(min(first_pixel + share.place, pixels.count - 1));
-        image = x + place.offsets[IMAGE];
-        top = place.offsets[TOP] - window.y.padding;
-        start = place.offsets[START] - window.x.padding;
+    // A window's corner may lie far outside the image. The offset then wraps, and the sum wraps back.
+    __device__ Position at(Index offset, Index y, Index x) const {
+        using Wide = unsigned long long;
+        return {Index(offset + Wide(y) * window.y.stride + Wide(x) * window.x.stride), y, x};
     }
 
-    __device__ void fetch(int levels) {
-#pragma unroll
-        for (int i = 0; i < LANES; ++i) {
-            const Index line = taps.dimensions[0].quotient(tap + i);
-            const Index channel = taps.dimensions[1].quotient(line);
-            const Index y = top + (line - channel * window.y.size) * window.y.dilation;
-            const Index x = start + (tap + i - line * window.x.size) * window.x.dilation;
-            fetched[i] = T{};
-            if (share.level + i < levels && window.y.holds(y) && window.x.holds(x)) {
-                const Index plane = channel * taps.dimensions[2].strides[0];
-                fetched[i] = image[plane + y * window.y.stride + x * window.x.stride];
-            }
-        }
-        tap += DEPTH;
+    // Past the last pixel any values will do, since those results are not stored.
+    __device__ Column column(int place) const {
+        const auto found = pixels.locate(min(first_pixel + place, pixels.count - 1));
+        return at(found.offsets[IMAGE], found.offsets[TOP] - window.y.padding, found.offsets[START] - window.x.padding);
     }
 
-    __device__ void stash(Slab& slab) const { share.stash(slab, fetched); }
+    __device__ Level level(Index k) const {
+        const Index tap = taps.dimensions[0].quotient(first_level + k), row = taps.dimensions[1].quotient(tap);
+        const Index channel = first_level + k - tap * taps.dimensions[0].extent;
+        return at(channel, row * window.y.dilation, (tap - row * window.x.size) * window.x.dilation);
+    }
+
+    __device__ bool holds(Column pixel, Level tap) const {
+        return window.y.holds(pixel.y + tap.y) && window.x.holds(pixel.x + tap.x);
+    }
+
+    __device__ const T* address(Column pixel, Level tap) const {
+        return image + Index((unsigned long long)pixel.offset + tap.offset);
+    }
 };
 
-// In `tiles`, OUT counts channels. `results` numbers the pixels as `pixels` does, in fewer steps.
+// As for Tiles, and then the offset of the tile's first bias.
+enum { BIAS = COLUMN + 1 };
+
+// `results` numbers the pixels as `pixels` does, in fewer steps. blockIdx.y picks the split-K slice,
+// of which the first adds the bias.
 KERNEL(Out* __restrict__ out, const T* __restrict__ x, const T* __restrict__ weight,
        const T* __restrict__ bias, const __grid_constant__ Convolution convolution,
-       const __grid_constant__ Tiles tiles, const __grid_constant__ Taps taps,
-       const __grid_constant__ Placements pixels,
+       const __grid_constant__ gpuops::Walk<Index, BIAS + 1> tiles,
+       const __grid_constant__ Taps taps, const __grid_constant__ Placements pixels,
        const __grid_constant__ gpuops::Walk<Index, 1> results) {
     if (block_number() >= tiles.count) return;
     const auto place = tiles.locate(block_number());
-    const Index channel = place.offsets[OUT], first_pixel = place.offsets[COLUMN];
+    const Index first_pixel = place.offsets[COLUMN], level = Index(blockIdx.y) * convolution.slice_depth;
     const Index height = convolution.filters - place.offsets[ROW], width = pixels.count - first_pixel;
+    if (height <= 0) return;  // the last group of tiles may be short
 
     Tile tile{height, width};
-    tile.accumulate(MatrixReader(weight + place.offsets[LEFT], convolution.weights, height),
-                    PatchReader(x + place.offsets[RIGHT], convolution.window, taps, pixels, first_pixel),
-                    convolution.depth);
-#pragma unroll
-    for (int i = 0; i < ROWS; ++i) {
-        if (!bias || Tile::row(i) >= height) break;
-        const Real addend = Real(bias[(channel + Tile::row(i)) * convolution.bias_stride]);
-#pragma unroll
-        for (Real& sum : tile.sums[i]) sum += addend;
-    }
+    const Patches patches{x + place.offsets[RIGHT], convolution.window, taps, pixels, first_pixel, level};
+    tile.accumulate(LeftReader(weight + place.offsets[LEFT] + level, convolution.weights, height),
+                    GatherReader<Patches>(patches), min(convolution.slice_depth, convolution.depth - level));
 
-    Index columns[COLUMNS], offsets[COLUMNS];
-    gpuops::Place<Index, 1> places[COLUMNS];
-#pragma unroll
-    for (int j = 0; j < COLUMNS; ++j) columns[j] = first_pixel + min(Index(Tile::column(j)), width - 1);
-    results.locate(columns, places);
-#pragma unroll
-    for (int j = 0; j < COLUMNS; ++j) offsets[j] = places[j].offsets[0];
-    tile.store(out + channel * convolution.out_stride, convolution.out_stride, offsets,
-               convolution.has_vectors);
+    const T* const addends = bias && level == 0 ? bias + place.offsets[BIAS] : nullptr;
+    tile.store(out, place.offsets[OUT] + Index(blockIdx.y) * convolution.result.slice_stride, convolution.result,
+               [&](int column) { return results.locate(first_pixel + column).offsets[0]; },
+               [&](int row, int, Real sum) { return addends ? sum + widened(addends[row * convolution.bias_stride]) : sum; });
 }

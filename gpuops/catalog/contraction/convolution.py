@@ -6,44 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.catalog.common import NO_GRADIENT_YET
-from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
-from gpuops.catalog.contraction.tiles import (
-    TILE_NAMES,
-    Tile,
-    choose_tile,
-    has_vectors,
-    layout_of,
-    tile_axes,
-    tiled_kernel,
+from gpuops.catalog.contraction import convolving
+from gpuops.catalog.contraction.bounds import (
+    DOMAINS,
+    TF32,
+    Roundings,
+    gemm_roundings,
+    sum_of_products,
 )
-from gpuops.catalog.contraction.windows import (
-    Slide,
-    four_axes,
-    image_for,
-    pair_attr,
-    placements,
-    slides,
-    window_fields,
-    window_index_bits,
-)
-from gpuops.core.geometry import grid_of
-from gpuops.core.kernel import Step, in_turn
+from gpuops.catalog.contraction.depthwise import is_depthwise
+from gpuops.catalog.contraction.gemm import split_k
+from gpuops.catalog.contraction.implicit_gemm import padded_depth
+from gpuops.catalog.contraction.tiles import TILE_NAMES
+from gpuops.catalog.contraction.windows import Slide, four_axes, image_for, pair_attr, slides
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import MAX_ELEMENTS, UNKNOWN, Shape, TensorSpec
-from gpuops.core.strides import contiguous_strides
-from gpuops.core.tensor import Tensor
-from gpuops.core.walk import Dimension, Operand, count_of, merged, pack_indices, pack_walk
-from gpuops.engines.elementwise import bind_copy
 from gpuops.errors import ShapeError
-from gpuops.numerics.dtypes import FLOATS, Array
+from gpuops.numerics.dtypes import FLOATS, Array, DType
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.inputs import Input, Setup
 from gpuops.opdef.templated import Templated
 
 
 def _shape(
-    x: TensorSpec, weight: TensorSpec, bias: TensorSpec | None, groups: int, **steps: Any
+    x: TensorSpec,
+    weight: TensorSpec,
+    bias: TensorSpec | None,
+    groups: int,
+    tf32: bool,
+    **steps: Any,
 ) -> TensorSpec:
     image = four_axes("x", x)
     filters, per_group, *size = four_axes("weight", weight, "filters, C / groups, height, width")
@@ -76,7 +67,13 @@ def _im2col_gemm(x: Array, weight: Array, window: list[Slide]) -> Array:
 
 
 def _conv2d(
-    x: Array, weight: Array, bias: Array | None = None, *, groups: int, **steps: Any
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    groups: int,
+    tf32: bool = False,
+    **steps: Any,
 ) -> Array:
     (images, channels, *area), (filters, per_group, *size) = x.shape, weight.shape
     window = slides(x.shape, size, **steps)
@@ -97,66 +94,18 @@ def _conv2d(
     return np.asarray(out + bias[:, None, None])
 
 
-def _roundings(results: int, x: Array, weight: Array, bias: Array | None, **_: Any) -> Roundings:
-    """One for each fused multiply-add, and one for the bias."""
-    count = math.prod(weight.shape[1:]) + (bias is not None)
-    return Roundings(count, count)
-
-
-def _tile(out: Tensor, groups: int) -> Tile:
-    filters = out.shape[1]
-    return choose_tile(out.dtype, filters // groups, out.size // filters, groups)
-
-
-def _tap_stride(weight: Operand) -> int | None:
-    """From each of a filter's taps to the next, if that is always the same."""
-    dense = contiguous_strides(weight.tensor.shape)
-    strides = zip(dense[1:], weight.strides[1:], strict=True)
-    axes = merged(list(map(Dimension, weight.tensor.shape[1:], strides)))
-    if not (axes and weight.tensor.size):
-        return 0
-    return axes[0].strides[1] if len(axes) == 1 else None
-
-
-def _bind(x: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, **attrs: Any) -> Step:
-    image, weights, output = (Operand.broadcast(tensor, 4) for tensor in (x, weight, out))
-    if (tap_stride := _tap_stride(weights)) is None:  # the GEMM needs one stride along K
-        dense = Tensor(weight.shape, weight.dtype, device=weight.device)
-        copy = bind_copy(weight, dense)
-        return in_turn(copy, _bind(x, dense, bias, out, **attrs), scratch=[dense])
-
-    groups, (all_filters, channels, *size) = attrs.pop("groups"), weight.shape
-    filters, window = all_filters // groups, slides(x.shape, size, **attrs)
-    biases = [] if bias is None else [Operand.broadcast(bias, 1)]
-    index_bits = window_index_bits(window, image, weights, output, *biases)
-
-    pixels = placements(window, (out.shape[0], 1, *out.shape[2:]), output, image)
-    results = merged([Dimension(axis.extent, axis.strides[:1]) for axis in pixels])
-    run, *outer = results = results or [Dimension(1, (0,))]
-    # A vector of pixels must not pass from one run of them into the next.
-    run_starts = [step for axis in outer for step in (run.extent, *axis.strides)]
-
-    filter_stride, channel_stride, tile = weights.strides[0], image.strides[1], _tile(out, groups)
-    tiles = tile_axes(
-        tile,
-        Dimension(filters, (1, filter_stride, 0)),
-        Dimension(count_of(pixels), (0, 0, 0)),
-        [Dimension(groups, (filters, filters * filter_stride, channels * channel_stride))],
-    )
-    taps = [Dimension(extent, (0,)) for extent in size[::-1]]
-    taps.append(Dimension(max(channels, 1), (channel_stride,)))
-    convolution = pack_indices(
-        index_bits,
-        *(filters, channels * math.prod(size)),
-        *(output.strides[1], biases[0].strides[0] if biases else 0),
-        has_vectors(output, run.strides[0], [output.strides[1], *run_starts]),
-        *layout_of(weights, filter_stride, tap_stride, [filters * filter_stride] * (groups > 1)),
-        *window_fields(window, image),
-    )
-    walks = [pack_walk(walk, index_bits) for walk in (tiles, taps, pixels, results)]
-    return tiled_kernel("convolution", tile, x.dtype, x.dtype, index_bits).bind(
-        grid_of(count_of(tiles)), (tile.threads,), (out, x, weight, bias, convolution, *walks)
-    )
+def _roundings(
+    dtype: DType, x: Array, weight: Array, bias: Array | None, groups: int, tf32: bool, **steps: Any
+) -> Roundings:
+    """Those of the products, and one for the bias. A depthwise filter is one chain of FMAs."""
+    terms, extra = math.prod(weight.shape[1:]), bias is not None
+    down, across = slides(x.shape, weight.shape[2:], **steps)
+    if is_depthwise(groups, weight.shape[1], across, dtype):
+        return Roundings(terms + extra, terms + extra)
+    span = padded_depth(weight.shape, dtype)
+    split = split_k(len(x) * len(weight) * down.results * across.results, span)
+    total, depth, inputs = gemm_roundings(dtype, tf32, terms, span, split)
+    return Roundings(total + extra, depth + extra, inputs)
 
 
 def _shapes(shape: Shape) -> list[Setup]:
@@ -179,7 +128,7 @@ def _shapes(shape: Shape) -> list[Setup]:
 CONV2D = Templated(
     "conv2d",
     doc="Cross-correlates NCHW images with filters, and adds a bias for each filter if given.",
-    prepare=_bind,
+    prepare=convolving.bind_conv2d,
     shape_rule=_shape,
     inputs=["x", "weight", Input("bias", kind="optional")],
     dtypes=FLOATS,
@@ -190,12 +139,17 @@ CONV2D = Templated(
         "groups": Attr(
             int, 1, minimum=1, maximum=MAX_ELEMENTS, doc="each filter sees one group's channels"
         ),
+        "tf32": TF32,
     },
     reference=_conv2d,
     reference_in="extended",
     domain=DOMAINS,
     tolerance=sum_of_products(_conv2d, _roundings),
-    gradient=NO_GRADIENT_YET,
+    gradient={
+        "x": convolving.image_gradient,
+        "weight": convolving.weight_gradient,
+        "bias": convolving.bias_gradient,
+    },
     shapes=_shapes,
     edges=[
         # Small tiles: whole ones with vectors, and ragged ones in each of two groups.
@@ -208,11 +162,21 @@ CONV2D = Templated(
         Setup((1, 2, 3, 4), (3, 2, 2, 2), (3,), stride=2, padding=5, dilation=(2, 3)),
         Setup((1, 3, 9, 11), (2, 3, 9, 11)),
     ],
+    later_edges=[
+        # Split-K, with slices that go round all the stages of the tensor cores' pipeline.
+        Setup((1, 64, 5, 6), (9, 64, 3, 3), (9,), padding=1, tf32=True),
+        # Depthwise on whole vectors, with two filters for each channel.
+        Setup((2, 3, 5, 16), (6, 1, 3, 3), (6,), padding=1, groups=3),
+    ],
     large=[
+        Setup((2, 24, 45, 46), (129, 24, 3, 3), (129,), padding=1),  # large tiles, all stages
+        Setup((2, 15, 45, 46), (129, 15, 3, 3), padding=1, tf32=True),
+        Setup((2, 130, 9, 9), (70, 130, 3, 3), (70,), stride=2),  # split-K with a bias
+        Setup((1, 3, 4, 99), (3, 1, 2, 3), dilation=(1, 40), groups=3),  # too wide for registers
         Setup((3, 5, 57, 49), (67, 5, 3, 3), (67,), padding=1),  # large tiles without vectors
         Setup((1, 65_537, 1, 2), (65_537, 1, 1, 2), groups=65_537),  # past a grid's y or z
     ],
-    paths=TILE_NAMES,
-    path_of=lambda x, weight, bias, out, groups, **_: _tile(out, groups).name,
+    paths=[*TILE_NAMES, "sliced", "depthwise"],
+    path_of=convolving.path_of_conv2d,
     inputs_at=lambda index, *shapes: [index[:1], *[index[1:2]] * len(shapes[1:])],
 )

@@ -1,16 +1,27 @@
 """Matrix products, by NumPy's rules."""
 
+import itertools
+import math
+from typing import Any
+
 import numpy as np
 
-from gpuops.catalog.contraction.bounds import DOMAINS, Roundings, sum_of_products
-from gpuops.catalog.contraction.product import Product, split_k
+from gpuops.catalog.contraction.bounds import (
+    DOMAINS,
+    TF32,
+    Roundings,
+    gemm_roundings,
+    sum_of_products,
+)
+from gpuops.catalog.contraction.gemm import split_k
+from gpuops.catalog.contraction.product import Product
 from gpuops.catalog.contraction.tiles import TILE_NAMES
 from gpuops.core.shape_rules import broadcast_shapes
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
 from gpuops.errors import ShapeError
-from gpuops.numerics.dtypes import FLOATS, Array
+from gpuops.numerics.dtypes import FLOATS, Array, DType
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
@@ -23,7 +34,9 @@ def _transposed(axes: Shape, transpose: bool) -> Shape:
     return (*axes[:-2], *axes[-2:][::-1]) if transpose else axes
 
 
-def _shape(a: TensorSpec, b: TensorSpec, transpose_a: bool, transpose_b: bool) -> TensorSpec:
+def _shape(
+    a: TensorSpec, b: TensorSpec, transpose_a: bool, transpose_b: bool, **_: Any
+) -> TensorSpec:
     if () in (a.shape, b.shape):
         raise ShapeError(f"a and b need an axis each, but have the shapes {a.shape} and {b.shape}")
     if a.shape is None or b.shape is None:
@@ -40,16 +53,15 @@ def _shape(a: TensorSpec, b: TensorSpec, transpose_a: bool, transpose_b: bool) -
     return TensorSpec((*batch, *left[-2:-1], *right[1:][-1:]), a.dtype)
 
 
-def _matmul(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
+def _matmul(a: Array, b: Array, transpose_a: bool, transpose_b: bool, **_: Any) -> Array:
     left = a.transpose(_transposed(tuple(range(a.ndim)), transpose_a))
     return np.asarray(left @ b.transpose(_transposed(tuple(range(b.ndim)), transpose_b)))
 
 
-def _roundings(results: int, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Roundings:
-    """One for each fused multiply-add of a split-K slice, and one for each further slice."""
-    terms = _transposed(a.shape, transpose_a)[-1]
-    count, depth = split_k(results, terms)
-    return Roundings(terms + count - 1, depth + count - 1)
+def _roundings(dtype: DType, a: Array, b: Array, tf32: bool, **flags: bool) -> Roundings:
+    out = _shape(TensorSpec(a.shape, dtype), TensorSpec(b.shape, dtype), **flags)
+    terms = _transposed(a.shape, flags["transpose_a"])[-1]
+    return gemm_roundings(dtype, tf32, terms, terms, split_k(math.prod(out.shape or ()), terms))
 
 
 def _operands(
@@ -73,15 +85,15 @@ def _operands(
     return (*batch, *(extents[axis] for axis in "mnk")), operands
 
 
-def _product(filled: int, a: Tensor, b: Tensor, c: Tensor, **flags: bool) -> Product:
+def _product(filled: int, a: Tensor, b: Tensor, c: Tensor, tf32: bool, **flags: bool) -> Product:
     """Fills one of the three from the other two. With dout for c, a or b is then a gradient."""
     shape, operands = _operands(a, b, c, **flags)
-    return Product(shape, operands.pop(filled), *operands)
+    return Product(shape, operands.pop(filled), *operands, tf32=tf32 and filled == _C)
 
 
 def _path(a: Tensor, b: Tensor, out: Tensor, **flags: bool) -> str:
-    product = _product(_C, a, b, out, **flags)
-    return "sliced" if product.split.slices > 1 else product.tile.name
+    gemm = _product(_C, a, b, out, **flags).gemm
+    return "sliced" if gemm.split.slices > 1 else gemm.tile.name
 
 
 def _setup(a: Shape, b: Shape, transpose_a: bool = False, transpose_b: bool = False) -> Setup:
@@ -120,7 +132,8 @@ MATMUL = Templated(
     attrs={
         f"transpose_{name}": Attr(bool, False, doc=f"swaps the last two axes of {name}")
         for name in "ab"
-    },
+    }
+    | {"tf32": TF32},
     reference=_matmul,
     reference_in="extended",
     domain=DOMAINS,
@@ -143,7 +156,19 @@ MATMUL = Templated(
         Setup((2, 3, 512), (2, 512, 8)),
         _setup((33, 777), (777, 3), transpose_a=True),
     ],
+    later_edges=[
+        # Small tiles go round all the stages of the tensor cores' pipeline.
+        _setup((65, 264), (264, 72), transpose_a=True),
+        Setup((65, 133), (133, 67), tf32=True),
+    ],
     large=[
+        # Large tiles go round all their stages, with the factors lying each way, and in tf32.
+        *(
+            _setup((1032, 264), (264, 776), *flags)
+            for flags in itertools.product((False, True), repeat=2)
+        ),
+        Setup((1030, 133), (133, 771), tf32=True),
+        Setup((40, 1031), (1031, 24), tf32=True),
         Setup((8, 64, 2049), (8, 2049, 64)),  # split-K on large tiles
         Setup((65_537, 1, 2), (65_537, 2, 2)),  # more products than a grid's y or z can count
         Setup((262_144,), (262_144,)),  # the most slices

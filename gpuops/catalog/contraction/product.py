@@ -3,56 +3,17 @@
 Strides alone give each axis its part. So `matmul`, its transposes and its gradients are one job.
 """
 
-import math
-from typing import NamedTuple
-
-from gpuops.catalog.contraction.tiles import (
-    LEFT,
-    OUT,
-    RIGHT,
-    choose_tile,
-    has_vectors,
-    layout_of,
-    spacing,
-    tile_axes,
-    tiled_kernel,
-)
-from gpuops.core.geometry import ceil_divide, grid_of
+from gpuops.catalog.contraction.gemm import ONE_ELEMENT, Gemm
+from gpuops.catalog.contraction.tiles import LEFT, OUT, RIGHT, spacing
 from gpuops.core.kernel import Step, in_turn
 from gpuops.core.spec import Shape
 from gpuops.core.strides import broadcast_strides, contiguous_strides
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import (
-    Dimension,
-    Operand,
-    choose_index_bits,
-    count_of,
-    merged,
-    pack_indices,
-    pack_walk,
-)
+from gpuops.core.walk import Dimension, Operand, merged
 from gpuops.engines.summation import bind_sum_of_rows
 from gpuops.numerics.dtypes import compute_dtype
 
-_ONE_ELEMENT = Dimension(1, (0, 0, 0))
 _FULL_EXTENT = 32  # an axis that fills a small tile
-_MAX_PARTIALS = 1 << 20  # enough partial results to occupy a GPU
-_MIN_SLICE_DEPTH, _MAX_SLICES = 256, 1024
-_SLICE_GRAIN = 16  # whole slabs, which also keeps each slice aligned
-
-
-class SplitK(NamedTuple):
-    slices: int
-    depth: int  # of one slice
-
-
-def split_k(results: int, depth: int) -> SplitK:
-    """Splits a long K with few results across blocks. Layouts have no say in the order."""
-    wanted = min(depth // _MIN_SLICE_DEPTH, _MAX_PARTIALS // max(results, 1), _MAX_SLICES)
-    if wanted <= 1:
-        return SplitK(1, depth)
-    slice_depth = ceil_divide(depth, wanted * _SLICE_GRAIN) * _SLICE_GRAIN
-    return SplitK(ceil_divide(depth, slice_depth), slice_depth)
 
 
 def _take(axes: list[Dimension], *, absent_from: int) -> Dimension:
@@ -63,13 +24,21 @@ def _take(axes: list[Dimension], *, absent_from: int) -> Dimension:
 
     candidates = [axis for axis in axes if not axis.strides[absent_from]]
     if not candidates:
-        return _ONE_ELEMENT
+        return ONE_ELEMENT
     return axes.pop(axes.index(max(candidates, key=merit)))
 
 
-def _extents(shape: Shape, operand: Operand) -> Shape:
-    """With 1 for the axes that the operand lacks."""
-    return tuple(n if stride else 1 for n, stride in zip(shape, operand.strides, strict=True))
+def _arranged(shape: Shape, *operands: Operand) -> Gemm:
+    strides = zip(*(operand.strides for operand in operands), strict=True)
+    axes = list(map(Dimension, shape, strides))
+    batch = merged([axis for axis in axes if axis.strides[OUT]])
+    columns = _take(batch, absent_from=LEFT)
+    rows = _take(batch, absent_from=RIGHT)
+    summed = [axis for axis in axes if not axis.strides[OUT]]
+    summed.sort(key=lambda axis: sum(map(abs, axis.strides)))  # whichever factor comes first
+    segments = [Dimension(0, (0, 0, 0))] if 0 in shape else merged(summed)
+    depth = _take(segments, absent_from=OUT)
+    return Gemm(operands, rows, columns, depth, batch, segments)
 
 
 class Product:
@@ -78,64 +47,24 @@ class Product:
     Axes merge where they can. So a batch of matrices times one matrix is a single tall GEMM.
     """
 
-    def __init__(self, shape: Shape, out: Operand, left: Operand, right: Operand) -> None:
-        self._shape = shape
-        self._arrange(out, left, right)
+    def __init__(
+        self, shape: Shape, out: Operand, left: Operand, right: Operand, *, tf32: bool = False
+    ) -> None:
+        gemm = _arranged(shape, out, left, right)
         # The kernel's stores coalesce along a row. Swapping the factors transposes the result.
-        if spacing(self._rows.strides[OUT]) < spacing(self._columns.strides[OUT]):
-            self._arrange(out, right, left)
-        self._results = math.prod(_extents(shape, out))
-        self.split = split_k(self._results, self._depth.extent)
-        products = count_of(self._batch) * self.split.slices
-        self.tile = choose_tile(left.dtype, self._rows.extent, self._columns.extent, products)
-
-    def _arrange(self, *operands: Operand) -> None:
-        strides = zip(*(operand.strides for operand in operands), strict=True)
-        axes = list(map(Dimension, self._shape, strides))
-        self._operands, self._batch = operands, merged([axis for axis in axes if axis.strides[OUT]])
-        self._columns = _take(self._batch, absent_from=LEFT)
-        self._rows = _take(self._batch, absent_from=RIGHT)
-        summed = [axis for axis in axes if not axis.strides[OUT]]
-        summed.sort(key=lambda axis: sum(map(abs, axis.strides)))  # whichever factor comes first
-        self._segments = [Dimension(0, (0, 0, 0))] if 0 in self._shape else merged(summed)
-        self._depth = _take(self._segments, absent_from=OUT)
+        if spacing(gemm.rows.strides[OUT]) < spacing(gemm.columns.strides[OUT]):
+            gemm = _arranged(shape, out, right, left)
+        self._shape, self.gemm = shape, gemm._replace(tf32=tf32)
 
     def bind(self) -> Step:
-        if self.split.slices == 1:
-            return self._launch()
-        (out, *factors), kept = self._operands, _extents(self._shape, self._operands[OUT])
+        gemm = self.gemm
+        if gemm.split.slices == 1:
+            return gemm.bind("product")
+        out, left, right = gemm.operands
+        kept = tuple(n if stride else 1 for n, stride in zip(self._shape, out.strides, strict=True))
         dtype = compute_dtype(out.dtype)
-        partials = Tensor((self.split.slices, self._results), dtype, device=out.tensor.device)
+        partials = Tensor((gemm.split.slices, gemm.results), dtype, device=out.tensor.device)
         dense = broadcast_strides(kept, contiguous_strides(kept), len(kept))
-        first = Product(self._shape, Operand(partials, dense, dtype), *factors)._launch()
+        sliced = Product(self._shape, Operand(partials, dense, dtype), left, right, tf32=gemm.tf32)
+        first = sliced.gemm.bind("product")
         return in_turn(first, bind_sum_of_rows(partials, out, kept), scratch=[partials])
-
-    def _launch(self) -> Step:
-        out, left, right = self._operands
-        rows, columns, depth, segments = self._rows, self._columns, self._depth, self._segments
-        summed = tuple(1 if step else n for n, step in zip(self._shape, out.strides, strict=True))
-        index_bits = max(
-            choose_index_bits(summed, [out]),
-            *(choose_index_bits(_extents(self._shape, op), [op]) for op in self._operands),
-        )
-
-        def outer_strides(operand: int) -> list[int]:
-            return [axis.strides[operand] for axis in (*self._batch, *segments)]
-
-        slice_stride = self._results if self.split.slices > 1 else 0
-        row_starts = [rows.strides[OUT], slice_stride, *outer_strides(OUT)]
-        product = pack_indices(
-            index_bits,
-            *(rows.extent, columns.extent, depth.extent, self.split.depth),
-            *(rows.strides[OUT], columns.strides[OUT], slice_stride),
-            has_vectors(out, columns.strides[OUT], row_starts),
-            *layout_of(left, rows.strides[LEFT], depth.strides[LEFT], outer_strides(LEFT)),
-            *layout_of(right, columns.strides[RIGHT], depth.strides[RIGHT], outer_strides(RIGHT)),
-        )
-        tiles = tile_axes(self.tile, rows, columns, self._batch)
-        walks = [pack_walk(walk, index_bits) for walk in (tiles, segments or [_ONE_ELEMENT])]
-        return tiled_kernel("product", self.tile, left.dtype, out.dtype, index_bits).bind(
-            grid_of(count_of(tiles), self.split.slices),
-            (self.tile.threads,),
-            (out.tensor, left.tensor, right.tensor, product, *walks),
-        )

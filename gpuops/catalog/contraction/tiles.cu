@@ -12,4 +12,5 @@ constexpr int THREADS = (SIDE / ROWS) * (SIDE / COLUMNS);
 // 512 threads on a multiprocessor leave each 128 registers.
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS) $name
 
+#include "tiles.cuh"
 $preamble

@@ -1,16 +1,17 @@
-// The GEMM core of matmul and conv2d: FMAs, no tensor cores. It needs the constants of tiles.cu.
-// A block keeps a tile of the result in registers and steps along K, with a slab (a K-tile) of each
-// factor in shared memory. "Down" is along K, a "level" is one k, and a "place" is one m or n.
+// The GEMM core on FMAs: see gemm.cuh. It needs the constants of tiles.cu.
+// Layouts are read at run time, so one kernel serves them all.
 #pragma once
 
+#include "gemm.cuh"
 #include "pack.cuh"
-#include "walk.cuh"
 
 constexpr int LANES = 16 / sizeof(T), REAL_LANES = 16 / sizeof(Real), OUT_LANES = 16 / sizeof(Out);
 constexpr int DEPTH = THREADS * LANES / SIDE;  // so each thread fetches 16 bytes of a slab
 
 // The padding spreads a write along K over the banks.
 using Slab = Real[DEPTH][SIDE + REAL_LANES];
+
+__device__ Real widened(T element) { return Real(element); }
 
 template <int Count>
 __device__ void read_shared(Real* values, const Real* source) {
@@ -54,12 +55,6 @@ struct Share {
     }
 };
 
-// How a factor lies in memory. It is read at run time, so one kernel serves every layout.
-struct Layout {
-    Index across, down;  // its strides: along the result's rows or columns, and along K
-    Index is_denser_down, has_vectors;
-};
-
 // Fetches a matrix slab by slab. Past its edges it gives zeros. In a result that is stored they
 // meet only the other factor's zeros, so they never turn an infinity into NaN.
 struct MatrixReader {
@@ -96,6 +91,31 @@ struct MatrixReader {
         for (int i = 0; i < LANES; ++i) {
             if (i < count) fetched.lanes[i] = next[i * stride];
         }
+    }
+
+    __device__ void stash(Slab& slab) const { share.stash(slab, fetched.lanes); }
+};
+
+using LeftReader = MatrixReader;
+using RightReader = MatrixReader;
+
+// The same for a `Source` that finds the vector at each column and level, or has zeros there.
+template <class Source>
+struct GatherReader {
+    const Source source;
+    const Share share{true, true};
+    const typename Source::Column column = source.column(share.place);
+    Index next_level = share.level;
+    gpuops::Pack<T, LANES> fetched;
+
+    __device__ GatherReader(const Source& source) : source(source) {}
+
+    __device__ void fetch(int levels) {
+        fetched.whole = {};
+        if (share.level >= levels) return;
+        const auto level = source.level(next_level);
+        if (source.holds(column, level)) fetched.load(source.address(column, level));
+        next_level += DEPTH;
     }
 
     __device__ void stash(Slab& slab) const { share.stash(slab, fetched.lanes); }
@@ -161,19 +181,24 @@ struct Tile {
         }
     }
 
-    // `offsets` are those of this thread's columns.
-    __device__ void store(Out* corner, Index row_stride, const Index (&offsets)[COLUMNS],
-                          bool has_vectors) const {
+    // Writes `finish(row, column, sum)` to `corner + row * row_stride + offset(column)`.
+    template <class Offset, class Finish>
+    __device__ void store(Out* out, Index corner, const Result& result, Offset offset, Finish finish) const {
+        // Past the last column, that one stands in.
+        const auto inside = [&](int j) { return int(min(Index(column(j)), width - 1)); };
+        Index offsets[COLUMNS];
+#pragma unroll
+        for (int j = 0; j < COLUMNS; ++j) offsets[j] = offset(inside(j));
 #pragma unroll
         for (int i = 0; i < ROWS; ++i) {
             if (row(i) >= height) return;
-            Out* const line = corner + row(i) * row_stride;
+            Out* const line = out + corner + row(i) * result.row_stride;
 #pragma unroll
             for (int j = 0; j < COLUMNS; j += OUT_LANES) {
                 gpuops::Pack<Out, OUT_LANES> pack;
 #pragma unroll
-                for (int k = 0; k < OUT_LANES; ++k) pack.lanes[k] = Out(sums[i][j + k]);
-                if (has_vectors && column(j) + OUT_LANES <= width) {
+                for (int k = 0; k < OUT_LANES; ++k) pack.lanes[k] = Out(finish(row(i), inside(j + k), sums[i][j + k]));
+                if (result.has_vectors && column(j) + OUT_LANES <= width) {
                     pack.store(line + offsets[j]);
                     continue;
                 }
@@ -185,7 +210,3 @@ struct Tile {
         }
     }
 };
-
-// Where a block's tile starts in the result and in each factor, and its first row and column.
-enum { OUT, LEFT, RIGHT, ROW, COLUMN };
-using Tiles = gpuops::Walk<Index, 5>;

@@ -62,6 +62,36 @@ def test_refusals():
     )
 
 
+def test_scaled_matmul():
+    def row(shapes, attrs=None, a="float8_e4m3fn", scale="float32", **verdict):
+        dtypes = a, "float8_e5m2", scale, "float32"
+        return Row(list(map("{}:{}".format, dtypes, shapes.split("|"))), attrs or {}, **verdict)
+
+    refusals = {
+        "2,3|4,5||": "the inner extents 3 and 4 differ",
+        "1,2,3|3,5||": "a must be a matrix",
+        "2,3|3||": "b must be a matrix",
+        "2,3|3,5|2|": "scale_a must hold one number, or have the shape (2, 1)",
+        "2,3|3,5|1,2|": "one for each row",
+        "1,3|3,5|2,1|": "one for each row",
+        "2,3|3,5||1,4": "scale_b must hold one number, or have the shape (1, 5)",
+        "2,3|3,5||1,1,1": "scale_b must hold one number",
+    }
+    check_inference(
+        "scaled_matmul",
+        [
+            row("2,3|3,5||1", gives=["float32:2,5"]),
+            row("2,3|3,5|2,1|1,1", {"dtype": "bfloat16"}, gives=["bfloat16:2,5"]),
+            row("?|-1,-1|2,-1|-1,5", gives=["float32:2,5"]),
+            row("-1,3|3,5|1,1|?", gives=["float32:-1,5"]),
+            *(row(shapes, raises=ShapeError, reason=why) for shapes, why in refusals.items()),
+            row("2,3|3,5||", a="float16", raises=DTypeError, reason="a cannot be float16"),
+            row("2,3|3,5||", scale="float64", raises=DTypeError, reason="cannot be float64"),
+            row("2,3|3,5||", {"dtype": "int8"}, raises=InvalidAttributeError, reason="one of"),
+        ],
+    )
+
+
 @given(shapes(), st.booleans(), st.booleans(), st.data())
 def test_inference_agrees_with_numpy(a, transpose_a, transpose_b, data):
     inner = a[-2:][:1] if transpose_a else a[-1:]
