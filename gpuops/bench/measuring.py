@@ -11,7 +11,7 @@ from gpuops.bench.results import Counters, Measurement, Times, Timing
 from gpuops.bench.staging import Staged, sample_of
 from gpuops.bench.targets import HOST_OPERATOR
 from gpuops.bench.timing import Gpu, device_time, host_times
-from gpuops.bench.workloads import Workload, operator_workloads
+from gpuops.bench.workloads import COMPUTE_BOUND, Workload, operator_workloads
 from gpuops.catalog import REGISTRY
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
@@ -30,7 +30,7 @@ def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measureme
             staged.run()
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
         case.kernels = [launch.kernel for launch in counts.launches]
-        case.counts = _counters(counts, staged, all_are_full=workload.family == "matmul")
+        case.counts = _counters(counts, staged, all_are_full=workload.family in COMPUTE_BOUND)
     return case, counts
 
 
@@ -44,7 +44,7 @@ def time_case(workload: Workload, device: Device, seed: int, gpu: Gpu) -> Measur
         sample.validate(hosts, device, seed)
         with recording() as launches:
             staged = Staged(problem, hosts, device)
-            staged.verify(sample)
+            staged.verify(sample, must_repeat=workload.sample is not None)
         case.shapes, case.bytes = list(problem.shapes), staged.bytes_moved
         case.kernels = [launch.name for launch in launches]
 

@@ -45,7 +45,7 @@ class Problem(Protocol):
     def validate(self, hosts: Sequence[Array], device: Device, seed: int) -> None:
         """Runs between guard bands and under the sanitizer. Raises if anything is wrong."""
 
-    def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
+    def judge(self, hosts: Sequence[Array], results: Sequence[Array], device: Device) -> None:
         """Raises ValidationError if a value is wrong."""
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Launching: ...
@@ -76,9 +76,9 @@ class OperatorProblem:
         run = set_up(self.case, dict(zip(self.layouts, hosts, strict=True)), device, seed)
         run.judge(run.launch(run.run_plan), self.case.operator.inputs_at)
 
-    def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
+    def judge(self, hosts: Sequence[Array], results: Sequence[Array], device: Device) -> None:
         operator, named = self.case.operator, dict(zip(self.layouts, hosts, strict=True))
-        expected = expectations(operator, self.case.op.attrs, hosts)
+        expected = expectations(operator, self.case.op.attrs, hosts, device.capability)
         for comparison in map(compare, results, expected):
             if not comparison.ok:
                 raise ValidationError(comparison.explain("out", named, operator.inputs_at))
@@ -130,7 +130,7 @@ class KernelProblem:
             raise observation.exception
         raise_for(observation.symptoms)
 
-    def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
+    def judge(self, hosts: Sequence[Array], results: Sequence[Array], device: Device) -> None:
         reference = self.subject.reference
         exact, scenario = reference.exact(hosts), Scenario(tuple(hosts))
         for judge in self.subject.judges(scenario, results, exact, reference.rounded(exact)):

@@ -98,7 +98,7 @@ class SignatureProblem:
             raise observation.exception
         raise_for(observation.symptoms)
 
-    def judge(self, hosts: Sequence[Array], results: Sequence[Array]) -> None:
+    def judge(self, hosts: Sequence[Array], results: Sequence[Array], device: Device) -> None:
         scenario = self._scenario(hosts)
         exact, expected, masks = self.subject.reference.answer(scenario)
         poisons = [None] * len(results)

@@ -1,12 +1,12 @@
 """Puts a problem on a device at full size, and checks all that it computes there.
 
-The reference would take seconds on each large case. So large inputs repeat a sample along their
-first axis, and an output that repeats the sample's right answer needs no more of it.
+The reference would take seconds on each large case. So large inputs repeat a sample, and an
+output that repeats the sample's right answer needs no more of it.
 """
 
-import contextlib
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +26,8 @@ def sample_of(workload: Workload, problem: Problem) -> Problem:
     """A small problem whose inputs can be repeated to fill those of the timed one."""
     if not workload.is_sampled:
         return problem
+    if workload.sample:
+        return workload.at(workload.sample)
     height, *row = workload.timed
     sample = workload.at((min(height, max(_SAMPLE_ELEMENTS // math.prod(row), 1)), *row))
     ranks = [list(map(len, version.shapes)) for version in (sample, problem)]
@@ -55,29 +57,36 @@ class Staged:
         """If each input is read once, and each output written once."""
         return sum(tensor.nbytes for tensor in (*self.inputs, *self.outputs))
 
-    def verify(self, sample: Problem) -> None:
+    def verify(self, sample: Problem, must_repeat: bool = False) -> None:
         """Runs once, and raises ValidationError if any element is wrong."""
         outputs = self._guarded.launch(self.run, sanitize=False).outputs
-        results = [output.values for output in outputs.values()]
-        with contextlib.suppress(ValidationError):  # the output need not repeat
-            if periods := _periods(results, [spec.shape or () for spec in sample.output_specs]):
-                for period in periods:
-                    sample.judge(self._hosts, period)
+        results, device = [output.values for output in outputs.values()], self.outputs[0].device
+        shapes = [spec.shape or () for spec in sample.output_specs]
+        pairs = zip(results, shapes, strict=True)
+        if must_repeat or all(shape and result.shape[1:] == shape[1:] for result, shape in pairs):
+            try:
+                for period in _periods(results, shapes):
+                    sample.judge(self._hosts, period, device)
                 return
-        self.problem.judge(list(map(repeated, self._hosts, self.problem.shapes)), results)
+            except ValidationError:
+                if must_repeat:
+                    raise
+        self.problem.judge(list(map(repeated, self._hosts, self.problem.shapes)), results, device)
 
 
-def _periods(results: Sequence[Array], shapes: Sequence[Shape]) -> list[list[Array]]:
-    """The first period of the results, and each that differs from it. Empty if they have none."""
-    pairs = list(zip(results, shapes, strict=True))
-    if any(not shape or result.shape[1:] != shape[1:] for result, shape in pairs):
-        return []
-    count = max(-(-len(result) // shape[0]) for result, shape in pairs)
-    first = [result[: shape[0]] for result, shape in pairs]
-    found = [first]
-    for number in range(1, count):
-        parts = [result[number * shape[0] :][: shape[0]] for result, shape in pairs]
-        both = list(zip(parts, first, strict=True))
-        if not all(np.array_equal(bits(part), bits(start[: len(part)])) for part, start in both):
-            found.append([np.concatenate([part, start[len(part) :]]) for part, start in both])
-    return found
+def _periods(results: Sequence[Array], shapes: Sequence[Shape]) -> Iterator[list[Array]]:
+    """The first period of the results, and each that differs from it."""
+    periods = itertools.zip_longest(*map(_parts, results, shapes))
+    yield (first := list(next(periods)))
+    for parts in periods:
+        whole = [start.copy() for start in first]
+        for values, part in zip(whole, parts, strict=True):
+            if part is not None:  # which may stop short
+                values[tuple(map(slice, part.shape))] = part
+        if not all(map(np.array_equal, map(bits, whole), map(bits, first))):
+            yield whole
+
+
+def _parts(result: Array, shape: Shape) -> Iterator[Array]:
+    for corner in itertools.product(*map(range, [0] * len(shape), result.shape, shape)):
+        yield result[tuple(slice(at, at + n) for at, n in zip(corner, shape, strict=True))]

@@ -29,19 +29,24 @@ _SPEEDS = (
     _Speed("rows: 90% of copy bandwidth", _ROWS, ("copy",), 0.9),
     _Speed("fused rows: 2x CuPy", ("fused",), ("cupy",), 2),
     _Speed("matmul: 60% of cuBLAS without TF32", ("matmul",), ("cupy", "torch"), 0.6),
+    # CuPy need not hand bfloat16 to cuBLAS.
+    _Speed("bfloat16 matmul: 60% of cuBLAS", ("mma",), ("torch",), 0.6),
+    _Speed("attention: never behind PyTorch's flash back end", ("attention",), ("torch",), 1),
 )
 _HOST = {
     "host time: plan.run() within 1.2x of a bare RawKernel": ("plan.run", "RawKernel", 1.2),
     "host time: ops.add no slower than cupy.add": ("ops.add", "cupy.add", 1),
 }
 _MEMORY_BOUND = (*_LIGHT, "transposed", *_ROWS)
-_ALL = (*_MEMORY_BOUND, "matmul")
+_ON_TENSOR_CORES = ("mma", "attention")
+_ALL = (*_MEMORY_BOUND, "matmul", *_ON_TENSOR_CORES)
 _COUNTS: dict[str, tuple[tuple[str, ...], Callable[[Counters], bool]]] = {
     "no spills": (_ALL, lambda counts: not counts.spill_bytes),
     "16-byte accesses": (_ALL, lambda counts: counts.access_bytes >= 16),
     "95% sector efficiency": (_ALL, lambda counts: counts.sector_efficiency >= 0.95),
     "one read of each input": (_MEMORY_BOUND, lambda counts: counts.reads <= 1),
     "no conflict worse than two-way": (_ALL, lambda counts: counts.conflict_ways <= 2),
+    "no conflict on tensor cores": (_ON_TENSOR_CORES, lambda counts: counts.conflict_ways == 1),
 }
 
 

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from gpuops.bench.problems import KernelProblem, OperatorProblem, Problem
 from gpuops.bench.results import BenchKind
+from gpuops.catalog import BUILT_IN
 from gpuops.checker.subject import Subject
 from gpuops.core.spec import Shape
 from gpuops.errors import UsageError
-from gpuops.numerics.dtypes import DType, as_dtype
+from gpuops.numerics.dtypes import BFLOAT16, DType, as_dtype
 from gpuops.opdef.inputs import Setup
 from gpuops.opdef.operator import Operator
 from gpuops.validation.case import Case
@@ -19,7 +20,10 @@ from gpuops.validation.case_space import attribute_sets, dtype_sets
 from gpuops.validation.data import datasets
 from gpuops.validation.tiers import TIERS, as_patterns, patterns_from
 
-Family = Literal["light", "broadcast", "transposed", "rows", "fused", "matmul", ""]
+Family = Literal[
+    "light", "broadcast", "transposed", "rows", "fused", "matmul", "mma", "attention", ""
+]
+COMPUTE_BOUND = ("matmul", "mma", "attention")
 
 TIMED_BYTES = 1 << 28  # of an operand: five times an H100's L2
 COUNTED_ELEMENTS = 1 << 17
@@ -37,6 +41,7 @@ class Workload:
     counted: Shape
     timed: Shape
     is_sampled: bool = True  # a timed case repeats a few rows of its inputs
+    sample: Shape | None = None  # if it repeats along other axes too, and so does its output
 
     def problem(self, kind: BenchKind) -> Problem:
         def limit(shapes: Iterable[Shape]) -> None:
@@ -62,6 +67,7 @@ class _CallForm(NamedTuple):
     row: tuple[int, ...] = (1024,)  # a full operand's shape, less its first extent
     layout: str = "contiguous"  # of the last input
     shapes: tuple[Shape, Shape] | None = None  # counted and timed, if not by the rule
+    sample: Shape | None = None
 
 
 def _along_rows(family: Family, setup: Callable[[Shape], Setup]) -> list[_CallForm]:
@@ -70,6 +76,12 @@ def _along_rows(family: Family, setup: Callable[[Shape], Setup]) -> list[_CallFo
 
 def _last_axis(shape: Shape) -> Setup:
     return Setup(shape, axis=-1)
+
+
+def _attention(shape: Shape) -> Setup:
+    """Takes q's shape. A fifth extent counts the keys, if they are not as many as the queries."""
+    keys = (*shape[:2], *(shape[4:] or shape[2:3]), *shape[3:4])
+    return Setup(shape[:4], keys, keys)
 
 
 _CONTIGUOUS = _CallForm("contiguous", "light", dtypes=_EACH_WIDTH)
@@ -105,8 +117,18 @@ _FORMS: dict[str, list[_CallForm]] = {
             "square",
             "matmul",
             lambda shape: Setup(shape, (shape[-1], max(shape))),
-            ["float32"],
+            ["float32", "bfloat16"],
             shapes=((1024, 32), (4096, 4096)),  # a smaller output would get smaller tiles
+        )
+    ],
+    "attention": [
+        _CallForm(
+            "forward",
+            "attention",
+            _attention,
+            ["bfloat16"],
+            shapes=((1, 1, 128, 128, 256), (4, 16, 4096, 128)),
+            sample=(1, 3, 56, 128, 4096),
         )
     ],
 }
@@ -116,18 +138,23 @@ WITH_TARGETS = tuple(_FORMS)
 def operator_workloads(
     operator: Operator, dtypes: Sequence[DType] = (), shape: Shape | None = None
 ) -> Iterator[Workload]:
-    forms = _FORMS.get(operator.name, [_CallForm("contiguous")])
+    # A user's operator may have taken the name of a built-in one.
+    forms = (operator in BUILT_IN and _FORMS.get(operator.name)) or [_CallForm("contiguous")]
     if shape is not None:
-        forms = [forms[0]._replace(label=_label(shape), family="", shapes=(shape, shape))]
+        forms = [
+            forms[0]._replace(label=_label(shape), family="", shapes=(shape, shape), sample=None)
+        ]
     for form in forms:
         usual = list(map(as_dtype, form.dtypes)) or operator.dtypes
         for dtype in (dtype for dtype in dtypes or usual if dtype in operator.dtypes):
-            is_targeted = form.family != "matmul" or dtype in usual
+            is_targeted = form.family not in COMPUTE_BOUND or dtype in usual
+            family: Family = "mma" if (form.family, dtype) == ("matmul", BFLOAT16) else form.family
             yield Workload(
                 f"{operator.name}/{dtype}/{form.label}",
-                form.family if is_targeted else "",
+                family if is_targeted else "",
                 partial(_problem, operator, dtype, form),
                 *(form.shapes or _sizes(form.row, dtype)),
+                sample=form.sample,
             )
 
 

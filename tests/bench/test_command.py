@@ -153,6 +153,6 @@ def test_an_input_counts_though_the_output_is_larger(bench):
 
 @pytest.mark.parametrize("shape", [(7,), (3, 5, 7)])
 def test_a_shape_of_any_rank_gives_a_case(shape):
-    for name in WITH_TARGETS:
+    for name in set(WITH_TARGETS) - {"attention"}:  # which takes four axes
         workload = next(operator_workloads(REGISTRY.find(name), shape=shape))
         assert shape in workload.problem("counts").shapes

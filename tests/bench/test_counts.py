@@ -194,6 +194,23 @@ def test_an_asynchronous_copy_is_one_read_and_one_write():
     ] * 2
 
 
+LOAD_MATRICES = kernel(
+    PARAMETERS,
+    """__shared__ float4 tile[288]; tile[index[threadIdx.x]] = {}; __syncwarp(); float r[4];
+    unsigned at = __cvta_generic_to_shared(tile + index[threadIdx.x]);
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(r[0]), "=f"(r[1]), "=f"(r[2]), "=f"(r[3]) : "r"(at) : "memory");
+    out[threadIdx.x] = r[0];""",
+)
+
+
+@pytest.mark.parametrize(("pitch", "ways"), [(1, 1), (2, 2), (8, 8), (9, 1)])
+def test_each_matrix_of_an_ldmatrix_is_a_phase(pitch, ways):
+    counts, *_ = count(LOAD_MATRICES, LANES * pitch)
+    (read,) = (each for each in counts.launches[0].shared_accesses if not each.writes)
+    assert (read.width, read.requests, read.ways, read.passes) == (16, 1, ways, 4 * ways)
+
+
 def test_registers_spills_and_local_memory():
     source = """template <int N> __global__ void k(const float* x, float* out, const int*, int n) {
         __shared__ float tile[10]; float own[N];

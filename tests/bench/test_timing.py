@@ -1,5 +1,6 @@
 """The path that a GPU takes, with the CPU device, a stand-in clock and stand-in peers."""
 
+import contextlib
 import itertools
 import json
 import shutil
@@ -261,7 +262,25 @@ def test_an_output_that_does_not_repeat_gets_the_whole_reference(gpu, bench, tmp
     assert bench("k.cu", "--reference", "ramp.py:ramp").status == 0
 
 
-@pytest.mark.parametrize("name", workloads.WITH_TARGETS)
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_attention_is_judged_on_a_sample_that_repeats_along_every_axis(is_wrong):
+    (workload,) = workloads.operator_workloads(REGISTRY.find("attention"))
+    sample, problem = workload.at((1, 2, 3, 128, 9)), workload.at((2, 3, 7, 128, 9))
+    staged = staging.Staged(problem, sample.draw(0), get_device("cpu"))
+    run, (out,) = staged.run, staged.outputs
+
+    def run_and_spoil():
+        run()
+        values = out.get()
+        values[-1, -1, -1, -1] += is_wrong
+        out.set(values)
+
+    staged.run = run_and_spoil
+    with pytest.raises(gpuops.ValidationError) if is_wrong else contextlib.nullcontext():
+        staged.verify(sample, must_repeat=True)
+
+
+@pytest.mark.parametrize("name", sorted(set(workloads.WITH_TARGETS) - {"attention"}))
 def test_cupys_version_of_each_operator_computes_the_same(name):
     for workload in workloads.operator_workloads(REGISTRY.find(name), [np.dtype("float32")]):
         problem = workload.at((8, 8)[: len(workload.counted)])
