@@ -33,6 +33,24 @@ jobs:
           cache-dependency-path: .ci/constraints.txt
       - run: .ci/run
 
+  action:
+    name: The action, on the example
+    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name != github.repository
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ env.PYTHON_VERSION }}
+      - uses: ./
+        with:
+          working-directory: examples
+          extras: triton
+          upload-sarif: "false"
+
   gpu:
     name: GPU, shard ${{ matrix.shard }}
     # Without such a runner the job would wait for a day, so the repository variable GPU_RUNNER

@@ -38,7 +38,7 @@ def _add(command: Callable[..., None], name: str | None = None, **parsing: bool)
 
 _add(validate.validate, ignore_unknown_options=True)
 _add(validate.report)
-_add(kernels.check)
+_add(kernels.check, ignore_unknown_options=True, allow_extra_args=True)
 _add(run.run, allow_interspersed_args=False)  # flags after the program are its own
 _add(numerics.accuracy)
 _add(kernels.bench)

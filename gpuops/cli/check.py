@@ -1,65 +1,89 @@
-"""`gpuops check FILE`: looks for bugs in the kernels of a file."""
+"""`gpuops check`: one file's kernels as the flags give them, or else a project's as a job."""
 
-import sys
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
 
-from gpuops.checker.findings import Report
-from gpuops.cli.status import Status, describe_run, report_uncompiled
-from gpuops.cli.time_limit import time_limit
-from gpuops.core.kernel import Kernel, inspecting_for
-from gpuops.devices.discovery import get_device
-from gpuops.errors import CompileError, DeviceError, UsageError
-from gpuops.jobs.kernels.checking import KernelCheck
-from gpuops.jobs.kernels.entry import KernelEntry
-from gpuops.jobs.settings import parse_seed
-from gpuops.reporting.terminal import plain_console
+from gpuops.cli.job import own_command, refuse_unknown_flags, run_job, voiding_reports
+from gpuops.errors import UsageError
+from gpuops.jobs import ENTRY_POINTS
+from gpuops.jobs.kernels.entry import KernelEntry, flag_of
+from gpuops.jobs.settings import Settings, read_project, resolve
+
+_OF_A_KERNEL = {field.name for field in fields(KernelEntry)} - {"timeout"}
+_FOR_ALL_TABLES = ("warnings_as_errors", "save", "replay")
+_ONLY_FOR_A_JOB = (
+    "repeat",
+    "shard",
+    "last-failed",
+    "list",
+    "skip",
+    "xfail",
+    "workers",
+    "exitfirst",
+)
 
 
-class RunFlags(NamedTuple):
-    device: str | None
-    seed: str
-    tier: str
-    timeout: float
+def check(arguments: Sequence[str], given: Mapping[str, Any], known: Iterable[str]) -> int:
+    """Takes the flags that were given, by their parameters' names, and the spellings of all."""
+    own = {name: value for name, value in given.items() if name in _OF_A_KERNEL}
+    flags = {name.replace("_", "-"): value for name, value in given.items() if name not in own}
+    is_a_job = own.keys().isdisjoint(("reference", "like"))
+    with voiding_reports(flags, is_a_job):
+        refuse_unknown_flags(arguments, known)
+        if is_a_job:
+            settings = _job_settings(arguments, own, flags)
+        else:
+            entry = _entry(arguments, own, flags)
+    if is_a_job:
+        return run_job(settings)
+    from gpuops.cli.check_file import check_file
+
+    return check_file(entry, flags)
 
 
-def check_file(entry: KernelEntry, run: RunFlags) -> Status:
-    seed, device, console = parse_seed(run.seed), get_device(run.device), plain_console()
-    statuses = list[Status]()
+def _entry(files: Sequence[str], own: Mapping[str, Any], flags: Mapping[str, Any]) -> KernelEntry:
+    for key in (key for key in _ONLY_FOR_A_JOB if key in flags):
+        raise UsageError(f"--{key} is for the kernels in pyproject.toml, and not for one file")
+    if len(files) != 1:
+        raise UsageError(f"with a reference, check takes one file, and not {len(files)}")
+    return KernelEntry(file=files[0], **own)
 
-    def check_one(kernel: Kernel | None) -> Report:
-        heading, report = check.run(kernel, device, seed, run.tier)
-        console.print("" if statuses else describe_run(device), style="bold")
-        console.print(f"{heading}\n", style="bold")
-        for line in str(report).splitlines():
-            style = {"FAILED": "bold red", "WARNING": "bold yellow"}.get(line.partition(" ")[0])
-            console.print(line, style=style)
-        return report
 
-    try:
-        with time_limit(run.timeout), inspecting_for(device):
-            check = KernelCheck(entry)
-            kernels = check.kernels()
-            if not check.is_glob:
-                return Status.PASSED if check_one(kernels[0]).ok else Status.WRONG
-            for kernel in filter(None, kernels):
-                try:
-                    report = check_one(kernel)
-                except (CompileError, DeviceError, UsageError) as error:
-                    print(f"\nerror: {kernel.name}: {error}", file=sys.stderr)
-                    statuses.append(_status_of(error))
-                    continue
-                statuses.append(Status.PASSED if report.ok else Status.WRONG)
-                if any(failure.kind == "timeout" for failure in report.failures):
-                    break
-    except CompileError as error:
-        return report_uncompiled(error)
-    console.print(
-        f"\n{statuses.count(Status.PASSED)} of {len(kernels)} kernels passed", style="bold"
+def _job_settings(
+    names: Sequence[str], own: Mapping[str, Any], flags: Mapping[str, Any]
+) -> Settings:
+    from gpuops.jobs.kernels.plan import select_entries
+    from gpuops.jobs.kernels.tables import read_tables
+
+    for name in (name for name in own if name not in _FOR_ALL_TABLES):
+        raise UsageError(
+            f"{flag_of(name)} goes with a file and --reference, or in a kernel's table"
+        )
+    settings = resolve({**flags, "case": list(names) or None}, Path.cwd())
+    has_own_operators = bool(settings.load or metadata.entry_points(group=ENTRY_POINTS))
+    if not (entries := read_tables(read_project(Path.cwd()), has_own_operators)):
+        raise UsageError(
+            "give a file and --reference, or list kernels as [[tool.gpuops.kernel]] tables in "
+            "pyproject.toml"
+        )
+    if len(select_entries(entries, names)) > 1 and "replay" in own:
+        raise UsageError("--replay has the inputs of one kernel, so name that one")
+    changes = {**own, "timeout": None} if "timeout" in flags else own
+    entries = [replace(entry, **changes) for entry in entries]
+    if "save" in own:
+        entries = [replace(entry, save=str(Path(own["save"], entry.name))) for entry in entries]
+    # A rerun command needs these too.
+    kept = KernelEntry(**{name: value for name, value in own.items() if name != "save"}).flags()
+    return replace(
+        settings,
+        operator=(),
+        dtype=(),
+        using=None,
+        case=tuple(names),
+        kernels=tuple(entry.packed() for entry in entries),
+        is_job=True,
+        command=(*own_command(), "check", *kept),
     )
-    return Status.WRONG if Status.WRONG in statuses else max(statuses)
-
-
-def _status_of(error: Exception) -> Status:
-    if isinstance(error, DeviceError):
-        return Status.ENVIRONMENT
-    return Status.USAGE if isinstance(error, UsageError) else Status.WRONG

@@ -4,8 +4,18 @@ import re
 
 from gpuops.reporting.results import GATE, CaseResult
 
+KERNEL = "kernel/"  # starts the id of one of a project's kernels
 # Right after the file, since the parameters of another test can hold any text.
 _NAME = re.compile(r"^(?>.*?::)gpuops\[(.+?)(?:#([0-9]+))?\]$")
+
+
+def kernel_id(name: str) -> str:
+    return KERNEL + name
+
+
+def is_kernel_id(id: str) -> bool:
+    """The id of an operator's case has more parts."""
+    return id.startswith(KERNEL) and id.count("/") == 1
 
 
 def item_name(case_id: str, seed: int, run_seed: int) -> str:
@@ -35,6 +45,8 @@ def blank_result(nodeid: str, run_seed: int) -> CaseResult:
     case_id, seed = found[1], int(found[2] or run_seed)
     if case_id == GATE:
         return CaseResult(GATE, "", "", seed=seed)
+    if is_kernel_id(case_id):
+        return CaseResult(case_id, case_id.removeprefix(KERNEL), "", seed=seed)
     operator, dtypes, _ = case_id.split("/", 2)
     return CaseResult(case_id, operator, dtypes.partition("+")[0], "/grad:" in case_id, seed=seed)
 

@@ -2,7 +2,8 @@
 
 import math
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from gpuops import catalog, errors
@@ -15,6 +16,7 @@ from gpuops.jobs.host import require_memory
 from gpuops.jobs.using.implementation import Implementation
 from gpuops.numerics.dtypes import is_float
 from gpuops.opdef.operator import Operator
+from gpuops.reporting.raised import records_of_error
 from gpuops.reporting.results import CaseResult, Cause
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import Evidence
@@ -43,27 +45,38 @@ def judge_case(
 ) -> None:
     # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
     is_users = bool(using) or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
-    try:
+    with recording_errors(result, bool(using)):
         _check_memory(case)
         with launching(assemble=tier.is_full or is_users, printing=printing):
             evidence = (using.run_case if using else run_case)(case, device, result.seed)
         _record_pass(result, case, evidence, device)
         if using and device.is_cpu:  # there is no plan, so every launch is the function's
             result.launches = evidence.launches
+
+
+@contextmanager
+def recording_errors(result: CaseResult, is_users: bool = False) -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a user's code may raise anything, even pytest's skip
-        record_failure(result, error)
-        is_unexpected = result.cause == "exception" and not isinstance(error, errors.GpuopsError)
-        result.message = _traceback(error, bool(using)) if is_unexpected else str(error)
-        if isinstance(error, MemoryError):
-            result.message = f"out of memory: {result.message}".removesuffix(": ")
-        worst = error._worst if isinstance(error, errors.ValidationError) else None
-        _record_error(result, worst if worst and worst.is_wrong else None)  # or only a guard is
+        record_error(result, error, is_users)
+
+
+def record_error(result: CaseResult, error: BaseException, is_users: bool = False) -> None:
+    record_failure(result, error)
+    is_unexpected = result.cause == "exception" and not isinstance(error, errors.GpuopsError)
+    result.message = _traceback(error, is_users) if is_unexpected else str(error)
+    if isinstance(error, MemoryError):
+        result.message = f"out of memory: {result.message}".removesuffix(": ")
+    result.findings = records_of_error(error, result.id)
+    worst = error._worst if isinstance(error, errors.ValidationError) else None
+    _record_worst(result, worst if worst and worst.is_wrong else None)  # or only a guard is
 
 
 def _record_pass(result: CaseResult, case: Case, evidence: Evidence, device: Device) -> None:
-    _record_error(result, evidence.worst)
+    _record_worst(result, evidence.worst)
     result.has_compared = evidence.has_compared
     # In other cases the plan's own copies launch too.
     if device.is_cpu and case.layout == "contiguous" and not case.in_place:
@@ -75,7 +88,7 @@ def _record_pass(result: CaseResult, case: Case, evidence: Evidence, device: Dev
         )
 
 
-def _record_error(result: CaseResult, worst: Worst | None) -> None:
+def _record_worst(result: CaseResult, worst: Worst | None) -> None:
     if worst:
         result.error, result.limit, result.unit = float(worst.error), float(worst.limit), worst.unit
 

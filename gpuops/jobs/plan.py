@@ -8,6 +8,7 @@ from gpuops.catalog import REGISTRY
 from gpuops.emulator.options import PrintBudget
 from gpuops.errors import UsageError
 from gpuops.jobs import selection
+from gpuops.jobs.names import is_kernel_id
 from gpuops.jobs.settings import Settings
 from gpuops.jobs.using.implementation import Implementation
 from gpuops.reporting.results import GATE
@@ -16,6 +17,14 @@ from gpuops.validation.cases import cases_for
 from gpuops.validation.tiers import TIERS
 
 _MAX_TESTS = 500_000  # each worker holds them all, at about 1.5 kB each
+
+
+def require_few_enough(count: int) -> None:
+    if count > _MAX_TESTS:
+        raise UsageError(
+            f"that makes {count:,} tests, and a run can have {_MAX_TESTS:,}; "
+            "repeat less often, or select fewer cases"
+        )
 
 
 class RunPlan:
@@ -30,11 +39,7 @@ class RunPlan:
         self.using = Implementation(settings, self.operators) if settings.using else None
         self._cases_of = self.using.cases_for if self.using else cases_for
         once = self._last_failures() if settings.last_failed else self._all_selected()
-        if (count := len(once) * settings.repeat) > _MAX_TESTS:
-            raise UsageError(
-                f"that makes {count:,} tests, and a run can have {_MAX_TESTS:,}; "
-                "repeat less often, or select fewer cases"
-            )
+        require_few_enough(len(once) * settings.repeat)
         # None stands for the gate, which draws no data and so is not repeated.
         self.tests = [
             (case, seed + turn)
@@ -61,7 +66,8 @@ class RunPlan:
         return [(case, settings.seed) for case in [*cases, *[None] * has_gate]]
 
     def _last_failures(self) -> list[tuple[Case | None, int]]:
-        settings, seeds = self._settings, dict(self._settings.failures)
+        settings = self._settings
+        seeds = {id: seed for id, seed in settings.failures if not is_kernel_id(id)}
         known = selection.find_cases(map(REGISTRY.find, REGISTRY.names()), seeds, self._cases_of)
         if lost := [id for id in seeds if id not in known and id != GATE]:
             self.warnings.append(
@@ -85,7 +91,7 @@ class RunPlan:
     def _stale_rules(self) -> Iterator[str]:
         for kind, rules in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):
             for glob, _ in rules:
-                if self._is_stale(glob):
+                if not is_kernel_id(glob) and self._is_stale(glob):
                     yield f"the {kind} entry {glob!r} matches no case"
 
     def _is_stale(self, glob: str) -> bool:

@@ -14,6 +14,7 @@ from gpuops.errors import UsageError, suggestion
 from gpuops.frontends.waivers import parse_waiver
 
 CASE_TIMEOUT = 300
+REPORTS = ("json", "junit", "html", "sarif")
 _ARRAYS = ("numpy", "torch", "cupy")
 SkipRule = tuple[str, str]  # of a skip or an xfail: a glob of case ids, and the reason
 
@@ -44,12 +45,14 @@ class Settings:
     json: str | None = None
     junit: str | None = None
     html: str | None = None
+    sarif: str | None = None
 
     # These are not options.
     project: str = "."  # the folder of pyproject.toml, if there is one
     is_job: bool = False  # whether gpuops schedules and judges the whole pytest run
     command: tuple[str, ...] = ()  # the words that started `gpuops validate`, if that runs it
     failures: tuple[tuple[str, int], ...] = ()  # for `last_failed`: ids and their seeds
+    kernels: tuple[dict[str, Any], ...] = ()  # packed entries, which `gpuops check` runs instead
 
     @property
     def names_a_gpu(self) -> bool:
@@ -67,9 +70,13 @@ class Settings:
         is_library = package in _ARRAYS and not is_python_file(self.using or "")
         return self.arrays or (package if is_library else "numpy")
 
+    def entry_of(self, id: str) -> Mapping[str, Any]:
+        """Packed. Empty unless the id is a kernel's."""
+        return next((own for own in self.kernels if id.partition("/")[2] == own["name"]), {})
+
     @property
     def reports(self) -> dict[str, str | None]:
-        return {"json": self.json, "junit": self.junit, "html": self.html}
+        return {key: getattr(self, key) for key in REPORTS}
 
 
 def parse_seed(text: str) -> int:
@@ -107,7 +114,7 @@ def _workers(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
-def _timeout(text: str) -> float:
+def parse_timeout(text: str) -> float:
     rule = "the timeout must be a number of seconds below a million, or 0 for none"
     return float(_require(r"[0-9]{1,6}(\.[0-9]{0,6})?|\.[0-9]{1,6}", text, rule))
 
@@ -159,16 +166,20 @@ OPTIONS = {
     "waive": Option("sum", "'KERNEL:KIND: REASON': when emulating, let that finding pass", _waiver),
     "device": Option("value", f"{DEVICE_NAMES}. Default: auto", checked_device_name),
     "workers": Option("value", "the number of worker processes, or 'auto', like -n", _workers),
-    "timeout": Option("value", f"seconds for each test (default: {CASE_TIMEOUT} a case)", _timeout),
+    "timeout": Option(
+        "value", f"seconds for each test (default: {CASE_TIMEOUT} a case)", parse_timeout
+    ),
     "exitfirst": Option("switch", "stop at the first failure, like -x"),
     "json": Option("value", "write a JSON report to this file", _path),
     "junit": Option("value", "write a JUnit report to this file", _path),
     "html": Option("value", "write an HTML report to this file", _path),
+    "sarif": Option("value", "write the findings to this file as SARIF", _path),
 }
 # In a file, `list` would make every run a green one that runs nothing.
 FILE_KEYS = [key for key in OPTIONS if key != "list"]
-_NUMERIC_PARSERS = (parse_seed, _repeat, _workers, _timeout)
-_JOB_KEYS = ("shard", "list", "workers", "timeout", "exitfirst", "json", "junit", "html")
+_NUMERIC_PARSERS = (parse_seed, _repeat, _workers, parse_timeout)
+_JOB_KEYS = ("shard", "list", "workers", "timeout", "exitfirst", *REPORTS)
+_CHECK_KEYS = ("kernel", "warnings-as-errors")  # kernels/tables.py reads these
 _OVERRIDDEN_BY = {
     "case": ("operator", "dtype", "shard", "repeat", "last-failed"),  # as a rerun command needs
     "operator": ("case",),
@@ -187,9 +198,9 @@ def resolve(
     has_suite: bool = True,
 ) -> Settings:
     """Looks for pyproject.toml in the folder `start` and above it."""
-    project = _read_project(start, has_suite)
-    for key in project.values.keys() - FILE_KEYS:
-        hint = suggestion(key, FILE_KEYS)
+    project = read_project(start, has_suite)
+    for key in project.values.keys() - {*FILE_KEYS, *_CHECK_KEYS}:
+        hint = suggestion(key, [*FILE_KEYS, *_CHECK_KEYS])
         raise UsageError(f"{project.file}: there is no setting {key!r}; {hint}")
     first = _parse(SettingSource(flags))
     values: dict[str, Any] = {}
@@ -221,25 +232,39 @@ def named_reports(
     """As far as they can be told from settings that `resolve` refuses."""
     sources = [*filter(None, [ini]), SettingSource(flags)]
     with contextlib.suppress(UsageError):
-        sources.insert(0, _read_project(start, has_suite))
+        sources.insert(0, read_project(start, has_suite, _loads_own_keys))
     return {
         key: _rebased(key, text, source.file)
         for source in sources
-        for key in Settings().reports
+        for key in REPORTS
         if isinstance(text := source.values.get(key), str) and not flags.get("list")
     }
 
 
-def _read_project(start: Path, has_suite: bool) -> SettingSource:
+def _loads(text: str) -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
+def _loads_own_keys(text: str) -> dict[str, Any]:
+    """A mistake in a kernel's table need not hide the names of the reports."""
+    try:
+        return _loads(text)
+    except ValueError:
+        return _loads("".join(re.findall(r"(?ms)^\[tool\.gpuops\].*?(?=^\[|\Z)", text)))
+
+
+def read_project(
+    start: Path, has_suite: bool = True, loads: Callable[[str], dict[str, Any]] = _loads
+) -> SettingSource:
     """The table's job is the suite's. Other runs must not take its shard, or its reports."""
     candidates = (folder / "pyproject.toml" for folder in (start, *start.parents))
     file = next(filter(os.path.isfile, candidates), None)
     try:
         if file is None or b"gpuops" not in (data := file.read_bytes()):
             return SettingSource({}, file)
-        import tomllib
-
-        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+        tools = loads(data.decode("utf-8-sig")).get("tool")
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"cannot read {file}: {error}") from None
     table = tools.get("gpuops", {}) if isinstance(tools, dict) else {}
@@ -251,7 +276,7 @@ def _read_project(start: Path, has_suite: bool) -> SettingSource:
 def _parse(source: SettingSource) -> dict[str, Any]:
     parsed: dict[str, Any] = {}
     for key, value in source.values.items():
-        if value is None:
+        if value is None or key in _CHECK_KEYS:
             continue
         option = OPTIONS[key]
         try:

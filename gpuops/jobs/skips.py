@@ -1,10 +1,13 @@
 """Skips and xfails, which users declare by globs of case ids."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
-from gpuops.jobs.rerun import rerun_command
+from gpuops.jobs.rerun import rerun_command, set_rerun
 from gpuops.jobs.settings import Settings, SkipRule
+from gpuops.reporting.findings import FindingRecord
 from gpuops.reporting.results import GATE, CaseResult
 
 
@@ -21,8 +24,23 @@ def conclude(result: CaseResult, settings: Settings) -> None:
         result.verdict, result.reason = "xfailed", xfail[1]
     elif xfail:
         fail_for_passing(result, xfail[1])
-    if result.verdict != "passed":
-        result.rerun = rerun_command(settings, result, xfail if result.is_bad else None)
+    if table := settings.entry_of(result.id).get("table"):
+        _point_at_the_table(result, *table)
+    if result.verdict == "xfailed":
+        result.findings = [replace(found, accepted=result.reason) for found in result.findings]
+    if result.verdict != "passed" or result.findings:
+        set_rerun(result, rerun_command(settings, result, xfail if result.is_bad else None))
+
+
+def _point_at_the_table(result: CaseResult, file: str, line: int) -> None:
+    """A pull request shows only what has a line."""
+    if result.is_bad and all(found.severity != "error" for found in result.findings):
+        kind = result.cause.replace(" ", "-")
+        result.findings.append(FindingRecord(kind, result.message, kernel=result.operator))
+    path = str(Path(file).resolve())
+    result.findings = [
+        found if found.line else replace(found, file=path, line=line) for found in result.findings
+    ]
 
 
 def fail_for_passing(result: CaseResult, reason: str) -> None:

@@ -4,12 +4,16 @@ import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from gpuops.compiler.cache import fingerprint
 from gpuops.compiler.includes import included_headers
 from gpuops.jobs import ENTRY_POINTS, PACKAGE
+from gpuops.jobs.kernels.entry import KernelEntry
+from gpuops.jobs.names import kernel_id
+from gpuops.jobs.settings import is_python_file
 
 _CUDA = (".cu", ".cuh", ".h", ".hpp", ".ptx")
 _LIBRARIES = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib", "scripts"))
@@ -28,6 +32,21 @@ def source_digests(loaded: Iterable[str]) -> dict[str, str]:
     for name, digest in _kernels():
         digests[name].add(digest)
     return {name: fingerprint(sorted(found))[:16] for name, found in sorted(digests.items())}
+
+
+def entry_digests(entries: Iterable[KernelEntry]) -> dict[str, str]:
+    """Of each table, the files that it names, and the CUDA files beside those."""
+    digests = {}
+    for entry in entries:
+        functions = ((name or "").rpartition(":")[0] for name in (entry.launcher, entry.reference))
+        named = [Path(name) for name in (entry.file, *filter(is_python_file, functions)) if name]
+        files = [*named, *(file for own in named for file in sorted(_cuda_files(own.parent)))]
+        # Paths start from the current folder, and each shard may have its own flags.
+        keys = replace(entry, file=None, launcher=None, reference=None, option=(), table=None)
+        keys = replace(keys, save=None, timeout=None)
+        parts: list[str | bytes] = [repr(keys), *(file.read_bytes() for file in files)]
+        digests[kernel_id(entry.name)] = fingerprint(parts)[:16]
+    return digests
 
 
 def _users_modules(loaded: Iterable[str]) -> Iterator[Path]:

@@ -20,6 +20,7 @@ def open_device(config: pytest.Config) -> Device:
         from gpuops.devices.discovery import get_device
 
         device = config.stash[DEVICE] = get_device(config.stash[SETTINGS].device)
+        device.alias = device_label(config)
         if SEND in config.stash:
             from gpuops.emulator.options import sanitizer_warnings
             from gpuops.jobs.versions import versions_for

@@ -35,7 +35,7 @@ def adjust_options(config: pytest.Config) -> None:
 
 
 def _needs_a_worker(settings: Settings) -> bool:
-    if settings.names_a_gpu or settings.timeout:
+    if settings.names_a_gpu or settings.timeout or settings.kernels:
         return True
     # Users' launchers can do anything, even end the process with a status of 0.
     if settings.command and (settings.load or metadata.entry_points(group=ENTRY_POINTS)):
@@ -69,5 +69,5 @@ def register_plugins(config: pytest.Config) -> None:
     else:
         config.stash[SEND] = recorder.receive
         register(Executor(config))
-        if settings.timeout:
+        if settings.timeout or any(entry["timeout"] for entry in settings.kernels):
             recorder.receive({"warnings": ["without a worker, no test has a time limit"]})

@@ -1,21 +1,27 @@
-"""One test for each case of each selected operator, and the coverage gate."""
+"""A test for each case of each operator and for the coverage gate, or for each project's kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from gpuops.devices.protocol import Device
 from gpuops.errors import DeviceError, GpuopsError
 from gpuops.jobs.names import blank_result, item_name
 from gpuops.jobs.outcomes import judge_case, judge_coverage
 from gpuops.jobs.plan import RunPlan
+from gpuops.jobs.settings import Settings
 from gpuops.jobs.skips import conclude, matching_rule
 from gpuops.pytest_plugin.device import device_label, open_device
 from gpuops.pytest_plugin.stash import RESULT, SEND, SETTINGS
 from gpuops.pytest_plugin.workers.transport import sendable
-from gpuops.reporting.results import GATE
+from gpuops.reporting.results import GATE, CaseResult
 from gpuops.validation.case import Case
+
+Judging = Callable[[CaseResult, Device], None]  # runs a test, and fills in its result
+PlannedTest = tuple[str, int, Judging]  # with its id and its seed
 
 
 class Suite(pytest.File):
@@ -24,40 +30,55 @@ class Suite(pytest.File):
         if not settings.is_job:
             raise self.CollectError("name the suite to run it: pytest --pyargs gpuops.suite")
         try:
-            plan = RunPlan(settings)
+            tests, warnings = (_of_kernels if settings.kernels else _of_operators)(settings)
             if not config.option.collectonly:
                 open_device(config)
         except GpuopsError as error:
             config.stash[SEND]({"error": (isinstance(error, DeviceError), str(error))})
             return
-        config.stash[SEND]({"warnings": plan.warnings})
-        for case, seed in plan.tests:
-            name = item_name(case.id if case else GATE, seed, settings.seed)
-            yield CaseItem.from_parent(self, name=name, case=case, plan=plan)
+        config.stash[SEND]({"warnings": warnings})
+        for id, seed, judge in tests:
+            yield CaseItem.from_parent(self, name=item_name(id, seed, settings.seed), judge=judge)
+
+
+def _of_operators(settings: Settings) -> tuple[list[PlannedTest], list[str]]:
+    """Every worker has the whole plan, so any one can run the gate."""
+    plan = RunPlan(settings)
+
+    def judge(case: Case | None, result: CaseResult, device: Device) -> None:
+        if case:
+            judge_case(result, case, device, plan.tier, plan.printing, plan.using)
+        else:
+            judge_coverage(result, plan.operators, plan.cases, plan.tier)
+
+    tests = ((case.id if case else GATE, seed, partial(judge, case)) for case, seed in plan.tests)
+    return list(tests), plan.warnings
+
+
+def _of_kernels(settings: Settings) -> tuple[list[PlannedTest], list[str]]:
+    from gpuops.jobs.kernels.plan import KernelPlan
+
+    plan = KernelPlan(settings)
+    return [(id, seed, plan.judge) for id, seed in plan.tests], plan.warnings
 
 
 class CaseItem(pytest.Item):
-    """Without a case, it is the gate. Every worker has the whole plan, so any one can run that."""
-
-    def __init__(self, *, case: Case | None, plan: RunPlan, **node: Any) -> None:
+    def __init__(self, *, judge: Judging, **node: Any) -> None:
         super().__init__(**node)
-        self._case, self._plan = case, plan
+        self._judge = judge
         self.location = self.nodeid.partition("::")[0], 0, self.name  # pytest's way is slow
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
     def runtest(self) -> None:
-        settings, plan = self.config.stash[SETTINGS], self._plan
+        settings = self.config.stash[SETTINGS]
         result = blank_result(self.nodeid, settings.seed)
         if skip := matching_rule(result.id, settings.skip):
             pytest.skip(skip[1])
         device, result.device = open_device(self.config), device_label(self.config)
-        if self._case:
-            judge_case(result, self._case, device, plan.tier, plan.printing, plan.using)
-            result.message = sendable(result.message.replace(device.name, result.device))
-        else:
-            judge_coverage(result, plan.operators, plan.cases, plan.tier)
+        self._judge(result, device)
+        result.message = sendable(result.message)
         conclude(result, settings)
         self.stash[RESULT] = result
         if result.is_bad:

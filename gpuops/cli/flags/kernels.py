@@ -5,7 +5,26 @@ from typing import Annotated
 
 import typer
 
-from gpuops.cli.flags.shared import CaseTimeout, DeviceName, Load, Seed
+from gpuops.cli.flags.shared import (
+    CaseTimeout,
+    DeviceName,
+    ExitFirst,
+    HtmlFile,
+    JsonFile,
+    JunitFile,
+    LastFailed,
+    ListOnly,
+    Load,
+    Repeat,
+    SarifFile,
+    Seed,
+    Shard,
+    Skip,
+    TextFlag,
+    WorkerCount,
+    Xfail,
+    text_flag,
+)
 
 KernelFlag = Annotated[
     str | None,
@@ -53,10 +72,17 @@ PrecisionFlag = Annotated[
 
 def check(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE.cu|FILE.ptx", show_default=False)],
+    file: Annotated[
+        str | None, typer.Argument(metavar="[FILE.cu|FILE.ptx|NAME...]", show_default=False)
+    ] = None,
     reference: Annotated[
-        str, typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax.")
-    ],
+        str | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="Such as numpy:add or mine.py:softmax."),
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="OPERATOR", help="Take its reference and signature, as in softmax."),
+    ] = None,
     kernel: KernelFlag = None,
     signature: SignatureFlag = None,
     where: WhereFlag = None,
@@ -103,22 +129,46 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Run only these saved inputs.")
     ] = None,
     tier: Annotated[str, typer.Option(help="full adds huge sizes on a GPU.")] = "quick",
+    warnings_as_errors: Annotated[
+        bool, typer.Option("--warnings-as-errors", help="A warning fails the kernel.")
+    ] = False,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Stop and fail after this long. 0 means never.")
-    ] = 0,
+        TextFlag, text_flag("SECONDS", "For a file (default: none), or each of a job's kernels.")
+    ] = None,
     device: DeviceName = None,
     seed: Seed = "0",
+    load: Load = None,
+    json: JsonFile = None,
+    junit: JunitFile = None,
+    html: HtmlFile = None,
+    sarif: SarifFile = None,
+    workers: WorkerCount = None,
+    shard: Shard = None,
+    repeat: Repeat = None,
+    last_failed: LastFailed = False,
+    exitfirst: ExitFirst = False,
+    skip: Skip = None,
+    xfail: Xfail = None,
+    list_only: ListOnly = False,
 ) -> None:
-    """Find the bugs in a kernel. It needs a --signature, unless it has a plain form.
+    """Find the bugs in a kernel, or in all of a project's.
 
-    Those are kernel(inputs..., out, n) and kernel(inputs..., out, rows, cols).
+    With --reference or --like it takes a file. That needs a --signature, unless it has a plain
+    form: kernel(inputs..., out, n) or kernel(inputs..., out, rows, cols).
+
+    Otherwise it runs the [[tool.gpuops.kernel]] tables of pyproject.toml as a job: all, or those
+    with these names, globs or files. The flags from --workers on are only for that.
     """
-    from gpuops.cli.check import RunFlags, check_file
-    from gpuops.jobs.kernels.entry import KernelEntry
+    from gpuops.cli.check import check
 
-    flags = {name: value for name, value in context.params.items() if value is not None}
-    entry = KernelEntry(**{name: flags[name] for name in flags.keys() - RunFlags._fields})
-    raise typer.Exit(check_file(entry, RunFlags(device, seed, tier, timeout)))
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    given = {
+        name.removesuffix("_only"): context.params[name]
+        for name, source in sources.items()
+        if source and source.name == "COMMANDLINE" and name != "file"
+    }
+    known = [flag for parameter in context.command.params for flag in parameter.opts]
+    raise typer.Exit(check([*[file or ""] * (file is not None), *context.args], given, known))
 
 
 def bench(

@@ -1,6 +1,6 @@
 """The arguments and flags that several commands take."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,3 +24,27 @@ Load = Annotated[
 CaseTimeout = Annotated[
     int, typer.Option(metavar="SECONDS", min=0, max=999_999, help="For each case; 0 for none.")
 ]
+
+# A job's flags are left as text, to be parsed where pytest's options and pyproject.toml's keys are.
+TextFlag = str | None
+TextFlags = list[str] | None
+
+
+def text_flag(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+Repeat = Annotated[TextFlag, text_flag("N", "Run each N times, with a new seed each time.")]
+Shard = Annotated[TextFlag, text_flag("I/N", "Run only the I-th of N parts.")]
+LastFailed = Annotated[bool, typer.Option("--last-failed", "--lf", help="Rerun the last failures.")]
+ListOnly = Annotated[bool, typer.Option("--list", help="Print the ids; run nothing.")]
+Skip = Annotated[TextFlags, text_flag("'GLOB: REASON'", "Skip those with these ids.")]
+Xfail = Annotated[TextFlags, text_flag("'GLOB: REASON'", "Those with these ids must fail.")]
+WorkerCount = Annotated[
+    TextFlag, text_flag("N", "Processes to spread over the GPUs, or 'auto'.", "-n", "--workers")
+]
+ExitFirst = Annotated[bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure.")]
+JsonFile = Annotated[TextFlag, text_flag("FILE", "Write a JSON report.")]
+JunitFile = Annotated[TextFlag, text_flag("FILE", "Write a JUnit report.")]
+HtmlFile = Annotated[TextFlag, text_flag("FILE", "Write a report as one web page.")]
+SarifFile = Annotated[TextFlag, text_flag("FILE", "Write the findings as SARIF.")]

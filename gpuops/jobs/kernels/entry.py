@@ -1,8 +1,10 @@
 """What to check, and how. The fields are named like the flags of `gpuops check`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from gpuops.checker.acceptances import Acceptance
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class KernelEntry:
     file: str | None = None
     launcher: str | None = None  # a Python function, in the file's place
     reference: str | None = None
+    like: str | None = None  # an operator, in the reference's place
     signature: str | None = None
     where: Sequence[str] = ()
 
@@ -45,9 +48,38 @@ class KernelEntry:
     rtol: float | None = None
     atol: float | None = None
     mismatches: float = 0
+    warnings_as_errors: bool = False
     save: str | None = None
     replay: str | None = None
+
+    # Only a table has these.
+    accept: Sequence[Acceptance] = ()
+    timeout: float | None = None
+    table: tuple[str, int] | None = None  # the file and the line where it starts
 
     @property
     def compiler_options(self) -> list[str]:
         return [*(f"-D{macro}" for macro in self.define), *self.option]
+
+    def flags(self) -> list[str]:
+        """Those that give the fields which are not at their defaults."""
+        words = []
+        for name, default in vars(KernelEntry()).items():
+            value, flag = getattr(self, name), flag_of(name)
+            if isinstance(value, bool):
+                words += [flag if value else f"--no-{flag[2:]}"] * (value != default)
+            elif value != default:
+                items = value if isinstance(value, list | tuple) else [value]
+                words += [f"{flag}{'=' * flag.startswith('--')}{item}" for item in items]
+        return words
+
+    def packed(self) -> dict[str, Any]:
+        return vars(self) | {"accept": list(map(tuple, self.accept))}
+
+    @classmethod
+    def unpacked(cls, fields: Mapping[str, Any]) -> "KernelEntry":
+        return cls(**{**fields, "accept": [Acceptance(*own) for own in fields["accept"]]})
+
+
+def flag_of(field: str) -> str:
+    return "-D" if field == "define" else f"--{field.replace('_', '-')}"

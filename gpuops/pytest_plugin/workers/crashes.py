@@ -13,7 +13,12 @@ from gpuops.pytest_plugin.workers.scheduler import Node
 from gpuops.reporting.results import CaseResult
 
 _MAX_FRAMES = 12  # of a dead worker's stack, whose far end is pytest's
-_CALLERS = ("/gpuops/harness/run.py", "/gpuops/validation/runner.py", "/_pytest/")
+_CALLERS = (
+    "/gpuops/harness/run.py",
+    "/gpuops/validation/runner.py",
+    "/gpuops/checker/calling.py",
+    "/_pytest/",
+)
 
 
 @dataclass

@@ -10,6 +10,7 @@ import pytest
 
 from gpuops.errors import DeviceError, GpuopsError
 from gpuops.files import lend_scratch_folder
+from gpuops.jobs.kernels.entry import KernelEntry
 from gpuops.jobs.names import blank_result, id_of, is_suite_test
 from gpuops.jobs.outcomes import record_failure
 from gpuops.jobs.shards import shard_of
@@ -68,9 +69,10 @@ class Executor:
         facts = {"total": len(set(nodeids)), "fingerprint": fingerprint(map(id_of, nodeids))}
         config.stash[SEND](facts)
         if self._settings.shard:
-            from gpuops.jobs.sources import source_digests
+            from gpuops.jobs.sources import entry_digests, source_digests
 
-            config.stash[SEND]({"sources": source_digests(self._settings.modules)})
+            entries = entry_digests(map(KernelEntry.unpacked, self._settings.kernels))
+            config.stash[SEND]({"sources": source_digests(self._settings.modules) | entries})
             kept = shard_of(nodeids, *self._settings.shard)
             others = sorted(set(range(len(items))).difference(kept))
             config.hook.pytest_deselected(items=[items[position] for position in others])

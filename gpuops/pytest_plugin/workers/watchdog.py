@@ -14,6 +14,8 @@ def time_limit(nodeid: str, settings: Settings) -> float:
     """0 for none. By default only cases have one. The gate never does, as it launches nothing."""
     if id_of(nodeid) == GATE:
         return 0
+    if (own := settings.entry_of(id_of(nodeid)).get("timeout")) is not None:
+        return float(own)
     if settings.timeout is None:
         return CASE_TIMEOUT if is_suite_test(nodeid) else 0
     return settings.timeout

@@ -41,7 +41,7 @@ def cuda_device(index):
         def synchronize(self):
             if self.state == "faulted":
                 self.state = "lost"
-                raise KernelFault(f"an illegal memory access on {self.name}")
+                raise KernelFault(f"an illegal memory access on {self.alias}")
             if self.state == "lost":
                 raise DeviceError("CUDA cannot be used again in this process")
 
