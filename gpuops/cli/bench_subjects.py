@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpuops.bench.signature_workloads import signature_workload
 from gpuops.bench.workloads import WITH_TARGETS, Workload, kernel_workload, operator_workloads
-from gpuops.catalog import REGISTRY
+from gpuops.catalog import BUILT_IN, REGISTRY
 from gpuops.checker.arguments import read_options
 from gpuops.checker.reference import Reference
 from gpuops.checker.subject import Subject
@@ -46,7 +46,8 @@ def choose_workloads(
     ):
         return [_of_file(subjects, dtype_names, shape_text, flags, device)]
     shape = _parse_shape(shape_text)
-    operators = select_operators(subjects) if subjects else list(map(REGISTRY.find, WITH_TARGETS))
+    with_targets = [op for op in map(REGISTRY.find, WITH_TARGETS) if op in BUILT_IN]
+    operators = select_operators(subjects) if subjects else with_targets
     dtypes = supported_dtypes(operators, dtype_names)
     return [workload for op in operators for workload in operator_workloads(op, dtypes, shape)]
 
