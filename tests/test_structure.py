@@ -14,9 +14,9 @@ PARTS = {
     "gpuops": "__main__ cli suite pytest_plugin jobs bench reporting checker signatures validation "
     "frontends harness ops catalog opdef engines core devices emulator compiler numerics "
     "documents files ambient errors",
-    "gpuops.emulator": "module line_coverage counting faults hints launch cores dispatch block_context "
-    "instructions codegen tensor_cores async_units runtime sanitizer native options schedules "
-    "monitor targets ptx",
+    "gpuops.emulator": "module line_coverage counting faults hints launch cores dispatch "
+    "block_context instructions codegen tensor_cores async_units runtime sanitizer native options "
+    "schedules monitor targets ptx",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

@@ -1,14 +1,12 @@
 """Figures of large arrays, on the CPU device and on the host."""
 
 import multiprocessing
-import os
 import re
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -25,14 +23,13 @@ from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, bits
 from gpuops.numerics.reference import Expectation
 from gpuops.numerics.tolerance import Tolerance
+from gpuops.opdef.calling import upload
 from gpuops.validation.case import Case
 from gpuops.validation.cases import cases_for
 from gpuops.validation.runner import run_case
 from gpuops.validation.tiers import TIERS
 
-_LARGE, _SIMULATED, _COMPARED = 1 << 22, 1 << 12, 16_000_000
-
-cuda: Any = None  # Numba's simulator looks for its module among a kernel's globals
+_LARGE, _COMPARED = 1 << 22, 16_000_000
 
 
 def _randoms(size: int) -> Any:
@@ -43,34 +40,25 @@ def _rate_of_add() -> float:
     return _LARGE / best_seconds(partial(ops.add, *_randoms(_LARGE), device="cpu"))
 
 
-def _rate_of_numba() -> float:
-    global cuda
-    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
-    cuda = import_module("numba.cuda")
-
-    def add(x: Any, y: Any, out: Any) -> None:
-        if (i := cuda.grid(1)) < out.size:
-            out[i] = x[i] + y[i]
-
-    (x, y), out = _randoms(_SIMULATED), np.empty(_SIMULATED, np.float32)
-    seconds = best_seconds(partial(cuda.jit(add)[_SIMULATED // 256, 256], x, y, out), runs=3)
-    np.testing.assert_array_equal(out, x + y)
-    return _SIMULATED / seconds
+def _rate_of_add_on_tensors() -> float:
+    """A kernel may write to these, so the sanitizer records each read of them too."""
+    x, y = (upload(values, get_device("cpu")) for values in _randoms(_LARGE))
+    return _LARGE / best_seconds(partial(ops.add, x, y, out=ops.add(x, y)))
 
 
 def cpu_device(_: Path) -> Iterator[Row]:
-    work, rate = "float32 `ops.add` on the CPU device", _rate_of_add()
-    result, is_met = f"{rate / 1e6:.0f} million elements a second", True
-    if util.find_spec("numba"):
-        ratio = rate / _rate_of_numba()
-        result, is_met = f"{float(f'{ratio:.2g}'):,.0f}x: {result}", ratio >= 5000
-    else:
-        result += "; Numba is not installed"
-    yield Row(work, "5,000x Numba's CUDA simulator", result, is_met)
+    rate, numpys = _rate_of_add(), _LARGE / best_seconds(partial(np.add, *_randoms(_LARGE)))
+    result = f"{numpys / rate:.1f}x: {rate / 1e6:,.0f} million elements a second"
+    yield Row("float32 `ops.add` on the CPU device", "5x NumPy's time", result, 5 * rate >= numpys)
     with sanitizing():
         rate = _rate_of_add()
-    target, result = "10 million elements a second", f"{rate / 1e6:.0f} million"
-    yield Row("The same, with the sanitizer", target, result, rate >= 1e7)
+    target, result = "100 million elements a second", f"{rate / 1e6:.0f} million"
+    yield Row("The same, with the sanitizer", target, result, rate >= 1e8)
+    for is_sanitized in (False, True):
+        with sanitizing(is_sanitized):
+            rate = _rate_of_add_on_tensors()
+        work = f"The same on tensors, {'with' if is_sanitized else 'without'} the sanitizer"
+        yield Row(work, "none", f"{rate / 1e6:.0f} million elements a second")
 
 
 def _extra_bytes(function: Callable[[], object]) -> int:

@@ -109,3 +109,11 @@ def test_ctrl_c_stops_every_core(monkeypatch):
     monkeypatch.setattr(launch, "run_together", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run("for (int k = 0; b > 0; k = (k + 1) % 8) y[i] = x[k];")
+
+
+def test_a_formula_reads_host_arrays_where_they_lie_whatever_their_alignment():
+    x = np.arange(4100, dtype=np.float32)[1:-2]
+    x.flags.writeable = False
+    with sanitizing():
+        result = gpuops.ops.add(x, x[::-1], device="cpu")
+    np.testing.assert_array_equal(result, np.full(x.size, 4098, np.float32))

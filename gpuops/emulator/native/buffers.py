@@ -142,6 +142,14 @@ class BorrowedBuffer(GlobalBuffer):
         self._enter(host, lead, READ_WRITE, distance, address_of(self._directory), True)
 
 
+class ReadOnlyBuffer(GlobalBuffer):
+    """An array's own bytes, at an address like a new allocation's. Nothing there can race."""
+
+    def __init__(self, data: NDArray[np.uint8]) -> None:
+        self.bytes, self.init_mask = data, _EMPTY
+        self._enter(data.ctypes.data, 0, Rights.GLOBAL, 0, 0, True)
+
+
 class BufferWindow:
     """A buffer under another address, with bounds of its own. The two have one shadow."""
 
