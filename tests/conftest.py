@@ -1,5 +1,5 @@
+import gc
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -7,11 +7,17 @@ import pytest
 from hypothesis import settings
 
 from gpuops.catalog import REGISTRY
+from tests.processes import run_command
 
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # the default has the collector walk 28,000 items again and again
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -39,13 +45,6 @@ def python(tmp_path):
     """Runs a fresh interpreter in the test's folder. Keywords are environment variables."""
 
     def run(*arguments, **variables):
-        return subprocess.run(
-            [sys.executable, *map(str, arguments)],
-            cwd=tmp_path,
-            env=os.environ | variables,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        return run_command([sys.executable, *arguments], tmp_path, os.environ | variables)
 
     return run

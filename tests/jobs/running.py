@@ -1,8 +1,9 @@
 import json
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.processes import run_command
 
 OPERATORS = str(Path(__file__).with_name("operators.py"))
 STAND_IN_GPUS = Path(__file__).with_name("stand_in_gpus")
@@ -29,7 +30,7 @@ def read_report():
 
 def run(*command):
     Path("run.json").unlink(missing_ok=True)
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    result = run_command(command)
     print(result.stdout, result.stderr)
     return Outcome(result.returncode, result.stdout, result.stderr, read_report())
 

@@ -2,10 +2,11 @@
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.processes import run_command
 
 HERE = Path(__file__).parent
 GPUOPS = [sys.executable, "-m", "gpuops"]
@@ -35,14 +36,8 @@ def run(folder, *command, **variables):
     report = folder / "run.json"
     report.unlink(missing_ok=True)
     merged = os.environ | {"GPUOPS_DEVICE": "cpu", "PYTEST_XDIST_WORKER": None} | variables
-    result = subprocess.run(
-        command,
-        cwd=folder,
-        env={name: str(value) for name, value in merged.items() if value is not None},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    environment = {name: str(value) for name, value in merged.items() if value is not None}
+    result = run_command(command, folder, environment)
     print(result.stdout, result.stderr)
     written = json.loads(report.read_text()) if report.exists() else None
     return Outcome(result.returncode, result.stdout, result.stderr, written)

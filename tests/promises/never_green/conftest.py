@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.processes import run_command
+
 
 @pytest.fixture(autouse=True)
 def _on_the_cpu(tmp_path, monkeypatch):
@@ -23,9 +25,12 @@ def command(tmp_path):
                 resource.setrlimit(getattr(resource, name), (size, size))
 
         words = [sys.executable, "-m", module, *map(str, arguments)]
-        result = subprocess.run(
-            words, capture_output=True, text=True, preexec_fn=limit, timeout=600
-        )
+        if limits:
+            result = subprocess.run(
+                words, capture_output=True, text=True, preexec_fn=limit, timeout=600
+            )
+        else:
+            result = run_command(words)
         print(result.stdout, result.stderr)
         report = tmp_path / "run.json"
         result.report = report.is_file() and json.loads(report.read_text() or "null")
