@@ -10,8 +10,8 @@ from gpuops.harness.places import Place
 from gpuops.jobs.kernels.entry import KernelEntry
 
 _WOULD_HIDE = (
-    "It is not accepted, since nothing else can be checked in a case that shows it. Give the "
-    'acceptance the conditions under which it must not show, as in unless = "N % 4 == 0".'
+    "It is not accepted, since it may hide other bugs. Give the acceptance the conditions under "
+    'which it must not show, as in unless = "N % 4 == 0", or rule its cases out with where.'
 )
 
 
@@ -34,7 +34,7 @@ class Verdicts:
         matched = [found._acceptance for found in accepted]
         for found in report.failures:
             matched.append(acceptance := self._acceptance_for(found, accepted))
-            note = f"\n{_WOULD_HIDE}" * bool(acceptance and not acceptance.unless)
+            note = f"\n{_WOULD_HIDE}" * bool(acceptance)
             failures.append(replace(found, message=found.message + note))
         self._unmatched = [own for own in self._unmatched if own not in matched]
         warnings += map(self._stale, self._unmatched * is_last)

@@ -103,7 +103,7 @@ def test_values_are_compared_behind_an_accepted_race(job):
 def test_what_stops_a_launch_is_accepted_only_outside_stated_conditions(job):
     read = "out-of-bounds", at("-x[i]")
     assert job.findings("hiding") == [("error", *read)]
-    assert "It is not accepted, since nothing else can be checked" in job["hiding"]["message"]
+    assert "It is not accepted, since it may hide other bugs" in job["hiding"]["message"]
     assert job.findings("confined") == [("accepted", *read)]
     assert job.findings("too_narrow") == [("error", *read), ("accepted", *read)]
 
