@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -11,6 +12,8 @@ from gpuops import __version__
 from gpuops.cli.flags import catalog, kernels, numerics, run, validate
 from gpuops.cli.status import Status
 from gpuops.errors import DeviceError, GpuopsError, TimeLimit, UsageError
+
+_OBJECTS_PER_COLLECTION = 50_000  # imports and translation make many, and hardly any garbage
 
 app = typer.Typer(
     help="Validate CUDA operators against NumPy references, with a GPU or without one.",
@@ -66,6 +69,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="gpuops")
     except GpuopsError as error:

@@ -61,6 +61,7 @@ class Executor:
             return (yield)
         finally:
             gc.freeze()
+            gc.set_threshold(50_000)  # translation makes many objects, and hardly any garbage
             gc.enable()
 
     @pytest.hookimpl(trylast=True)
