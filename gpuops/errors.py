@@ -80,6 +80,8 @@ class KernelFault(GpuopsError, RuntimeError):
 class ValidationError(GpuopsError, AssertionError):
     """A kernel's result is wrong."""
 
+    _report: Any = None  # of the check that found it, if one did
+
     def __init__(self, *args: object, worst: Any = None, comparisons: Any = None) -> None:
         super().__init__(*args)
         self._worst = worst  # for reports: the element furthest past its tolerance, if any

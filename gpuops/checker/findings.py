@@ -164,4 +164,6 @@ class Report:
     def raise_for_failure(self) -> None:
         __tracebackhide__ = True
         if self.failures:
-            raise ValidationError(str(self))
+            error = ValidationError(str(self))
+            error._report = self
+            raise error

@@ -20,8 +20,10 @@ def report(
     json: Path | None,
     junit: Path | None,
     html: Path | None,
+    sarif: Path | None = None,
 ) -> int:
-    outputs = [path for path in (json, junit, html) if path]
+    reports = {"json": json, "junit": junit, "html": html, "sarif": sarif}
+    outputs = list(filter(None, reports.values()))
     inputs = {os.path.realpath(path) for path in (*files, *baseline)}
     for output in outputs:
         if os.path.realpath(output) in inputs:
@@ -29,9 +31,9 @@ def report(
     try:
         check_writable(outputs)
         run, before = _merged(files), _merged(baseline) if baseline else None
-        write_reports(run, json=json, junit=junit, html=html)
+        write_reports(run, **reports)
     except UsageError as error:
-        void_reports(error, {"json": json, "junit": junit, "html": html})
+        void_reports(error, reports)
         raise
 
     console = plain_console()

@@ -8,29 +8,45 @@ import ctypes
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from gpuops.cli.program_record import ProgramRecord
 from gpuops.devices.discovery import get_device
-from gpuops.errors import UsageError
+from gpuops.errors import GpuopsError, UsageError
 from gpuops.frontends.processes import covering_children
 from gpuops.frontends.session import emulating_device
 from gpuops.frontends.verdict import exit_status, heading, summary
 from gpuops.frontends.waivers import Waiver
 from gpuops.jobs.settings import resolve
+from gpuops.reporting.files import void_reports
 from gpuops.reporting.phrases import printable
 
 _PR_SET_PDEATHSIG = 1
 
 
 def run_program(
-    program: str, arguments: Sequence[str], is_module: bool, device: str | None, waive: list[str]
+    program: str,
+    arguments: Sequence[str],
+    is_module: bool,
+    device: str | None,
+    waive: list[str],
+    reports: Mapping[str, Path | None],
 ) -> int:
-    settings = resolve({"device": device, "waive": waive}, Path.cwd(), has_suite=False)
-    name = emulating_device(settings.device, is_chosen=device is not None)
-    waivers = [Waiver(*fields) for fields in settings.waive]
-    if not (is_module or program == "-" or Path(program).exists()):
-        raise UsageError(f"there is no file {program!r}; to run a module, put -m before its name")
+    try:
+        settings = resolve({"device": device, "waive": waive}, Path.cwd(), has_suite=False)
+        name = emulating_device(settings.device, is_chosen=device is not None)
+        waivers = [Waiver(*fields) for fields in settings.waive]
+        if not (is_module or program == "-" or Path(program).exists()):
+            raise UsageError(
+                f"there is no file {program!r}; to run a module, put -m before its name"
+            )
+        flags = ["--device", name] * (name != "cpu") + [f"--waive={text}" for text in waive]
+        command = ["gpuops", "run", *flags, *["-m"] * is_module, program, *arguments]
+        record = ProgramRecord(program, command, get_device(name), reports)
+    except GpuopsError as error:
+        void_reports(error, reports)
+        raise
     _say(heading(get_device(name)))
     with covering_children(name, waivers) as journal:
         status = _wait_for([sys.executable, "-m" if is_module else "--", program, *arguments])
@@ -40,6 +56,7 @@ def run_program(
         status = 128 - status
     *lines, verdict = summary(journal, waivers)
     _say([*lines, verdict + f"; the program's own status was {status}" * bool(status)])
+    record.finish(journal, waivers, status)
     return exit_status(journal, status)
 
 

@@ -19,7 +19,7 @@ _MAX_BYTES = 1 << 20  # of a file that is searched
 @cache
 def is_users(file: str) -> bool:
     path = Path(os.path.realpath(file))
-    others = (PACKAGE, *map(sysconfig.get_path, ("stdlib", "scripts")))
+    others = (str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "scripts")))
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     is_others = is_installed or any(path.is_relative_to(os.path.realpath(o)) for o in others)
     return not is_others and path.is_file()

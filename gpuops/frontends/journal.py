@@ -7,7 +7,10 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from gpuops.documents import plain, rebuilt
+from gpuops.harness.places import Place
 
 
 class Incident(NamedTuple):
@@ -19,6 +22,7 @@ class Incident(NamedTuple):
     cause: str  # equal for those that one change would fix
     waiver: str = ""  # the one that lets it pass
     test: str = ""  # that pytest was running
+    places: tuple[Place, ...] = ()
 
 
 def append(path: str, incident: Incident | str | None) -> None:
@@ -28,7 +32,7 @@ def append(path: str, incident: Incident | str | None) -> None:
     except FileNotFoundError:  # this process has outlived the run
         return
     try:
-        os.write(file, (json.dumps(incident) if incident else "").encode() + b"\n")
+        os.write(file, (json.dumps(plain(incident)) if incident else "").encode() + b"\n")
     finally:
         os.close(file)
 
@@ -53,6 +57,11 @@ class Journal:
         self.launches += lines.count(b"")
         entries = [json.loads(line) for line in lines if line]
         self.gaps |= {entry for entry in entries if isinstance(entry, str)}
-        new = [Incident(*entry) for entry in entries if isinstance(entry, list)]
+        new = [_incident(*entry) for entry in entries if isinstance(entry, list)]
         self.incidents += new
         return new
+
+
+def _incident(*fields: Any) -> Incident:
+    *texts, places = fields
+    return Incident(*texts)._replace(places=tuple(rebuilt(Place, place) for place in places))

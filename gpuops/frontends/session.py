@@ -2,6 +2,7 @@
 
 import logging
 import os
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,9 +14,11 @@ from gpuops.errors import DeviceError, GpuopsError, KernelFault, UsageError
 from gpuops.frontends.journal import Incident, append
 from gpuops.frontends.patching import front_ends, open_device
 from gpuops.frontends.waivers import RECOVERABLE, UNSUPPORTED, Waiver
+from gpuops.harness.places import Place
 
 if TYPE_CHECKING:  # a program may set up NumPy's threads before it imports it
     from gpuops.devices.protocol import Device
+    from gpuops.emulator.faults import Origin
 
 
 class EmulationSession:
@@ -75,7 +78,15 @@ class EmulationSession:
             kind, cause = error.kind, error.cause
         waiver = next((str(waiver) for waiver in self.waivers if waiver.covers(kernel, kind)), "")
         test = os.environ.get("PYTEST_CURRENT_TEST", "").removesuffix(" (call)")
-        return Incident(kernel, kind, str(error), str(cause or error), waiver, test)
+        return Incident(kernel, kind, str(error), str(cause or error), waiver, test, _places(error))
+
+
+def _places(error: GpuopsError) -> tuple[Place, ...]:
+    """Called within the launch, so the program's own line is still on the stack."""
+    from gpuops.emulator.faults import origin_of
+    from gpuops.harness.locating import innermost_users_line, places_of
+
+    return places_of(origin_of(error), innermost_users_line(traceback.walk_stack(None)))
 
 
 def emulating_device(name: str | None, is_chosen: bool) -> str:
@@ -92,9 +103,11 @@ def incident_of(error: BaseException) -> Incident | None:
     return vars(error).get("_incident")
 
 
-def report_finding(kernel: str, kind: str, message: str) -> None:
+def report_finding(origin: "Origin", kind: str, message: str) -> None:
     """Fails the session, or the `check` that is running, and lets the program go on."""
-    options, fault = current_options(), KernelFault(message, kind=kind, cause=(kind, kernel))
+    options, kernel = current_options(), origin.kernel
+    fault = KernelFault(message, kind=kind, cause=(kind, kernel))
+    fault._origin = origin
     if options.log:
         options.log.note(fault)
     elif options.monitor:

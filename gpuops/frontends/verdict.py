@@ -38,16 +38,14 @@ def summary(journal: Journal, waivers: Sequence[Waiver]) -> list[str]:
     lines = [*describe_incidents(failing)]
     for text, incident in waived.items():
         lines += [f"WAIVED {text}", "  " + incident.message.partition("\n")[0]]
-    unmatched = [waiver for waiver in waivers if str(waiver) not in waived]
-    warnings = sanitizer_warnings("cpu")
-    lines += [f"gpuops: warning: this waiver matched nothing: {waiver}" for waiver in unmatched]
-    lines += [f"gpuops: warning: {text}" for text in [*sorted(journal.gaps), *warnings]]
+    lines += [f"gpuops: warning: {text}" for text in warnings_about(journal, waivers)]
 
-    kinds = [kind for _, kind, _ in _by_cause(failing)]
+    kinds = [kind for _, kind, _ in by_cause(failing)]
     unsupported = kinds.count(UNSUPPORTED)
     launches = _count(journal.launches, "launch", "launches")
+    done = "ran unsanitized" if sanitizer_warnings("cpu") else "checked"
     parts = [
-        f"{launches} {'ran unsanitized' if warnings else 'checked'} on the CPU device",
+        f"{launches} {done} on the CPU device",
         _count(len(kinds) - unsupported, "fault", "faults"),
         *[f"{len(waived)} waived"] * bool(waived),
         *[f"{_count(unsupported, 'kernel', 'kernels')} that it cannot run"] * bool(unsupported),
@@ -57,8 +55,14 @@ def summary(journal: Journal, waivers: Sequence[Waiver]) -> list[str]:
     return [*lines, f"gpuops: {', '.join(parts)}"]
 
 
+def warnings_about(journal: Journal, waivers: Sequence[Waiver]) -> list[str]:
+    used = {incident.waiver for incident in journal.incidents}
+    unmatched = (f"this waiver matched nothing: {own}" for own in waivers if str(own) not in used)
+    return [*unmatched, *sorted(journal.gaps), *sanitizer_warnings("cpu")]
+
+
 def describe_incidents(incidents: Sequence[Incident], with_tests: bool = True) -> Iterator[str]:
-    for (kernel, kind, _), alike in _by_cause(incidents).items():
+    for (kernel, kind, _), alike in by_cause(incidents).items():
         word = "NOT RUN" if kind == UNSUPPORTED else "FAILED"
         yield f"{word} {kind} in {kernel}" + f", {len(alike):,} times" * (len(alike) > 1)
         yield indent(alike[0].message, "  ")
@@ -68,7 +72,7 @@ def describe_incidents(incidents: Sequence[Incident], with_tests: bool = True) -
             yield f"  in {', '.join(tests[:_MAX_TESTS])}{more}"
 
 
-def _by_cause(incidents: Sequence[Incident]) -> dict[tuple[str, str, str], list[Incident]]:
+def by_cause(incidents: Sequence[Incident]) -> dict[tuple[str, str, str], list[Incident]]:
     groups = defaultdict(list)
     for incident in incidents:
         groups[incident.kernel, incident.kind, incident.cause].append(incident)

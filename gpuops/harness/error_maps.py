@@ -37,7 +37,7 @@ def _cell_extent(elements: int, cells: int = MAX_MAP_CELLS) -> int:
 
 
 def _shades(matrix: Array, cell: tuple[int, int]) -> list[str]:
-    counts, extents = matrix, []
+    counts, extents = matrix, list[Array]()
     for axis in (1, 0) if cell[1] > cell[0] else (0, 1):  # the first cut leaves little to count
         starts = np.arange(0, matrix.shape[axis], cell[axis])
         counts = np.add.reduceat(counts, starts, axis, np.int64)

@@ -1,9 +1,10 @@
 """The declaration of an operator: all that is needed to run it, and to validate it."""
 
 import math
+import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, currentframe
 from numbers import Real
 from typing import Any, Literal, get_args
 
@@ -64,6 +65,7 @@ class Operator:
         doc: str = "",
     ) -> None:
         self.name, self.doc = as_name(name), doc
+        self._declared_at = _declaring_line()
         self._require((launch is None) != (prepare is None), "give either launch or prepare")
         self._require(
             callable(prepare if launch is None else launch), "the launcher must be a function"
@@ -294,3 +296,11 @@ def signature_of(operator: Operator) -> Signature:
         for name, default in (defaults | {"out": None, "device": None}).items()
     ]
     return Signature([*inputs, *keywords])
+
+
+def _declaring_line() -> tuple[str, int] | None:
+    """For a finding to point at. The engines' own subclasses declare nothing."""
+    for frame, line in traceback.walk_stack(currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith(("gpuops.opdef", "gpuops.engines")):
+            return frame.f_code.co_filename, line
+    return None

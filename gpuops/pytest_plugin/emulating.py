@@ -11,6 +11,8 @@ from gpuops.frontends.verdict import describe_incidents, exit_status, heading, s
 from gpuops.frontends.waivers import Waiver
 from gpuops.jobs.settings import Settings
 from gpuops.pytest_plugin.dry import is_dry
+from gpuops.pytest_plugin.findings import note_findings
+from gpuops.reporting.incidents import records_of_incidents
 from gpuops.reporting.phrases import printable
 
 
@@ -35,7 +37,7 @@ class Emulation:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """A skip or an xfail excuses no fault, since it was written for some other failure."""
         raised = call.excinfo and incident_of(call.excinfo.value)
@@ -43,7 +45,8 @@ class Emulation:
             frames = call.excinfo.traceback
             call.excinfo.traceback = frames.filter(lambda entry: not is_our_file(entry.path))
         report = yield
-        new = [incident for incident in self._journal.read_on() if not incident.waiver]
+        note_findings(item, records_of_incidents(incidents := self._journal.read_on()))
+        new = [incident for incident in incidents if not incident.waiver]
         if report.failed:
             new = [incident for incident in new if incident != raised]
         text = "\n".join(describe_incidents(new, with_tests=False)).removeprefix("FAILED ")
@@ -58,15 +61,20 @@ class Emulation:
     def _has_a_verdict(self) -> bool:
         return not (hasattr(self._config, "workerinput") or is_dry(self._config))
 
+    def _judge(self, session: pytest.Session) -> int:
+        self._journal.read_on()
+        status = exit_status(self._journal, 0) * self._has_a_verdict
+        session.exitstatus = session.exitstatus or status
+        return status
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """The outermost wrapper, so that it has the last word, in the terminal too."""
+        self._judge(session)  # a job writes its reports within, and they must not be green
         yield
-        self._journal.read_on()
         if not self._has_a_verdict:
             return
-        status = exit_status(self._journal, 0)
-        session.exitstatus = session.exitstatus or status
+        status = self._judge(session)
         if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
             *lines, verdict = "\n".join(summary(self._journal, self._waivers)).split("\n")
             for line in lines:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from gpuops.errors import GpuopsError, KernelFault, ValidationError
-from gpuops.pytest_plugin.device import device_label, open_device
+from gpuops.pytest_plugin.device import open_device
+from gpuops.pytest_plugin.findings import note_findings, rerun_command
 from gpuops.pytest_plugin.stash import SETTINGS
 from gpuops.pytest_plugin.summary import note_device, note_warning
 
@@ -61,6 +60,7 @@ def assert_matches(_gpuops_state: FixtureState) -> Callable[..., None]:
 def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Callable[..., Report]:
     """check_kernel(launch, reference, ...): `gpuops.check`, failing the test on a failure."""
     from gpuops.checker.check import check
+    from gpuops.reporting.findings import records_of_check
 
     settings = request.config.stash[SETTINGS]
     run_check = partial(check, device=gpuops_device, seed=settings.seed, tier=settings.tier)
@@ -70,7 +70,8 @@ def check_kernel(request: pytest.FixtureRequest, gpuops_device: Device) -> Calla
         report = run_check(*arguments, **options)
         for warning in report.warnings:
             note_warning(request.node, warning.describe("check_kernel:"))
-        report.raise_for_failure()
+        report.raise_for_failure()  # whose findings count only if the test lets it through
+        note_findings(request.node, records_of_check(report))
         if report.warnings:
             request.node.add_report_section("call", "gpuops", str(report))
         return report
@@ -97,9 +98,5 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         if _STATE in item.stash:
             item.stash[_STATE].verify()
     except (ValidationError, KernelFault) as error:
-        test = f"{os.path.relpath(item.path)}::{item.nodeid.partition('::')[2]}"
-        seed = item.config.stash[SETTINGS].seed
-        name = device_label(item.config).partition("@")[0]
-        words = ["pytest", test, f"--gpuops-seed={seed}", f"--gpuops-device={name}"]
-        error.add_note(f"rerun: {shlex.join(words)}")
+        error.add_note(f"rerun: {rerun_command(item)}")
         raise

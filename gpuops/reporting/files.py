@@ -1,4 +1,4 @@
-"""A run's reports as files. docs/ci.md describes the formats."""
+"""A run's reports as files. docs/reports.md describes the formats."""
 
 import contextlib
 import os
@@ -10,9 +10,9 @@ from gpuops.errors import UsageError
 from gpuops.files import save_file
 from gpuops.reporting.junit import junit_xml
 from gpuops.reporting.page import html_page
-from gpuops.reporting.paths import with_relative_paths
 from gpuops.reporting.results import Run
 from gpuops.reporting.sarif import sarif_log
+from gpuops.reporting.stored_findings import with_findings_as_stored
 
 Destination = str | os.PathLike[str] | None
 
@@ -29,7 +29,7 @@ def write_reports(
     sarif: Destination = None,
 ) -> None:
     """Raises UsageError for a file that cannot be written, once it has tried the others."""
-    run = with_relative_paths(run)
+    run = with_findings_as_stored(run)
     summary = {"verdict": run.verdict, "doubt": run.doubt}
     fields = {name: value for name, value in vars(run).items() if name != "results"}
     writers: list[tuple[Destination, Callable[[Path], None]]] = [

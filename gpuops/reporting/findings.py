@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gpuops.documents import plain, rebuilt
-from gpuops.harness.places import ErrorMap, Place
+from gpuops.harness.places import ErrorMap, Place, foremost
 
 if TYPE_CHECKING:
     from gpuops.checker.findings import Finding, Report
@@ -29,6 +29,22 @@ class FindingRecord:
     accepted: str = ""  # the user's reason for letting it pass
     places: tuple[Place, ...] = ()  # that line, and others such as a race's second side
     error_map: ErrorMap | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        return self.severity == "error" and not self.accepted
+
+    @property
+    def heading(self) -> str:
+        """As a compiler would say it, so that editors and CI logs link to the line."""
+        place = f"{self.file}:{self.line}: " * bool(self.file)
+        level = "accepted" if self.accepted else self.severity
+        return f"{place}{level}: {self.kind}" + f" in {self.kernel}" * bool(self.kernel)
+
+
+def record_at(places: Sequence[Place], kind: str, message: str, **fields: Any) -> FindingRecord:
+    file, line = (place.file, place.line) if (place := foremost(places)) else ("", 0)
+    return FindingRecord(kind, message, file=file, line=line, places=tuple(places), **fields)
 
 
 def records_of_check(report: "Report", rerun: str = "") -> list[FindingRecord]:

@@ -46,7 +46,7 @@ def merge(reports: Sequence[ReportFile]) -> Run:
         problems.append("the shards do not hold the cases that the run selected")
     runs, versions = [shard.run for shard in shards], _versions(shards)
     mixed = [f"the shards differ in {k}: {', '.join(v)}" for k, v in versions.items() if len(v) > 1]
-    stated = [text for run in runs for text in _stated_warnings(run)]
+    stated = [*dict.fromkeys(text for run in runs for text in _stated_warnings(run))]
     return replace(
         model.run,
         shard=None,
@@ -58,7 +58,8 @@ def merge(reports: Sequence[ReportFile]) -> Run:
         results=results,
         is_complete=not problems,
         stopped_by="; ".join(problems),
-        warnings=[*dict.fromkeys(stated), *caveats(results, model.run.selection), *mixed],
+        warnings=[*stated, *caveats(results, model.run.selection), *mixed],
+        stated_warnings=[*stated, *mixed],
         sources={name: digest for run in runs for name, digest in run.sources.items()},
         is_sanitized=all(run.is_sanitized for run in runs),
     )
@@ -98,7 +99,9 @@ def _other_sources(report: ReportFile, accepted: Sequence[ReportFile]) -> list[s
 
 def _stated_warnings(run: Run) -> list[str]:
     """Less those that follow from its results, since another shard's may answer them."""
-    derived = set(caveats(run.results, run.selection))
+    if run.stated_warnings is not None:
+        return run.stated_warnings
+    derived = set(caveats(run.results, run.selection))  # an older file has only their words
     return [warning for warning in run.warnings if warning not in derived]
 
 

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpuops.numerics.dtypes import TENSOR_DTYPES
+from gpuops.reporting.finding_views import listings, map_drawing
+from gpuops.reporting.grouping import grouped_findings
 from gpuops.reporting.phrases import (
     case_name,
     circumstances,
@@ -20,6 +22,7 @@ from gpuops.reporting.phrases import (
 from gpuops.reporting.results import CaseResult, Run
 
 _FAILURES_SHOWN = 8  # in full at the top; the list of cases holds them all
+_FINDINGS_SHOWN, _FINDINGS_OPENED = 200, 5
 _STEPS = 4  # shades between no error and the whole tolerance
 _DTYPE_ORDER = {dtype.name: position for position, dtype in enumerate(TENSOR_DTYPES)}
 # In the order that cases are listed. The mark says what the colour says.
@@ -56,13 +59,20 @@ def html_page(run: Run) -> bytes:
         groups[row_name(result)][result.dtype].append(result)
     cells = [cell for row in groups.values() for cell in row.values()]
     dtypes = {result.dtype for result in run.results} - {""}
+    findings = grouped_findings(run)
     page = templates.get_template("page.html.jinja").render(
         run=run,
         headline=_headline(run),
         facts=circumstances(run),
         verdicts=_VERDICTS,
         counts=Counter(result.verdict for result in run.results),
+        findings=findings[:_FINDINGS_SHOWN],
+        finding_count=len(findings),
+        opened=_FINDINGS_OPENED,
+        listings=listings,
+        map_drawing=map_drawing,
         failures=[(case_name(result, run), result) for result in _varied_failures(cells)],
+        bad=sum(result.is_unexplained for result in run.results),
         dtypes=sorted(dtypes, key=lambda dtype: (_DTYPE_ORDER.get(dtype, math.inf), dtype)),
         grid={
             name: {dtype: _cell(results) for dtype, results in groups[name].items()}
@@ -86,7 +96,7 @@ def _headline(run: Run) -> str:
 
 def _varied_failures(cells: Sequence[Sequence[CaseResult]]) -> list[CaseResult]:
     """Takes from each operator and dtype in turn, so that one fault cannot crowd out the rest."""
-    queues = filter(None, ([result for result in cell if result.is_bad] for cell in cells))
+    queues = filter(None, ([result for result in cell if result.is_unexplained] for cell in cells))
     in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*queues)))
     return list(itertools.islice(in_turn, _FAILURES_SHOWN))
 

@@ -6,8 +6,8 @@ from gpuops.emulator.faults import Origin, origin_of
 from gpuops.errors import CompileError, KernelFault, ValidationError
 from gpuops.harness.error_maps import map_of_comparison
 from gpuops.harness.locating import places_of, places_of_compile_error, users_line
-from gpuops.harness.places import Place, foremost
-from gpuops.reporting.findings import FindingRecord
+from gpuops.harness.places import Place
+from gpuops.reporting.findings import FindingRecord, record_at, records_of_check
 
 _MAX_CHARACTERS = 4000  # of a message, which the result has whole
 
@@ -23,6 +23,8 @@ def records_of_error(
 
     `kernel` is to blame unless the error names one, and `otherwise` has the line if nothing does.
     """
+    if isinstance(error, ValidationError) and error._report is not None:
+        return records_of_check(error._report, rerun)
     origin, error_map = origin_of(error) or kernel, None
     if isinstance(error, CompileError):
         kind, places = "compile", places_of_compile_error(error)
@@ -38,8 +40,6 @@ def records_of_error(
         return []
     if not any(place.is_file for place in places):
         places = (*places, *otherwise)
-    file, line = (place.file, place.line) if (place := foremost(places)) else ("", 0)
     message, name = str(error)[:_MAX_CHARACTERS], origin.kernel if origin else ""
-    return [
-        FindingRecord(kind, message, "error", name, file, line, case, rerun, "", places, error_map)
-    ]
+    known = {"kernel": name, "case": case, "rerun": rerun}
+    return [record_at(places, kind, message, error_map=error_map, **known)]

@@ -62,6 +62,11 @@ class CaseResult:
         return self.verdict in ("failed", "blocked")
 
     @property
+    def is_unexplained(self) -> bool:
+        """Whether it is bad, and none of its findings says why."""
+        return self.is_bad and not any(finding.is_failure for finding in self.findings)
+
+    @property
     def share_of_tolerance(self) -> float:
         """-1 where nothing was measured."""
         if not self.error:
@@ -102,6 +107,8 @@ class Run:
     is_complete: bool = False
     stopped_by: str = ""  # why it is not complete, where that is known
     warnings: list[str] = field(default_factory=list)
+    # Those of them that do not follow from its results. None in a file from before this was kept.
+    stated_warnings: list[str] | None = None
 
     @property
     def doubt(self) -> str:

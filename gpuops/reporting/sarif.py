@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +11,7 @@ from urllib.parse import quote
 from gpuops import __version__
 from gpuops.harness.places import Place
 from gpuops.reporting.findings import FindingRecord
+from gpuops.reporting.grouping import grouped_findings
 from gpuops.reporting.phrases import case_name, counted, printable
 from gpuops.reporting.results import Run
 from gpuops.reporting.rules import rule_of
@@ -23,15 +24,15 @@ Json = dict[str, Any]
 
 
 def sarif_log(run: Run) -> bytes:
-    groups = _alike(run)
-    kinds = sorted({findings[0].kind for findings in groups})
+    groups = [group for group in grouped_findings(run) if _is_in_a_file(group.finding)]
+    kinds = sorted({group.finding.kind for group in groups})
     seen = Counter[str]()
     results = []
-    for findings in groups:
-        seen[identity := _identity(findings[0])] += 1
+    for finding, _, cases in groups:
+        seen[identity := _identity(finding)] += 1
         fingerprints = {"gpuopsFinding/v1": f"{identity}:{seen[identity]}"}
-        known = {"ruleIndex": kinds.index(findings[0].kind), "partialFingerprints": fingerprints}
-        results.append(_result(findings) | known)
+        known = {"ruleIndex": kinds.index(finding.kind), "partialFingerprints": fingerprints}
+        results.append(_result(finding, cases) | known)
     is_blocked = any(result.verdict == "blocked" for result in run.results)
     driver = {"name": "gpuops", "version": __version__, "rules": list(map(_rule, kinds))}
     invocation = {
@@ -41,16 +42,6 @@ def sarif_log(run: Run) -> bytes:
     runs = [{"tool": {"driver": driver}, "invocations": [invocation], "results": results}]
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": runs}
     return json.dumps(log, indent=1).encode() + b"\n"
-
-
-def _alike(run: Run) -> list[list[FindingRecord]]:
-    """Many cases may show one bug, and a line should get one annotation for it."""
-    groups = defaultdict(list)
-    for finding in filter(_is_in_a_file, (f for result in run.results for f in result.findings)):
-        lines = frozenset((place.file, place.line) for place in finding.places)
-        what = finding.file, finding.line, finding.kind, finding.kernel
-        groups[*what, finding.severity, finding.accepted, lines].append(finding)
-    return sorted(groups.values(), key=lambda alike: (alike[0].file, alike[0].line))
 
 
 def _is_in_a_file(finding: FindingRecord) -> bool:
@@ -70,16 +61,16 @@ def _identity(finding: FindingRecord) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _result(alike: Sequence[FindingRecord]) -> Json:
-    finding, own = alike[0], _own_place(alike[0])
+def _result(finding: FindingRecord, cases: int) -> Json:
+    own = _own_place(finding)
     others = [place for place in finding.places if place is not own and place.is_file]
     lines = [_text(finding.message.rstrip())]
     # GitHub shows a related location only where the message links to it.
     for number, place in enumerate(others, 1):
         label = _text(f"{Path(place.file).name}:{place.line}", is_a_link=True)
         lines.append(f"[{label}]({number})" + _text(f": {place.note}") * bool(place.note))
-    if len(alike) > 1:
-        lines.append(f"It shows in {counted(len(alike) - 1, 'more case')}.")
+    if cases > 1:
+        lines.append(f"It shows in {counted(cases - 1, 'more case')}.")
     lines += [_text(f"rerun: {finding.rerun}")] * bool(finding.rerun)
     facts = {"kernel": finding.kernel, "case": finding.case, "rerun": finding.rerun}
     reason = {
@@ -127,7 +118,7 @@ def _notifications(run: Run) -> Iterator[Json]:
     said = [("error", run.doubt)] * bool(run.doubt) + [("warning", text) for text in run.warnings]
     for result in run.results:
         name = case_name(result, run)
-        if result.is_bad and not result.findings:
+        if result.is_unexplained:
             said.append(("error", f"{name}: {result.message}"))
         said += [
             ("note" if finding.accepted else finding.severity, f"{name}: {finding.message}")

@@ -1,8 +1,13 @@
 """The flags of `gpuops run`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+
+
+def _report(help: str) -> Any:
+    return typer.Option(metavar="FILE", help=help)
 
 
 def run(
@@ -20,6 +25,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="'KERNEL:KIND: REASON'", help="Let one kernel's finding pass."),
     ] = None,
+    json: Annotated[Path | None, _report("Write the run as JSON.")] = None,
+    junit: Annotated[Path | None, _report("Write JUnit XML.")] = None,
+    html: Annotated[Path | None, _report("Write one web page.")] = None,
+    sarif: Annotated[Path | None, _report("Write the findings as SARIF.")] = None,
 ) -> None:
     """Run unchanged Triton, PyTorch or CuPy code on the CPU device, sanitized.
 
@@ -28,4 +37,5 @@ def run(
     """
     from gpuops.cli.run import run_program
 
-    raise typer.Exit(run_program(program, arguments or [], is_module, device, waive or []))
+    reports = {"json": json, "junit": junit, "html": html, "sarif": sarif}
+    raise typer.Exit(run_program(program, arguments or [], is_module, device, waive or [], reports))

@@ -14,7 +14,7 @@ from triton.runtime.autotuner import Autotuner
 from gpuops.ambient import Ambient
 from gpuops.compiler.source import Source
 from gpuops.core.host_arrays import HostArray, describe_array, is_torch_tensor
-from gpuops.emulator.faults import describe_location
+from gpuops.emulator.faults import Origin, describe_location
 from gpuops.emulator.native.buffers import SPARSE_BYTES
 from gpuops.emulator.options import current_options
 from gpuops.emulator.ptx.syntax import SourceLine
@@ -163,10 +163,12 @@ class _Tuning:
         function = self._tuner.base_fn
         lines, start = inspect.getsourcelines(function)
         start += next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
-        place = describe_location(Source(""), (SourceLine(function.__code__.co_filename, start),))
+        location = (SourceLine(function.__code__.co_filename, start),)
+        origin = Origin(function.__name__, Source(""), [(location, problem)])
+        place = describe_location(origin.source, location)
         heading = f"{problem} in kernel {function.__name__!r}"
         message = [heading, *(f"  {detail}" for detail in details), *place, f"  hint: {hint}"]
-        report_finding(function.__name__, "autotune", "\n".join(message))
+        report_finding(origin, "autotune", "\n".join(message))
 
 
 def _arrays(arguments: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, HostArray]]:

@@ -1,4 +1,4 @@
-"""Findings' files as a report names them: from the repository's root, so on any machine alike."""
+"""Findings as a report stores them: each whole in itself, and the same on any machine."""
 
 import os
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from gpuops.reporting.findings import FindingRecord
-from gpuops.reporting.results import Run
+from gpuops.reporting.results import CaseResult, Run
 
 
 def repository_root() -> Path:
@@ -15,8 +15,8 @@ def repository_root() -> Path:
     return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
-def with_relative_paths(run: Run) -> Run:
-    """A file outside the repository keeps its absolute path."""
+def with_findings_as_stored(run: Run) -> Run:
+    """Paths start from the repository's root. A file outside it keeps its absolute path."""
     if not any(result.findings for result in run.results):
         return run
     root = repository_root()
@@ -30,12 +30,20 @@ def with_relative_paths(run: Run) -> Run:
         inside = (path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root))
         return next(inside, file)
 
-    def moved(finding: FindingRecord) -> FindingRecord:
-        places = tuple(replace(place, file=relative(place.file)) for place in finding.places)
-        return replace(finding, file=relative(finding.file), places=places)
+    def stored(finding: FindingRecord, result: CaseResult) -> FindingRecord:
+        return replace(
+            finding,
+            file=relative(finding.file),
+            places=tuple(replace(place, file=relative(place.file)) for place in finding.places),
+            case=finding.case or result.id,
+            rerun=finding.rerun or result.rerun,
+            accepted=finding.accepted or result.reason * (result.verdict == "xfailed"),
+        )
 
     results = [
-        replace(result, findings=list(map(moved, result.findings))) if result.findings else result
+        replace(result, findings=[stored(finding, result) for finding in result.findings])
+        if result.findings
+        else result
         for result in run.results
     ]
     return replace(run, results=results)
