@@ -23,6 +23,7 @@ from gpuops.checker.reference import Reference
 from gpuops.checker.scenario import Scenario
 from gpuops.checker.search import Search
 from gpuops.checker.subject import Subject
+from gpuops.checker.unreached import LineCoverage
 from gpuops.core.kernel import recording
 from gpuops.devices.discovery import cpu_like, get_device
 from gpuops.devices.protocol import Device
@@ -124,7 +125,7 @@ def run_check(
     else:
         reference = as_reference(reference, options.arrays)
     with ONE_AT_A_TIME:
-        subject = Subject(launch, options, Reference(reference, options), target)
+        subject = Subject(launch, options, Reference(reference, options), target, line_hits={})
         if replayed:  # whoever replays one case is debugging it, and wants all that it prints
             subject = replace(subject, printing=None)
         notes = _loose_tolerance(subject)
@@ -154,7 +155,8 @@ def run_check(
             "so a wrong sum that long could pass."
         )
         notes.append(Found("loose-limit", note, is_assumption=True))
-    return _report(search, notes, options, target.name, seed, folder)
+    report = _report(search, notes, options, target.name, seed, folder)
+    return replace(report, line_coverage=LineCoverage.of(subject.line_hits or {}))
 
 
 def _screen(subject: Subject, seed: int, replayed: Scenario | Probe | None) -> Search | str:

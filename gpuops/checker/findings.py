@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuops.checker.acceptances import Acceptance
+from gpuops.checker.unreached import LineCoverage
 from gpuops.errors import ValidationError
 from gpuops.harness.places import ErrorMap, Place, foremost
 from gpuops.numerics.dtypes import Array
@@ -124,6 +125,7 @@ class Report:
     device: str
     seed: int
     _accepted: list[Finding] = field(default_factory=list, repr=False)
+    line_coverage: LineCoverage = field(default_factory=LineCoverage, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -134,9 +136,9 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        return "\n".join(line for _, line in self._lines())
+        return "\n".join(line for _, line in self._lines(is_brief=True))
 
-    def _lines(self) -> Iterator[tuple[str, str]]:
+    def _lines(self, is_brief: bool = False) -> Iterator[tuple[str, str]]:
         """Each with the severity of the finding that it heads, if any."""
         assumptions = [found for found in self.warnings if found.is_assumption]
         paragraphs = [
@@ -150,16 +152,17 @@ class Report:
                 heading, *rest = found.describe(severity).split("\n")
                 yield from [(severity, heading), *(("", line) for line in rest)]
             yield "", ""
+        coverage = self.line_coverage if self.ok else LineCoverage()  # a failure ends cases early
+        if not is_brief and str(coverage):
+            yield from (("", line) for line in [*str(coverage).split("\n"), ""])
         counts = (
             f"{len(found)} {noun}{'s' * (len(found) != 1)}"
             for noun, found in (("failure", self.failures), ("warning", self.warnings))
         )
         accepted = f", with {len(self._accepted)} accepted," * bool(self._accepted)
         cases = f"{self.cases} case{'s' * (self.cases != 1)}"
-        yield (
-            "",
-            f"{' and '.join(counts)}{accepted} from {cases} on {self.device}, seed {self.seed}",
-        )
+        total = f"{' and '.join(counts)}{accepted} from {cases} on {self.device}, seed {self.seed}"
+        yield "", total + f"; {coverage.in_brief()}" * bool(is_brief and coverage.unreached)
 
     def raise_for_failure(self) -> None:
         __tracebackhide__ = True

@@ -19,6 +19,7 @@ from gpuops.checker.tensor_cores import Hardware
 from gpuops.checker.values import CROWDING, ORDINARY, SPARSE
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
+from gpuops.emulator.line_coverage.counters import LineHits
 from gpuops.emulator.native.abi import Moves
 from gpuops.emulator.options import LaunchLog, OutOfBudget, PrintBudget
 from gpuops.emulator.schedules import IN_ORDER
@@ -58,6 +59,7 @@ class Subject:
     compares_values: bool = True  # there is no need once they are known to be wrong
     excused: tuple[Hashable, ...] = ()  # the causes of the accepted faults
     printing: PrintBudget | None = field(default_factory=PrintBudget.screenful)
+    line_hits: LineHits | None = None
     kernels: LaunchedKernels = field(default_factory=LaunchedKernels)
     _guards: Generator = field(default_factory=lambda: generator(0, "guards"))
 
@@ -204,6 +206,7 @@ class Subject:
         returned, log = [], LaunchLog()
         options |= {"assemble": self.assemble, "printing": self.printing, "log": log}
         options |= {"excused": self.excused} if self.excused else {}
+        options["line_hits"] = self.line_hits
         # A sampled launch is there for its size, and the smaller ones have said this.
         options["trusts_relaxed_reads"] = (
             "missing_acquire" in self.options.waived or "sample" in options
