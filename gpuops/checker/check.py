@@ -237,7 +237,8 @@ def _report(
         *[Found("not-run", gaps, is_assumption=not options.strict)] * bool(gaps),
     ]:
         alike = [other.message for other in report.warnings if other.kind == found.kind]
-        if found.is_warning and (found.message in alike if found.kind == GRID_LIMIT else alike):
+        is_repeat = found.message in alike if found.kind == GRID_LIMIT else alike
+        if found.is_warning and is_repeat and not found.acceptance:
             continue
         inputs, path = found.case.inputs if isinstance(found.case, Scenario) else (), None
         try:
@@ -246,7 +247,9 @@ def _report(
         except UsageError as error:  # the findings are worth more than their files
             unsaved.append(str(error))
         findings = report.warnings if found.is_warning else report.failures
+        findings = report._accepted if found.acceptance else findings
         finding = Finding(found.kind, found.message, inputs, path, found.is_assumption)
+        finding = replace(finding, _acceptance=found.acceptance)
         findings.append(located(finding, found, search.kernel))
     if unsaved:
         report.warnings.append(Finding("not-saved", "\n".join(unsaved)))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpuops.checker import symptoms as kinds
+from gpuops.checker.acceptances import Acceptance
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.scenario import Scenario, Symptom
 from gpuops.emulator.faults import Origin
@@ -27,6 +28,7 @@ class Found(NamedTuple):
     has_contract: bool = False  # the search went on where it does not show
     origin: Origin | None = None  # where more is known than its symptom says
     error_map: ErrorMap | None = None
+    acceptance: Acceptance | None = None  # it is then a warning, and explains no other
 
     @property
     def is_fatal(self) -> bool:
@@ -35,12 +37,12 @@ class Found(NamedTuple):
 
 def distinct(findings: list[Found]) -> list[Found]:
     """Less those that another finding most likely explains."""
-    seen = {found.kind for found in findings if not found.has_contract}
+    seen = {found.kind for found in findings if not (found.has_contract or found.acceptance)}
     failed = {found.kind for found in findings if not found.is_warning}
     failed |= {"nan"} if "ignored-input" in failed else set()
     return [
         found
         for found in findings
-        if seen.isdisjoint(_EXPLAINED_BY.get(found.kind, ()))
+        if (found.acceptance or seen.isdisjoint(_EXPLAINED_BY.get(found.kind, ())))
         and not (found.is_assumption and found.kind in failed)
     ]

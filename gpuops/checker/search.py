@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
-from gpuops.checker import assumptions, contracts
+from gpuops.checker import accepting, assumptions, contracts
 from gpuops.checker import symptoms as kinds
 from gpuops.checker.advice import NeededTolerance, describe_precision, precision_that_explains
 from gpuops.checker.diagnosis import Diagnosis, diagnose, explain, trait_of
@@ -68,6 +68,11 @@ class Search:
         self._muted |= {
             found.kind for found in other.found if found.is_fault and found.is_assumption
         }
+        for found in (found for found in other.found if found.is_fault):
+            if found.acceptance and found.acceptance.unless:
+                self._go_on_under([found.acceptance.unless])
+            elif found.acceptance:
+                self._muted.add(found.kind)
 
     def run(self, with_huge_sizes: bool) -> "Search":
         try:
@@ -95,6 +100,7 @@ class Search:
                     )
                 elif with_huge_sizes:
                     self._probe([probe] for probe in probes(self._as_asked))
+            whole = replace(whole, excused=self._subject.excused)
             self.found = [pinpoint(whole, found, self._seed) for found in self.found]
         except TimeLimit as limit:
             self.found.append(Found("timeout", str(limit), is_warning=False, is_fault=True))
@@ -180,7 +186,7 @@ class Search:
             )
             if not (is_numerical and symptom and isinstance(case, Scenario)) or self._is_over:
                 continue
-            if isinstance(symptom.cause, CorePrecision):  # it has its advice
+            if found.acceptance or isinstance(symptom.cause, CorePrecision):  # it has its advice
                 continue
             options = subject.options
             dtype = precision_that_explains(subject, case) if found.kind == "accuracy" else None
@@ -267,6 +273,9 @@ class Search:
         message = describe(subject, scenario, symptom, kind)
         is_fault = symptom.kind == "launch" or symptom.kind not in _SURVIVABLE
         found = Found(kind, message, is_warning, scenario, symptom, is_fault, is_assumed)
+        if accepted := self._accept(found, diagnosis):
+            self.found.append(accepted)
+            return
         is_plain = is_open and diagnosis == Diagnosis(kind) and not scenario.values.looks_for
         is_plain &= not isinstance(symptom.cause, CorePrecision)
         if is_plain and (clauses := self._contract(scenario)):
@@ -279,7 +288,33 @@ class Search:
         else:
             self._mute(symptom, diagnosis)
         self.found.append(found)
-        self._is_over |= sum(not found.is_assumption for found in self.found) >= _MAX_FINDINGS
+        counted = (not (found.is_assumption or found.acceptance) for found in self.found)
+        self._is_over |= sum(counted) >= _MAX_FINDINGS
+
+    def _accept(self, found: Found, diagnosis: Diagnosis) -> Found | None:
+        """Only if the search can then see whatever lies behind it."""
+        subject, symptom = self._subject, found.symptom
+        kinds_accepted = [acceptance.kind for acceptance in subject.options.acceptances]
+        if not symptom or found.is_warning or self._is_over or found.kind not in kinds_accepted:
+            return None
+        found = pinpoint(subject, found, self._seed)
+        if not (acceptance := accepting.for_found(subject, found, self.found)):
+            return None
+        if acceptance.unless and self._replayed:
+            self._mute(symptom, diagnosis)
+        elif acceptance.unless:
+            self._go_on_under([acceptance.unless])
+        elif accepting.is_excusable(symptom) and symptom.cause not in subject.excused:
+            excused = (*subject.excused, symptom.cause)
+            self._subject = replace(subject, excused=excused)
+            self._as_asked, self._scenarios = replace(self._as_asked, excused=excused), None
+        elif not accepting.hides_nothing(diagnosis):
+            return None
+        elif diagnosis.value_class or diagnosis.trait:
+            self._mute(symptom, diagnosis)
+        else:
+            self._muted.add(symptom.key)
+        return found._replace(is_warning=True, acceptance=acceptance)
 
     def _contract(self, smallest: Scenario) -> list[contracts.Clause]:
         scenarios, count = self._scenarios, sum(found.has_contract for found in self.found)
