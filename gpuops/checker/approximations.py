@@ -13,7 +13,7 @@ from gpuops.checker.reference import Answer
 from gpuops.checker.scenario import Symptom
 from gpuops.checker.value_classes import CLASSES
 from gpuops.compiler.program import Source
-from gpuops.emulator.faults import Origin, describe_location
+from gpuops.emulator.faults import FindingOrigin, describe_location
 from gpuops.emulator.instructions.approximations import ErrorBound, error_bounds
 from gpuops.emulator.native.abi import Moves
 from gpuops.emulator.ptx.approximate import ApproximateSite
@@ -131,7 +131,7 @@ class MovedRuns:
             remedy = f"Use {(_ACCURATE | _ROUNDED)[opcode]}, without fast math"
         declaration = self._options.spell("waive", kinds.APPROXIMATE)
         details = f"It assumes that {claim}. {remedy}, or declare {declaration}."
-        origin = Origin("", source, [(site.location, site.mnemonic)])
+        origin = FindingOrigin("", source, [(site.location, site.mnemonic)])
         return Symptom(kinds.APPROXIMATE, details, origin=origin)
 
 

@@ -6,7 +6,7 @@ from gpuops.checker import symptoms as kinds
 from gpuops.checker.acceptances import Acceptance
 from gpuops.checker.huge_sizes import Probe
 from gpuops.checker.scenario import Scenario, Symptom
-from gpuops.emulator.faults import Origin
+from gpuops.emulator.faults import FindingOrigin
 from gpuops.harness.places import ErrorMap
 
 _PLAINLY_WRONG = ("wrong-value", "accuracy", "overflow")
@@ -26,7 +26,7 @@ class Found(NamedTuple):
     is_fault: bool = False  # the launch itself was illegal
     is_assumption: bool = False
     has_contract: bool = False  # the search went on where it does not show
-    origin: Origin | None = None  # where more is known than its symptom says
+    origin: FindingOrigin | None = None  # where more is known than its symptom says
     error_map: ErrorMap | None = None
     acceptance: Acceptance | None = None  # it is then a warning, and explains no other
 

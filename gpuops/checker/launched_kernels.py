@@ -8,7 +8,7 @@ from contextlib import suppress
 from gpuops.checker.tensor_cores import TensorCore, reached_functions, tensor_cores
 from gpuops.compiler.program import Source
 from gpuops.core.kernel import BoundKernel
-from gpuops.emulator.faults import Origin
+from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.options import LaunchLog
 from gpuops.emulator.ptx.approximate import ApproximateSite, is_approximate
 from gpuops.emulator.ptx.parser import parse_module
@@ -34,7 +34,7 @@ class LaunchedKernels:
         self.communicate = False  # so that threads can see one another's order with no race
         self.latest = LaunchLog()  # of the launcher's latest call
         self.longest_wait = 0  # of any call that ran in order
-        self.origin: Origin | None = None  # the last kernel of the first call that had any
+        self.origin: FindingOrigin | None = None  # the last kernel of the first call that had any
 
     @property
     def thresholds(self) -> list[int]:

@@ -13,7 +13,7 @@ from gpuops.checker.scenario import Scenario, Symptom, WrongElements, admit
 from gpuops.checker.scenarios import Scenarios
 from gpuops.checker.subject import SILENCE, Subject
 from gpuops.core.kernel import recording
-from gpuops.emulator.faults import Origin
+from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.sanitizer.stores import StoreLog, store_log
 from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import UsageError
@@ -48,7 +48,7 @@ def pinpoint(subject: Subject, found: Found, seed: int) -> Found:
     return found
 
 
-def located(finding: Finding, found: Found, kernel: Origin | None) -> Finding:
+def located(finding: Finding, found: Found, kernel: FindingOrigin | None) -> Finding:
     symptom, case = found.symptom or Symptom("", ""), found.case
     origin = found.origin or symptom.origin or kernel
     places = places_of(origin, symptom.python_line)
@@ -69,7 +69,7 @@ def _describe(case: Scenario) -> str:
     return ", ".join([case.sizes, *filter(notes.get, notes)])
 
 
-def _store(subject: Subject, case: Scenario, symptom: Symptom) -> Origin | None:
+def _store(subject: Subject, case: Scenario, symptom: Symptom) -> FindingOrigin | None:
     """The one that wrote the worst element, or that wrote to the input."""
     with store_log.set(stores := StoreLog()), recording() as kernels:
         subject.run(case)
@@ -81,7 +81,9 @@ def _store(subject: Subject, case: Scenario, symptom: Symptom) -> Origin | None:
         store, note = stores.writer_to(str(symptom.cause)), f"a store to {symptom.cause}"
     for kernel in reversed(kernels):
         if store and kernel.module.program.entry(kernel.name) == store.entry:
-            return Origin(kernel.name, kernel.module.program.source, [(store.location, note)])
+            return FindingOrigin(
+                kernel.name, kernel.module.program.source, [(store.location, note)]
+            )
     return origin_in(kernels)
 
 

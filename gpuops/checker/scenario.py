@@ -12,7 +12,7 @@ from gpuops.checker.options import CheckOptions
 from gpuops.checker.symptoms import MISSING_ACQUIRE
 from gpuops.checker.values import ORDINARY, ValueKind
 from gpuops.core.spec import Shape
-from gpuops.emulator.faults import Origin, origin_of
+from gpuops.emulator.faults import FindingOrigin, origin_of
 from gpuops.emulator.ptx.syntax import SourceLine
 from gpuops.emulator.schedules import IN_ORDER, Schedule
 from gpuops.errors import KernelFault
@@ -74,7 +74,7 @@ class Symptom(NamedTuple):
     fault: KernelFault | None = None  # if the device raised it
     example: str = ""  # a wrong value, in a few words
     wrong: WrongElements | None = None
-    origin: Origin | None = None
+    origin: FindingOrigin | None = None
     python_line: SourceLine | None = None  # of the launcher, where it raised
 
     @classmethod

@@ -24,7 +24,7 @@ from gpuops.checker.tensor_cores import CorePrecision
 from gpuops.checker.values import CROWDING, SPARSE
 from gpuops.compiler.options import flushes_subnormals
 from gpuops.core.kernel import recording
-from gpuops.emulator.faults import Origin
+from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.schedules import IN_ORDER
 from gpuops.errors import GpuopsError, OutOfMemory, TimeLimit, UsageError
 from gpuops.numerics.dtypes import Array
@@ -59,7 +59,7 @@ class Search:
         self._scenarios: Scenarios | None = None  # None once a contract has outdated them
 
     @property
-    def kernel(self) -> Origin | None:
+    def kernel(self) -> FindingOrigin | None:
         """For a finding that names none."""
         return self._subject.kernels.origin
 

@@ -28,7 +28,7 @@ from gpuops.core.variables import HostVariables, find_variable
 from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.emulator.async_units.tensor_maps import TiledLayout
-from gpuops.emulator.faults import Origin
+from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.options import monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100
 from gpuops.errors import DTypeError, KernelFault, UsageError
@@ -200,7 +200,7 @@ class Kernel:
         try:
             geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
         except KernelFault as fault:
-            fault._origin = Origin.of_kernel(self.name, module.program)
+            fault._origin = FindingOrigin.of_kernel(self.name, module.program)
             raise
         bound = BoundKernel(
             module, self.name, *geometry, arguments, int(shared_mem), self._variables, loan, maps

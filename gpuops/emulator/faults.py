@@ -23,7 +23,7 @@ from gpuops.errors import GpuopsError, KernelFault, OutOfMemory
 QUOTED_CHARACTERS = 400
 
 
-class Origin(NamedTuple):
+class FindingOrigin(NamedTuple):
     """Where a finding is, as the PTX has it."""
 
     kernel: str
@@ -32,11 +32,11 @@ class Origin(NamedTuple):
     program: Program | None = None  # with no sides, it tells where the kernel is defined
 
     @classmethod
-    def of_kernel(cls, name: str, program: Program) -> "Origin":
+    def of_kernel(cls, name: str, program: Program) -> "FindingOrigin":
         return cls(name, program.source, program=program)
 
 
-def origin_of(error: BaseException) -> Origin | None:
+def origin_of(error: BaseException) -> FindingOrigin | None:
     return error._origin if isinstance(error, KernelFault) else None
 
 
@@ -73,7 +73,7 @@ def error_of(kernel: str, source: Source, execution: Execution) -> GpuopsError |
             hint = hint_for(source, "overflow")
         elif actor.site.by_warpgroup:
             hint = hint_for(source, "descriptor")
-    return _fault(kind, problem, Origin(kernel, source, others), actor, details, hint)
+    return _fault(kind, problem, FindingOrigin(kernel, source, others), actor, details, hint)
 
 
 def _misuse(
@@ -90,7 +90,7 @@ def _misuse(
     if kind == UNSUPPORTED:
         return UnsupportedPtx(f"the CPU device cannot run kernel {kernel!r}: it has {problem}")
     actor = _actor(source, execution, thread.site, thread.index, block)
-    return _fault(kind, problem, Origin(kernel, source), actor, details, hint, others)
+    return _fault(kind, problem, FindingOrigin(kernel, source), actor, details, hint, others)
 
 
 def is_read_race_in_a_warp(execution: Execution) -> bool:
@@ -106,7 +106,7 @@ def is_read_race_in_a_warp(execution: Execution) -> bool:
 def _fault(
     kind: str,
     problem: str,
-    origin: Origin,
+    origin: FindingOrigin,
     actor: Actor,
     details: list[str],
     hint: str = "",
@@ -147,7 +147,7 @@ def _hazard(
             reason = f"is outside the mask {state.other:#010x}"
         detail = f"it reads lane {state.address}, which {reason}, and the results depend on that"
         problem = "shuffle from a lane that takes no part"
-        return _fault("warp-mask", problem, Origin(kernel, source), actor, [detail])
+        return _fault("warp-mask", problem, FindingOrigin(kernel, source), actor, [detail])
 
     region, name = _find_region(source, execution, state.address, state.hazard == Hazard.RACE)
     where = f"byte offset {state.address - region.address} of {name}"
@@ -156,7 +156,9 @@ def _hazard(
         problem = "read of uninitialised memory"
         may_be_early = execution.kernel.layout.has_async_units and region.rights & Rights.SHARED
         hint = hint_for(source, "unfilled") if may_be_early else ""
-        fault = _fault("uninitialised", problem, Origin(kernel, source), actor, [detail], hint)
+        fault = _fault(
+            "uninitialised", problem, FindingOrigin(kernel, source), actor, [detail], hint
+        )
         fault._tensor = buffers.LABELS.get(state.address >> BUFFER_SHIFT)
         return fault
 
@@ -180,7 +182,7 @@ def _hazard(
     cause = ("race", *sorted(side.site.location for side in sides))
     fault = KernelFault("\n".join([*lines, f"  hint: {hint}"]), kind="race", cause=cause)
     fault.lacks_acquire = bool(state.lacks_acquire)
-    fault._origin = Origin(kernel, source, sorted(accesses))  # whichever thread came first
+    fault._origin = FindingOrigin(kernel, source, sorted(accesses))  # whichever thread came first
     return fault
 
 

@@ -18,7 +18,7 @@ from gpuops.harness.places import Place
 
 if TYPE_CHECKING:  # a program may set up NumPy's threads before it imports it
     from gpuops.devices.protocol import Device
-    from gpuops.emulator.faults import Origin
+    from gpuops.emulator.faults import FindingOrigin
 
 
 class EmulationSession:
@@ -103,7 +103,7 @@ def incident_of(error: BaseException) -> Incident | None:
     return vars(error).get("_incident")
 
 
-def report_finding(origin: "Origin", kind: str, message: str) -> None:
+def report_finding(origin: "FindingOrigin", kind: str, message: str) -> None:
     """Fails the session, or the `check` that is running, and lets the program go on."""
     options, kernel = current_options(), origin.kernel
     fault = KernelFault(message, kind=kind, cause=(kind, kernel))

@@ -13,7 +13,7 @@ from gpuops.compiler.program import Program, Source
 from gpuops.compiler.shims import SHIM_FOLDER
 from gpuops.compiler.users_files import PACKAGE, find_embedded, is_users
 from gpuops.core.kernel import BoundKernel
-from gpuops.emulator.faults import QUOTED_CHARACTERS, Origin, lines_of, source_lines
+from gpuops.emulator.faults import QUOTED_CHARACTERS, FindingOrigin, lines_of, source_lines
 from gpuops.emulator.ptx.parser import parse_module
 from gpuops.emulator.ptx.syntax import Location, SourceLine
 from gpuops.errors import CompileError, GpuopsError
@@ -24,7 +24,7 @@ _MAX_CALLERS, _MAX_DIAGNOSTICS = 3, 5
 
 
 def places_of(
-    origin: Origin | None, launch: SourceLine | None = None, note: str = "the launcher"
+    origin: FindingOrigin | None, launch: SourceLine | None = None, note: str = "the launcher"
 ) -> tuple[Place, ...]:
     """The lines to blame, and then their callers. `launch` is the Python that started it."""
     sides = [_side(origin.source, *side) for side in origin.sides] if origin else []
@@ -36,9 +36,11 @@ def places_of(
     return tuple(dict.fromkeys(places))
 
 
-def origin_in(kernels: Sequence[BoundKernel]) -> Origin | None:
+def origin_in(kernels: Sequence[BoundKernel]) -> FindingOrigin | None:
     """For a finding that names no kernel: the last that ran, which gave the result."""
-    return Origin.of_kernel(kernels[-1].name, kernels[-1].module.program) if kernels else None
+    return (
+        FindingOrigin.of_kernel(kernels[-1].name, kernels[-1].module.program) if kernels else None
+    )
 
 
 def users_line(error: BaseException) -> SourceLine | None:
@@ -112,7 +114,7 @@ def _place(at: SourceLine, lines: Sequence[str], is_file: bool) -> Place:
     return Place(file, at.line, "", is_file, tuple(excerpt), first)
 
 
-def _definition(origin: Origin | None) -> list[Place]:
+def _definition(origin: FindingOrigin | None) -> list[Place]:
     if origin and origin.program and (location := _first_location(origin.program, origin.kernel)):
         return _side(origin.source, location, f"the kernel {origin.kernel}")
     return []

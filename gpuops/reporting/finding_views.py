@@ -12,7 +12,7 @@ _SIDE = 288  # pixels, which the longer side of a map fills at most
 _LARGEST_CELL, _TICK_PIXELS = 16, 44
 
 
-class ListedLine(NamedTuple):
+class ShownLine(NamedTuple):
     number: int
     text: str
     notes: list[str] | None  # None unless it is marked
@@ -31,7 +31,7 @@ class MapDrawing(NamedTuple):
     caption: str
 
 
-def listings(places: Sequence[Place]) -> dict[str, list[ListedLine]]:
+def listings(places: Sequence[Place]) -> dict[str, list[ShownLine]]:
     """One for each file, in which excerpts that meet are joined."""
     texts: dict[str, dict[int, str]] = defaultdict(dict)
     notes: dict[tuple[str, int], list[str]] = defaultdict(list)
@@ -41,7 +41,7 @@ def listings(places: Sequence[Place]) -> dict[str, list[ListedLine]]:
         notes[place.file, place.line] += filter(None, [place.note])
     return {
         file: [
-            ListedLine(n, lines[n], notes.get((file, n)), n > min(lines) and n - 1 not in lines)
+            ShownLine(n, lines[n], notes.get((file, n)), n > min(lines) and n - 1 not in lines)
             for n in sorted(lines)
         ]
         for file, lines in texts.items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuops.emulator.faults import Origin, origin_of
+from gpuops.emulator.faults import FindingOrigin, origin_of
 from gpuops.errors import CompileError, KernelFault, ValidationError
 from gpuops.harness.error_maps import map_of_comparison
 from gpuops.harness.locating import places_of, places_of_compile_error, users_line
@@ -16,7 +16,7 @@ def records_of_error(
     error: BaseException,
     case: str = "",
     rerun: str = "",
-    kernel: Origin | None = None,
+    kernel: FindingOrigin | None = None,
     otherwise: Sequence[Place] = (),
 ) -> list[FindingRecord]:
     """There are none for an error that says nothing of a kernel.

@@ -14,7 +14,7 @@ from triton.runtime.autotuner import Autotuner
 from gpuops.ambient import Ambient
 from gpuops.compiler.source import Source
 from gpuops.core.host_arrays import HostArray, describe_array, is_torch_tensor
-from gpuops.emulator.faults import Origin, describe_location
+from gpuops.emulator.faults import FindingOrigin, describe_location
 from gpuops.emulator.native.buffers import SPARSE_BYTES
 from gpuops.emulator.options import current_options
 from gpuops.emulator.ptx.syntax import SourceLine
@@ -164,7 +164,7 @@ class _Tuning:
         lines, start = inspect.getsourcelines(function)
         start += next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
         location = (SourceLine(function.__code__.co_filename, start),)
-        origin = Origin(function.__name__, Source(""), [(location, problem)])
+        origin = FindingOrigin(function.__name__, Source(""), [(location, problem)])
         place = describe_location(origin.source, location)
         heading = f"{problem} in kernel {function.__name__!r}"
         message = [heading, *(f"  {detail}" for detail in details), *place, f"  hint: {hint}"]
