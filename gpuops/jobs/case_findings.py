@@ -1,24 +1,47 @@
-"""The finding of a case that failed: in its kernel, or else where its operator is declared."""
+"""Gives a case's finding a line: its kernel's, or else the one that declares its operator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from gpuops.core.kernel import BoundKernel
+from gpuops.core.kernel import BoundKernel, recording
 from gpuops.emulator.ptx.syntax import SourceLine
-from gpuops.harness.locating import origin_in, python_place
-from gpuops.reporting.findings import FindingRecord
-from gpuops.reporting.raised import records_of_error
-from gpuops.validation.case import Case
+from gpuops.harness.locating import origin_in, places_of, python_place
+from gpuops.harness.places import Place
+from gpuops.jobs.using.implementation import Implementation
+from gpuops.opdef.operator import Operator
+from gpuops.reporting.findings import FindingRecord, placed
+from gpuops.reporting.results import CaseResult
 
 
-def findings_of_case(
-    error: BaseException, case: Case, kernels: Sequence[BoundKernel], module: object = None
-) -> list[FindingRecord]:
-    """`module` has the functions that stood in for the operator's kernels, if any."""
-    name, declared = case.operator.name, case.operator._declared_at
-    if module:
-        code = getattr(getattr(module, name), "__code__", None)
-        declared = code and (code.co_filename, code.co_firstlineno)
-    otherwise = python_place(SourceLine(*declared), f"the operator {name}") if declared else []
-    records = records_of_error(error, case.id, kernel=origin_in(kernels), otherwise=otherwise)
-    return [replace(record, kernel=record.kernel or name) for record in records]
+@contextmanager
+def locating_findings(
+    result: CaseResult, operator: Operator, using: Implementation | None, is_users: bool
+) -> Iterator[None]:
+    """A built-in operator's kernels come of a template, whose line would say nothing."""
+    with recording() if is_users else nullcontext(list[BoundKernel]()) as kernels:
+        yield
+    result.findings = [_located(found, kernels, operator, using) for found in result.findings]
+
+
+def _located(
+    finding: FindingRecord,
+    kernels: Sequence[BoundKernel],
+    operator: Operator,
+    using: Implementation | None,
+) -> FindingRecord:
+    origin, places = None if finding.kernel else origin_in(kernels), finding.places
+    if not places:
+        places = tuple(place for place in places_of(origin) if place.is_file)
+    if not any(place.is_file for place in places):
+        places += tuple(_declaration(operator, using))
+    kernel = finding.kernel or (origin.kernel if origin else operator.name)
+    return placed(replace(finding, kernel=kernel), places)
+
+
+def _declaration(operator: Operator, using: Implementation | None) -> list[Place]:
+    declared = operator._declared_at
+    if using:
+        code = getattr(getattr(using._module, operator.name), "__code__", None)
+        declared = (code.co_filename, code.co_firstlineno) if code else None
+    return python_place(declared and SourceLine(*declared), f"the operator {operator.name}")

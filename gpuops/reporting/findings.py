@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 from gpuops.documents import plain, rebuilt
 from gpuops.harness.places import ErrorMap, Place, foremost
@@ -42,9 +42,9 @@ class FindingRecord:
         return f"{place}{level}: {self.kind}" + f" in {self.kernel}" * bool(self.kernel)
 
 
-def record_at(places: Sequence[Place], kind: str, message: str, **fields: Any) -> FindingRecord:
+def placed(finding: FindingRecord, places: Sequence[Place]) -> FindingRecord:
     file, line = (place.file, place.line) if (place := foremost(places)) else ("", 0)
-    return FindingRecord(kind, message, file=file, line=line, places=tuple(places), **fields)
+    return replace(finding, file=file, line=line, places=tuple(places))
 
 
 def records_of_check(report: "Report", rerun: str = "") -> list[FindingRecord]:

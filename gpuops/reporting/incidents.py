@@ -6,23 +6,20 @@ from collections.abc import Sequence
 from gpuops.frontends.journal import Incident, Journal
 from gpuops.frontends.verdict import by_cause, describe_incidents
 from gpuops.frontends.waivers import UNSUPPORTED, parse_waiver
-from gpuops.reporting.findings import FindingRecord, record_at
+from gpuops.reporting.findings import FindingRecord, placed
 from gpuops.reporting.results import CaseResult
 
 
 def records_of_incidents(incidents: Sequence[Incident], rerun: str = "") -> list[FindingRecord]:
     """One for each cause. Its case is the first test that showed it."""
-    return [
-        record_at(
-            first.places,
-            *(first.kind, first.message),
-            kernel=first.kernel,
-            case=first.test,
-            rerun=rerun,
-            accepted=first.waiver and parse_waiver(first.waiver).reason,
-        )
-        for first, *_ in by_cause(incidents).values()
-    ]
+    return [_record(first, rerun) for first, *_ in by_cause(incidents).values()]
+
+
+def _record(incident: Incident, rerun: str) -> FindingRecord:
+    kernel, kind, message, _, waiver, test, places = incident
+    accepted = waiver and parse_waiver(waiver).reason
+    finding = FindingRecord(kind, message, kernel=kernel, case=test, rerun=rerun, accepted=accepted)
+    return placed(finding, places)
 
 
 def results_of_program(journal: Journal, name: str, status: int, rerun: str) -> list[CaseResult]:
