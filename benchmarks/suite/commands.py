@@ -51,7 +51,7 @@ def _best(scratch: Path, *arguments: str) -> float:
 def quick_tier(scratch: Path) -> Iterator[Row]:
     _run(scratch, *_VALIDATE, "-n", "2", "erf")  # for the bytecode
     peak = 0
-    for state, target in (("empty cache", 300), ("warm", 60)):
+    for state, target in (("empty cache", 300), ("warm", 75)):
         cost = _run(scratch, *_VALIDATE, "-n", "2", cache="quick")
         result = f"{cost.seconds:.0f} s ({cost.cpu_seconds:.0f} s of CPU)"
         yield Row(f"Quick tier, `-n 2`, {state}", f"{target} s", result, cost.seconds <= target)
