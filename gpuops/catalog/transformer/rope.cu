@@ -48,38 +48,33 @@ $name(T* out, const T* x, const void* positions, IntegerType type, double expone
         if (row >= rows.count || own >= layout.pairs) return;
         const auto place = rows.locate(row);
         const unsigned long long position = type.read(positions, place.offsets[POSITIONS]);
-        const auto for_each_element = [&](auto visit) {
-#pragma unroll
-            for (int n = 0; n < 2 * LANES; ++n) {
-                const Index pair = own + n / 2 * team;
-                if (pair < layout.pairs) visit(n % 2, n / 2, n % 2 * layout.pairs + pair);
-            }
-        };
-
-        Pack halves[2];
-        const T* source = x + place.offsets[X];
-        if (layout.has_vectors) {
-            halves[0].load(source + own);
-            halves[1].load(source + layout.pairs + own);
-        } else {
-            halves[0].whole = halves[1].whole = {};
-            for_each_element([&](int half, int lane, Index column) { halves[half].lanes[lane] = source[column * layout.x_stride]; });
-        }
-#pragma unroll
-        for (int lane = 0; lane < LANES; ++lane) {
-            const Real a = Real(halves[0].lanes[lane]), b = Real(halves[1].lanes[lane]);
+        const auto rotate = [&](T& first, T& second, int lane) {
             const long long turn = position * frequencies[lane * team + threadIdx.x];
+            const Real a = Real(first), b = Real(second);
             Real sine, cosine;
             sincospi(Real(turn) * Real(0x1p-63), &sine, &cosine);
-            halves[0].lanes[lane] = T(fma(a, cosine, -b * sine));
-            halves[1].lanes[lane] = T(fma(b, cosine, a * sine));
-        }
+            first = T(fma(a, cosine, -b * sine));
+            second = T(fma(b, cosine, a * sine));
+        };
+
+        const T* source = x + place.offsets[X];
         T* target = out + place.offsets[OUT];
         if (layout.has_vectors) {
-            halves[0].store(target + own);
-            halves[1].store(target + layout.pairs + own);
+            Pack first, second;
+            first.load(source + own);
+            second.load(source + layout.pairs + own);
+#pragma unroll
+            for (int lane = 0; lane < LANES; ++lane) rotate(first.lanes[lane], second.lanes[lane], lane);
+            first.store(target + own);
+            second.store(target + layout.pairs + own);
         } else {
-            for_each_element([&](int half, int lane, Index column) { target[column * layout.out_stride] = halves[half].lanes[lane]; });
+#pragma unroll 1
+            for (Index lane = 0, pair = own; lane < LANES && pair < layout.pairs; ++lane, pair += team) {
+                T first = source[pair * layout.x_stride], second = source[(layout.pairs + pair) * layout.x_stride];
+                rotate(first, second, lane);
+                target[pair * layout.out_stride] = first;
+                target[(layout.pairs + pair) * layout.out_stride] = second;
+            }
         }
     }
 }

@@ -36,11 +36,12 @@ def setups(shape: Shape) -> list[Setup]:
         return [_setup(length, length, 8, causal=True), _setup(3, length, 8), _setup(length, 5, 8)]
     queries, keys = shape
     if queries * keys > 1000:
-        queries = queries // 4 + 1
+        # Every kind of data comes here, and must cross from one tile of keys to the next.
+        length = max(queries // 4, 64) + 3
         return [
-            _setup(queries, keys, 8),
-            _setup(keys, 2 * queries, 8, heads=(2, 1, 1)),
-            _setup(queries, queries + 5, 5, 3, causal=True),
+            _setup(keys + 3, length, 8),
+            _setup(keys, 2 * length, 8, heads=(2, 1, 1)),
+            _setup(length + 5, length, 5, 3, causal=True),
         ]
     # Gradients come here, and each element of an input costs them four calls of the reference.
     return [

@@ -110,8 +110,11 @@ def _bound(dtype: DType, q: Array, k: Array, v: Array, causal: bool, scale: floa
         moved = np.minimum(moved, _spread(shares, values, y))
 
     keys, magnitudes = gaps.shape[-1], _magnitudes(values, dtype)
-    depth = _depth(keys, dtype) + ceil_divide(keys, PLAIN_STEP) + 1
-    rounded = depth * u * (shares @ magnitudes + np.abs(y) + moved)
+    tiles = ceil_divide(keys, PLAIN_STEP)
+    depth = _depth(keys, dtype) + tiles
+    # In plain arithmetic a lane totals 4 keys of each tile, and a tree joins 8 lanes.
+    of_total = 2 + (depth if dtype.itemsize == 2 else min(depth, 5 * tiles + 3))
+    rounded = u * (depth * (shares @ magnitudes) + of_total * (np.abs(y) + moved))
     rounded += _weight_roundoff(dtype) * np.abs(y)
 
     # A weight may underflow, and so may its product with v.

@@ -90,9 +90,11 @@ __device__ void multiply_by_keys(Scores& scores) {
 }
 
 __device__ void mask(Scores& scores, const Problem& problem, int first_query, int first_key) {
+    // Both count from the tile's first key. Otherwise each row's limit would keep a register for good.
+    const int keys = problem.keys - first_key, diagonal = problem.is_causal ? first_query - first_key : STEP;
 #pragma unroll
     for (int row = 0; row < 2 * BANDS; ++row) {
-        const int seen = problem.keys_seen(first_query + 8 * row + lane() / 4 + 1) - first_key - lane() % 4 * 2;
+        const int seen = min(keys, diagonal + 8 * row + lane() / 4 + 1) - lane() % 4 * 2;
 #pragma unroll
         for (int i = 0; i < STEP / 4; ++i) {
             if (i / 2 * 8 + i % 2 >= seen) scores[row / 2][i / 2][row % 2 * 2 + i % 2] = MINUS_INFINITY;
