@@ -262,7 +262,8 @@ def read_project(
     candidates = (folder / "pyproject.toml" for folder in (start, *start.parents))
     file = next(filter(os.path.isfile, candidates), None)
     try:
-        if file is None or b"gpuops" not in (data := file.read_bytes()):
+        # With its zeros, a file in UTF-16 would be passed over, and not refused.
+        if file is None or b"gpuops" not in (data := file.read_bytes()).replace(b"\0", b""):
             return SettingSource({}, file)
         tools = loads(data.decode("utf-8-sig")).get("tool")
     except (OSError, ValueError, RecursionError) as error:

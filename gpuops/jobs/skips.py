@@ -34,7 +34,7 @@ def conclude(result: CaseResult, settings: Settings) -> None:
 
 def _point_at_the_table(result: CaseResult, file: str, line: int) -> None:
     """A pull request shows only what has a line."""
-    if result.is_bad and all(found.severity != "error" for found in result.findings):
+    if result.verdict == "failed" and all(found.severity != "error" for found in result.findings):
         kind = result.cause.replace(" ", "-")
         result.findings.append(FindingRecord(kind, result.message, kernel=result.operator))
     path = str(Path(file).resolve())

@@ -1,10 +1,11 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.processes import run_command
 
 PROJECT = Path(__file__).with_name("project")
 FILE = """file = "negate.cu"
@@ -12,6 +13,8 @@ reference = "launchers.py:reference"
 signature = "x[N] -> y[N]"
 where = "N <= 16"
 threads = 32
+aligned = true
+domain = [-1, 1]
 """
 LAUNCHER = """reference = "numpy:negative"
 signature = "x: f32[N] -> y: f32[N]"
@@ -56,9 +59,7 @@ class Outcome(NamedTuple):
 def run(folder, *command, cwd="."):
     variables = os.environ | {"GPUOPS_DEVICE": "cpu"}
     variables.pop("PYTEST_XDIST_WORKER", None)
-    result = subprocess.run(
-        command, cwd=folder / cwd, env=variables, capture_output=True, text=True, timeout=600
-    )
+    result = run_command(command, folder / cwd, variables)
     print(result.stdout, result.stderr)
     files = (folder / name for name in ("run.json", "run.sarif"))
     reports = (json.loads(file.read_text()) if file.exists() else {} for file in files)

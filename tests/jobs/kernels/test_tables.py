@@ -23,8 +23,8 @@ REFUSED = {
     FILE + 'grid = "cdiv(N,"': "cannot read 'cdiv(N,' in grid",
     FILE + "define = [1]": "define is some text, or a list of texts, not 1",
     FILE + "arg = { n = [] }": "arg.n is some text, a number, or true or false, not []",
-    FILE + "domain = [0]": "domain is [LOW, HIGH], or a table",
-    FILE + 'domain = "0..1"': "the domain is LOW,HIGH",
+    PLAIN + "domain = [0]": "domain is [LOW, HIGH], or a table",
+    PLAIN + 'domain = "0..1"': "the domain is LOW,HIGH",
     FILE + 'dtype = "f33"': "f33",
     FILE + 'waive = "race"': "unknown class to waive 'race'",
     FILE + "timeout = -1": "the timeout must be a number of seconds",
@@ -74,7 +74,9 @@ def test_a_wrong_table(table, message, tmp_path, refusal):
     write_project(tmp_path, f'name = "first"\n{FILE}', table)
     line = refusal()
     assert message in line
-    assert any(place in line for place in (".toml:14: ", ".toml:21: ", "(at end of document)"))
+    lines = (tmp_path / "pyproject.toml").read_text().split("\n")
+    last = max(n for n, text in enumerate(lines, 1) if text == "[[tool.gpuops.kernel]]")
+    assert f"pyproject.toml:{last}: " in line or "(at end of document)" in line
 
 
 @pytest.mark.parametrize(
@@ -99,6 +101,11 @@ def test_a_project_with_no_tables_or_with_single_brackets(tmp_path, refusal):
     assert "give a file and --reference, or list kernels as [[tool.gpuops.kernel]]" in refusal()
     write_project(tmp_path, settings=f"[tool.gpuops.kernel]\n{FILE}")
     assert "in two brackets" in refusal()
+
+
+def test_a_file_in_utf_16_is_refused_as_that(tmp_path, in_process):
+    (tmp_path / "pyproject.toml").write_text(f"[[tool.gpuops.kernel]]\n{FILE}", encoding="utf-16")
+    assert "pyproject.toml: 'utf-8' codec can't decode" in in_process("check").stderr
 
 
 def test_keys_take_tomls_own_forms_and_paths_start_from_the_project(tmp_path, monkeypatch):
