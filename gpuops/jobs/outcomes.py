@@ -12,6 +12,7 @@ from gpuops.devices.protocol import Device
 from gpuops.emulator.options import PrintBudget, launching
 from gpuops.harness.compare import Worst
 from gpuops.jobs import PACKAGE
+from gpuops.jobs.case_findings import locating_findings
 from gpuops.jobs.host import require_memory
 from gpuops.jobs.using.implementation import Implementation
 from gpuops.numerics.dtypes import is_float
@@ -45,7 +46,8 @@ def judge_case(
 ) -> None:
     # ptxas takes longer than the cases do, and the built-in kernels meet it in the full tier.
     is_users = bool(using) or catalog.REGISTRY.find(result.operator) not in catalog.BUILT_IN
-    with recording_errors(result, bool(using)):
+    locating = locating_findings(result, case.operator, using, is_users)
+    with locating, recording_errors(result, bool(using)):
         _check_memory(case)
         with launching(assemble=tier.is_full or is_users, printing=printing):
             evidence = (using.run_case if using else run_case)(case, device, result.seed)

@@ -80,8 +80,9 @@ def report(
     json: Annotated[Path | None, text_flag("FILE", "Write the run as JSON.")] = None,
     junit: Annotated[Path | None, text_flag("FILE", "Write JUnit XML.")] = None,
     html: Annotated[Path | None, text_flag("FILE", "Write one web page.")] = None,
+    sarif: Annotated[Path | None, text_flag("FILE", "Write the findings as SARIF.")] = None,
 ) -> None:
     """Merge the reports of shards, and compare one run with another."""
     from gpuops.cli.report import report
 
-    raise typer.Exit(report(files, baseline or [], json, junit, html))
+    raise typer.Exit(report(files, baseline or [], json, junit, html, sarif))

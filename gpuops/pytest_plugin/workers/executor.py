@@ -16,6 +16,7 @@ from gpuops.jobs.outcomes import record_failure
 from gpuops.jobs.shards import shard_of
 from gpuops.jobs.skips import fail_for_passing
 from gpuops.pytest_plugin.device import device_label, open_device
+from gpuops.pytest_plugin.findings import findings_of
 from gpuops.pytest_plugin.stash import DEVICE, RESULT, SEND, SETTINGS
 from gpuops.pytest_plugin.summary import warnings_of
 from gpuops.pytest_plugin.workers.transport import attach, pack, reason_of_skip
@@ -109,7 +110,8 @@ class Executor:
             uses_fixtures = "gpuops_device" in getattr(item, "fixturenames", ())
             if uses_fixtures and DEVICE in self._config.stash:
                 result.device = device_label(self._config)
-            _read_report(result, report, call.excinfo.value if call.excinfo else None)
+            _read_report(result, report, error := call.excinfo.value if call.excinfo else None)
+            result.findings += findings_of(item, error)
             if uses_fixtures or is_suite_test(item.nodeid):
                 _enforce_strict(result, report)
             result.warnings += warnings_of(report)

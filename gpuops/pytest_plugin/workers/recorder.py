@@ -143,6 +143,7 @@ class Recorder:
             return
         run = self.run
         run.results = list(filter(None, self.results.values()))
+        run.stated_warnings = list(run.warnings)
         self.receive({"warnings": caveats(run.results, run.selection)})
         run.is_sanitized = was_sanitized(run)
         if session.exitstatus and not any(result.is_bad for result in run.results):
