@@ -1,6 +1,7 @@
 // A team of at most a warp scans one segment of a row. It needs the types of scan.cu.
 //
-// A row of several segments is reduce-then-scan: their totals, a scan of those, and the results.
+// Where each thread has a row of its own, a row of several segments is reduce-then-scan: their
+// totals, a scan of those, and the results. Other long rows go to look_back.cuh.
 #pragma once
 
 #include "batches.cuh"
@@ -31,6 +32,15 @@ __device__ Real scan_over_team(Real own) {
     return own;
 }
 
+// Gives each member the sum of all that comes before its own, and adds the team's to `carried`.
+__device__ Real carry_over_team(Real own, Real& carried) {
+    const unsigned mask = gpuops::team_mask();
+    const Real sum = scan_over_team(own), neighbour = __shfl_up_sync(mask, sum, 1, blockDim.x);
+    const Real start = threadIdx.x ? carried + neighbour : carried;
+    carried += __shfl_sync(mask, sum, blockDim.x - 1, blockDim.x);
+    return start;
+}
+
 struct Segment {
     Out* out;             // null in the first step
     Real* total;          // null in the last
@@ -55,7 +65,6 @@ struct Segment {
     // Scans the elements from `first` to `end`, a pack for each member at a time.
     template <int Lanes>
     __device__ void scan_packs(Index first, Index end, Real before, Real& carried) const {
-        const unsigned mask = gpuops::team_mask();
         const auto load = [&](Index tile) {
             const Index own = tile + threadIdx.x * Lanes;
             gpuops::Pack<T, Lanes> pack;
@@ -67,10 +76,7 @@ struct Segment {
             Real sums[Lanes], sum = NOTHING;
 #pragma unroll
             for (int lane = 0; lane < Lanes; ++lane) sums[lane] = sum += widened(pack.lanes[lane], sign_bit);
-            sum = scan_over_team(own < end ? sum : NOTHING);
-            const Real neighbour = __shfl_up_sync(mask, sum, 1, blockDim.x);
-            const Real start = before + (threadIdx.x ? carried + neighbour : carried);
-            carried += __shfl_sync(mask, sum, blockDim.x - 1, blockDim.x);
+            const Real start = before + carry_over_team(own < end ? sum : NOTHING, carried);
 
             gpuops::Pack<Out, Lanes> results;
 #pragma unroll
