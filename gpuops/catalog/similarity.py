@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.row_cases import EDGES, LARGE, SCALED_ROWS, SPIKES
-from gpuops.core.kernel import BoundKernel
+from gpuops.core.kernel import Step
 from gpuops.core.shape_rules import broadcast_shapes, same_shape
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.strides import broadcast_index
@@ -51,7 +51,7 @@ def _rows(x: Tensor, y: Tensor, out: Tensor) -> Rows:
     return Rows(_FORWARD, (*out.shape, x.shape[-1]), [out.ndim], inputs, _one_for_each_row(out))
 
 
-def _bind(rows: Rows, dtype: DType, scale: float, eps: float) -> BoundKernel:
+def _bind(rows: Rows, dtype: DType, scale: float, eps: float) -> Step:
     real = compute_dtype(dtype).type
     scaled = (struct(real(m), np.int32(exp)) for m, exp in map(math.frexp, (scale, eps)))
     return rows.bind(*scaled, real(_SAFE_LOW))

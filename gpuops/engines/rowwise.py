@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuops.core.geometry import ceil_divide, power_of_two
-from gpuops.core.kernel import BoundKernel, Kernel
+from gpuops.core.kernel import BoundKernel, Kernel, Step, in_turn
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
@@ -34,10 +34,14 @@ _SLOTS = 8
 _MAX_STAGE_BYTES, _STATIC_BYTES = 192 << 10, 4 << 10
 _MAX_VALUES = 4  # that one pass gathers
 _MAX_INPUTS = 3
+# A slice's team is two levels short of the largest, which leaves room in `sum_depth` to join them.
+_SLICE_THREADS, _MAX_SLICES = 128, 256
 
 # Dense, aligned rows; scalar loads along a row; scalar loads across neighbouring rows; and rows too
 # long to stage (past 49,152 float32s, or 6,144 on an outer axis), which each pass reads again.
 ROW_PATHS = ("vectors", "elements", "outer", "long")
+# For a body that says how many passes it makes, such rows are split unless they are outer ones.
+SPLIT_PATHS = (*ROW_PATHS, "split")
 
 
 class Body(NamedTuple):
@@ -50,12 +54,22 @@ class Body(NamedTuple):
     struct: str
     staged: int = 1  # the leading inputs that every pass reads
     rereads: bool = True  # whether it makes several passes, and so gains by keeping a long row
+    passes: int = 0  # before it writes, at the least. With 0, its rows are never split.
+    may_repeat: bool = False  # whether some rows need more. A last launch does those, unsplit.
+
+
+class _Mapping(NamedTuple):
+    """Of a block."""
+
+    team: int  # the threads for each row
+    teams: int
+    width: int  # of its part of a row
 
 
 class Rows:
     """Maps the rows that span `axes` to teams. Each operand has a stride for every axis.
 
-    No row is split across blocks, so a few very long rows leave most of a GPU idle.
+    Rows too long to stage are split however many they are, so their bits depend on no other row.
     """
 
     def __init__(
@@ -85,15 +99,19 @@ class Rows:
             and across.extent > 1
             and all(abs(across.strides[k]) < abs(along.strides[k]) for k in staged)
         )
-        self._team, self._teams = self._block()
-        self._trips = max(ceil_divide(self._width, self._team * self._lanes), 1)
-        self._trip_bytes = self._team * self._teams * body.staged * VECTOR_BYTES
+        self._whole = _Mapping(*self._block(), self._width)
 
     @property
     def path(self) -> str:
-        if self._trips * self._trip_bytes > _MAX_STAGE_BYTES:
-            return "long"
+        if self._trips(self._whole) * self._trip_bytes(self._whole) > _MAX_STAGE_BYTES:
+            return "split" if self._body.passes and not self._is_outer else "long"
         return "vectors" if any(self._vectors) else "outer" if self._is_outer else "elements"
+
+    def _trips(self, mapping: _Mapping) -> int:
+        return max(ceil_divide(mapping.width, mapping.team * self._lanes), 1)
+
+    def _trip_bytes(self, mapping: _Mapping) -> int:
+        return mapping.team * mapping.teams * self._body.staged * VECTOR_BYTES
 
     def _moves_vectors(self, position: int, operand: Operand) -> bool:
         along, *outer = self._columns
@@ -116,30 +134,52 @@ class Rows:
         team = min(power_of_two(wanted), _MAX_THREADS // min_teams)
         return team, max(_MIN_THREADS // team, min_teams)
 
-    def _stage(self) -> tuple[int, int]:
+    def _stage(self, mapping: _Mapping) -> tuple[int, int]:
         """The trips that it holds, and the shared memory in all. Results depend on neither."""
-        threads, real = self._team * self._teams, compute_dtype(self._dtype)
+        threads, real = mapping.team * mapping.teams, compute_dtype(self._dtype)
         for_combining = self._is_outer * threads * _MAX_VALUES * real.itemsize
         room = self._output.tensor.device.max_shared_bytes - _STATIC_BYTES - for_combining
-        most = min(room, _MAX_STAGE_BYTES) // self._trip_bytes
-        is_kept = self._body.rereads and self._trips <= most
-        trips = self._trips if is_kept else min(self._trips, _SLOTS // self._body.staged, most)
-        return trips, trips * self._trip_bytes + for_combining
+        wanted, trip_bytes = self._trips(mapping), self._trip_bytes(mapping)
+        most = min(room, _MAX_STAGE_BYTES) // trip_bytes
+        is_kept = self._body.rereads and mapping is self._whole and wanted <= most
+        trips = wanted if is_kept else min(wanted, _SLOTS // self._body.staged, most)
+        return trips, trips * trip_bytes + for_combining
 
-    def bind(self, *attributes: np.generic) -> BoundKernel:
+    def bind(self, *attributes: np.generic) -> Step:
         """Takes the fields of the body's struct."""
-        bits, (trips, shared) = self._index_bits, self._stage()
+        if self.path != "split":
+            return self._launch(self._whole, attributes)
+        body, piece = self._body, _SLICE_THREADS * self._lanes * _SLOTS // self._body.staged
+        sliced = _Mapping(_SLICE_THREADS, 1, piece * ceil_divide(self._width, piece * _MAX_SLICES))
+        shape = body.passes + 1, _MAX_VALUES, count_of(self._rows), self._slices(sliced)
+        partials = Tensor(shape, compute_dtype(self._dtype), device=self._output.tensor.device)
+        mappings = [sliced] * (body.passes + 1) + [self._whole] * body.may_repeat
+        launches = (self._launch(m, attributes, partials, at) for at, m in enumerate(mappings))
+        return in_turn(*launches, scratch=[partials])
+
+    def _slices(self, mapping: _Mapping) -> int:
+        return ceil_divide(self._width, mapping.width) if self._width else 1
+
+    def _launch(
+        self,
+        mapping: _Mapping,
+        attributes: Sequence[np.generic],
+        partials: Tensor | None = None,
+        known_passes: int = 0,
+    ) -> BoundKernel:
+        bits, (trips, shared), (team, teams, _) = self._index_bits, self._stage(mapping), mapping
         vectors = sum(flag << k for k, flag in enumerate(self._vectors))
-        words = map(index_dtype(bits).type, (self._width, trips, vectors, self._is_outer))
+        split = mapping.width, partials.shape[-1] if partials else 0, known_passes
+        words = map(index_dtype(bits).type, (self._width, trips, vectors, self._is_outer, *split))
         layout = struct(pack_walk(self._rows, bits), pack_walk(self._columns, bits), *words)
         inputs: list[Tensor | None] = [op.tensor if op else None for op in self._inputs]
         inputs += [None] * (_MAX_INPUTS - len(inputs))
-        count, is_nested = count_of(self._rows), len(self._columns) > 1
+        blocks, is_nested = ceil_divide(count_of(self._rows), teams), len(self._columns) > 1
         dtypes = self._dtype, self._output.dtype
         return _kernel(self._body, *dtypes, len(self._inputs), bits, is_nested).bind(
-            (min(ceil_divide(count, self._teams), _MAX_BLOCKS),),
-            (self._teams, self._team) if self._is_outer else (self._team, self._teams),
-            (self._output.tensor, *inputs, struct(*attributes), layout),
+            (blocks if partials else min(blocks, _MAX_BLOCKS), self._slices(mapping)),
+            (teams, team) if self._is_outer else (team, teams),
+            (self._output.tensor, *inputs, partials, struct(*attributes), layout),
             shared_mem=shared,
         )
 
@@ -155,7 +195,8 @@ def sum_depth(width: int, dtype: DType) -> int:
     """The most roundoffs that a term meets on its way into a row's sum, in any layout.
 
     There is a tree over a pack's lanes and one over the team. Between them, a thread adds up its
-    packs with compensation, which costs 2 if it has more than one.
+    packs with compensation, which costs 2 if it has more than one. Joining a split row's slices
+    costs 1, and their teams are smaller.
     """
     lanes = VECTOR_BYTES // dtype.itemsize
     largest_team = min(power_of_two(ceil_divide(width, lanes)), _MAX_THREADS)

@@ -9,12 +9,12 @@ import numpy as np
 
 from gpuops.catalog.normalisation import norm_references as references
 from gpuops.catalog.row_cases import EDGES, LARGE, SCALED_ROWS, SPIKES
-from gpuops.core.kernel import BoundKernel
+from gpuops.core.kernel import Step
 from gpuops.core.shape_rules import same_shape
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
-from gpuops.engines.rowwise import ROW_PATHS, Body, Rows
+from gpuops.engines.rowwise import SPLIT_PATHS, Body, Rows
 from gpuops.engines.summation import sum_into, summed_into
 from gpuops.errors import ShapeError
 from gpuops.numerics.distributions import normal
@@ -25,7 +25,8 @@ from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
-_FORWARD, _BACKWARD = Body(_HEADER, "Norm"), Body(_HEADER, "NormGradient", staged=2)
+_FORWARD = Body(_HEADER, "Norm", passes=1, may_repeat=True)
+_BACKWARD = Body(_HEADER, "NormGradient", staged=2, passes=2, may_repeat=True)
 _MAX_EPS = 1e30  # so that it fits float32 beside a row's squares
 
 
@@ -55,7 +56,7 @@ def _forward_rows(x: Tensor, weight: Tensor, *rest: Tensor) -> Rows:
     return _rows(_FORWARD, weight.ndim, x, weight, bias[0] if bias else None, out)
 
 
-def _bind(rows: Rows, is_centred: bool, eps: float) -> BoundKernel:
+def _bind(rows: Rows, is_centred: bool, eps: float) -> Step:
     return rows.bind(np.float64(math.sqrt(eps)), np.int32(is_centred))
 
 
@@ -111,7 +112,7 @@ def _declare(name: str, is_centred: bool, doc: str, **gradients: Callable[..., N
         shapes=shapes,
         edges=[*map(setup, EDGES), setup((3, 5, 24), axes=2)],
         large=map(setup, LARGE),
-        paths=[path for path in ROW_PATHS if path != "outer"],
+        paths=[path for path in SPLIT_PATHS if path not in ("outer", "long")],
         path_of=lambda *tensors, eps: _forward_rows(*tensors).path,
     )
 

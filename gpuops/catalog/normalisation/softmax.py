@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.row_cases import EDGES, LARGE, SPIKES
-from gpuops.core.kernel import BoundKernel
+from gpuops.core.kernel import Step
 from gpuops.core.shape_rules import normalise_axis
 from gpuops.core.spec import Shape, TensorSpec
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Operand
-from gpuops.engines.rowwise import ROW_PATHS, Body, Rows, sum_depth
+from gpuops.engines.rowwise import SPLIT_PATHS, Body, Rows, sum_depth
 from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of
 from gpuops.numerics.distributions import Distribution, Generator, normal
 from gpuops.numerics.dtypes import FLOATS, Array, DType, compute_dtype
@@ -21,7 +21,8 @@ from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
 
 _HEADER = Path(__file__).with_suffix(".cuh")
-_FORWARD, _BACKWARD = Body(_HEADER, "Softmax"), Body(_HEADER, "SoftmaxGradient", staged=2)
+_FORWARD = Body(_HEADER, "Softmax", passes=2)
+_BACKWARD = Body(_HEADER, "SoftmaxGradient", staged=2, passes=2)
 
 
 def _shape(x: TensorSpec, axis: int) -> TensorSpec:
@@ -35,7 +36,7 @@ def _rows(body: Body, *tensors: Tensor, axis: int) -> Rows:
     return Rows(body, shape, [axis % len(shape)], inputs, output)
 
 
-def _bind(body: Body, is_log: bool, *tensors: Tensor, axis: int) -> BoundKernel:
+def _bind(body: Body, is_log: bool, *tensors: Tensor, axis: int) -> Step:
     return _rows(body, *tensors, axis=axis).bind(np.int32(is_log))
 
 
@@ -116,7 +117,7 @@ def _declare(name: str, is_log: bool, doc: str) -> Templated:
         shapes=_shapes,
         edges=[*(Setup(s, axis=-1) for s in EDGES), *(Setup(s, axis=1) for s in _OUTER_EDGES)],
         large=[*(Setup(shape, axis=-1) for shape in LARGE), Setup((250_000, 4), axis=0)],
-        paths=ROW_PATHS,
+        paths=SPLIT_PATHS,
         path_of=lambda x, out, axis: _rows(_FORWARD, x, out, axis=axis).path,
     )
 

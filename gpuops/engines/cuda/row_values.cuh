@@ -69,6 +69,15 @@ struct Total {
         excess = isfinite(next) ? (next - value) - wanted : 0;  // an infinite sum stays one
         value = next;
     }
+
+    // Knuth's TwoSum keeps what each addition loses, so any tree of them costs the one last rounding.
+    __device__ Total merged(Total other) const {
+        const Real sum = value + other.value, part = sum - value;
+        const Real lost = (value - (sum - part)) + (other.value - part);
+        return {sum, isfinite(lost) ? excess + other.excess - lost : 0};
+    }
+
+    __device__ Real rounded() const { return value - excess; }
 };
 
 // It ignores NaN.
@@ -78,6 +87,10 @@ struct Largest {
     static __device__ Real combine(Real a, Real b) { return fmax(a, b); }
 
     __device__ void take(Real term) { value = fmax(value, term); }
+
+    __device__ Largest merged(Largest other) const { return {fmax(value, other.value)}; }
+
+    __device__ Real rounded() const { return value; }
 };
 
 // The factor 2^-exponent that brings a magnitude near 1. Multiplying by it is exact.

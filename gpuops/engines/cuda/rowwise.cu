@@ -13,13 +13,13 @@ constexpr bool IS_NESTED = $is_nested;             // whether a row spans axes t
 $preamble
 
 extern "C" __global__ void __launch_bounds__($threads, $blocks)
-$name(Out* out, const T* first, const T* second, const T* third, const $Body body,
+$name(Out* out, const T* first, const T* second, const T* third, Real* partials, const $Body body,
       const __grid_constant__ RowLayout layout) {
     const int teams = layout.is_outer ? blockDim.x : blockDim.y;
     const int team = layout.is_outer ? threadIdx.x : threadIdx.y;
     // A grid-stride loop. All of a block's teams make every trip, since a body holds barriers.
     for (long long row = blockIdx.x * teams; row < layout.rows.count; row += gridDim.x * teams) {
-        Row own(layout, row + team, out, {first, second, third});
+        Row own(layout, row + team, out, partials, {first, second, third});
         body(own);
     }
 }

@@ -4,6 +4,10 @@
 // A thread stages its packs in shared memory by cp.async, so all are in flight at once and take no
 // registers, and one kernel serves every length. Every pass reads them there. A row too long is
 // staged piece by piece, anew for each pass. A thread's slots are its own, so they need no barrier.
+//
+// Such a row may be split into slices, with a block for each. The kernel is then launched once for
+// each pass. Every launch runs the body from its start, and takes the passes that are known from
+// the slices' partial results. At the first new pass, a block leaves its own result and exits.
 #pragma once
 
 #include "pack.cuh"
@@ -11,6 +15,7 @@
 #include "team.cuh"
 
 constexpr int LANES = 16 / sizeof(T);
+constexpr int MAX_VALUES = 4;   // that one pass gathers
 constexpr int OUTPUT = INPUTS;  // among the operands, it follows the inputs
 using Pack = gpuops::Pack<T, LANES>;
 
@@ -23,6 +28,9 @@ struct RowLayout {
     Index stage_trips;  // the packs of each staged input that a thread has slots for
     Index vectors;      // a bit for each operand whose packs move in one access
     Index is_outer;     // whether neighbouring threads take neighbouring rows, and not columns
+    Index slice_width;  // of a block's part of the row, which blockIdx.y picks
+    Index slices;       // that left partial results
+    Index known_passes;
 };
 
 __device__ void start_copy(uint4* slot, const T* source) {
@@ -46,8 +54,9 @@ class Row {
   public:
     const bool is_used;  // false past the last row, where passes find no elements
 
-    __device__ Row(const RowLayout& layout, Index row, Out* out, const T* const (&data)[3])
-        : is_used(row < layout.rows.count), layout(layout), width(is_used ? layout.width : 0) {
+    __device__ Row(const RowLayout& layout, Index row, Out* out, Real* partials, const T* const (&data)[3])
+        : is_used(row < layout.rows.count), layout(layout), partials(partials),
+          width(is_used ? slice_start() + min(layout.slice_width, layout.width - slice_start()) : 0) {
         const auto start = layout.rows.locate(is_used ? row : 0);
         output = out + start.offsets[OUTPUT];
 #pragma unroll
@@ -66,6 +75,7 @@ class Row {
 
     template <class Result>
     __device__ void write(Result result) {
+        if (passes < layout.known_passes) return;  // an earlier launch has written the row
         for_each_pack([&](Span span, const Pack (&packs)[INPUTS]) {
             Out results[LANES];
 #pragma unroll
@@ -94,15 +104,23 @@ class Row {
     };
 
     const RowLayout& layout;
-    const Index width;
+    Real* const partials;
+    const Index width;  // where the block's part ends
     const T* inputs[INPUTS];
     Out* output;
-    int team, member, spacing_bits;
+    int team, member, spacing_bits, passes = 0;
     bool is_staged = false;
 
     static __device__ int threads() { return blockDim.x * blockDim.y; }
 
     static __device__ int thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
+
+    __device__ Index slice_start() const { return blockIdx.y * layout.slice_width; }
+
+    // One value of this pass, for each slice. A split row's blocks have no other row.
+    __device__ Real* partials_of(int k) const {
+        return partials + (size_t(passes * MAX_VALUES + k) * gridDim.x + blockIdx.x) * layout.slices;
+    }
 
     __device__ Span span_from(Index first) const {
         return {first, int(min((width - first - 1 >> spacing_bits) + 1, Index(LANES)))};
@@ -177,8 +195,9 @@ class Row {
     template <class Visit>
     __device__ void for_each_pack(Visit visit) {
         const Index piece = layout.stage_trips * team * LANES;
+        const Index own = layout.vectors ? member * LANES : member;
 #pragma unroll 1
-        for (Index begin = layout.vectors ? member * LANES : member; begin < width; begin += piece) {
+        for (Index begin = slice_start() + own; begin < width; begin += piece) {
             const Index end = min(begin + piece, width);
             if (!is_staged) fill_stage(begin, end);
             for_each_slot(begin, end, [&](Span span, const uint4* slot) {
@@ -191,7 +210,7 @@ class Row {
                 visit(span, packs);
             });
         }
-        is_staged = width <= piece;
+        is_staged = layout.slice_width <= piece;
     }
 
     template <class Function>
@@ -202,10 +221,43 @@ class Row {
         else return function(at(0), at(1), at(2));
     }
 
-    // A tree over a pack's lanes, then the thread's packs in turn, then a tree over the team.
     template <class Fold, class Terms>
     __device__ auto fold(Terms terms) {
         using Found = decltype(apply(terms, {}, 0));
+        static_assert(Found::COUNT <= MAX_VALUES);
+        const bool is_known = passes < layout.known_passes;
+        const Found found = is_known ? fold_slices<Fold, Found>() : fold_elements<Fold, Found>(terms);
+        if (!is_known && gridDim.y > 1) {
+#pragma unroll
+            for (int k = 0; k < Found::COUNT; ++k) {
+                if (member == 0) partials_of(k)[blockIdx.y] = found[k];
+            }
+            asm volatile("exit;");
+        }
+        ++passes;
+        return found;
+    }
+
+    // Each warp does it for itself, which spares a barrier.
+    template <class Fold, class Found>
+    __device__ Found fold_slices() const {
+        Found found;
+#pragma unroll
+        for (int k = 0; k < Found::COUNT; ++k) {
+            Fold own;
+#pragma unroll 1
+            for (int slice = member % gpuops::WARP; slice < layout.slices; slice += gpuops::WARP) {
+                own = own.merged({partials_of(k)[slice]});
+            }
+            const auto merge = [](Fold a, Fold b) { return a.merged(b); };
+            found.at[k] = gpuops::combine_over_lanes(own, gpuops::WARP, merge).rounded();
+        }
+        return found;
+    }
+
+    // A tree over a pack's lanes, then the thread's packs in turn, then a tree over the team.
+    template <class Fold, class Found, class Terms>
+    __device__ Found fold_elements(Terms terms) {
         const auto combine = [](Found a, Found b) { return a.combined(b, Fold::combine); };
         Fold folds[Found::COUNT];
         for_each_pack([&](Span span, const Pack (&packs)[INPUTS]) {
