@@ -1,5 +1,6 @@
 """The lines that none of a check's cases reached, so that a pass says what it is worth."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from gpuops.emulator.line_coverage.counters import LineHits
 from gpuops.emulator.line_coverage.counts import SourceCounts
 
 _SHOWN_LINES, _QUOTED_CHARACTERS = 10, 80
+# Its body tells whether it went both ways. What is left of an unrolled one's tests does not.
+_LOOP = re.compile(r"(?:for|while)\b")
 
 
 class QuotedLine(NamedTuple):
@@ -43,6 +46,7 @@ class LineCoverage:
                 total += len(own.lines)
                 unreached += _quoted(path, own.unreached, counts.unsaved.get(path))
                 one_way += _quoted(path, own.one_way, counts.unsaved.get(path))
+        one_way = [line for line in one_way if not _LOOP.match(line.text)]
         return cls(total, tuple(unreached), tuple(one_way))
 
     def in_brief(self) -> str:

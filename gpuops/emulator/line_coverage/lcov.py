@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,15 +17,21 @@ _MAX_NAMES = 3
 
 @contextmanager
 def writing_lcov(
-    file: str | os.PathLike[str] | None, device: str | None, say: Callable[[str], object]
+    file: str | os.PathLike[str] | None,
+    device: str | None,
+    say: Callable[[str], object],
+    reports: Iterable[str | os.PathLike[str] | None] = (),
 ) -> Iterator[None]:
-    """Does nothing without a file. An error before any launch leaves an older file as it was."""
+    """Does nothing without a file. An error before any launch leaves an older file as it was.
+
+    The run's `reports` must go to other files.
+    """
     if file is None:
         yield
         return
     if _is_a_gpu(device or "auto"):
         raise UsageError("a GPU counts no lines: for coverage, choose the device cpu")
-    check_writable([Path(file)])
+    check_writable([Path(file), *reports])
     path, counts, has_ended = Path(file).absolute(), SourceCounts(with_uncalled=True), False
     try:
         with spooling(counts):
