@@ -18,7 +18,7 @@ class KernelsReport(TerminalReport):
     def show_results(self, run: Run) -> None:
         """The table comes last, where a long log's reader looks first."""
         for result in sorted(run.results, key=lambda result: result.is_bad):
-            if result.is_bad or (result.findings and result.verdict == "passed"):
+            if result.is_bad or result.verdict == "passed":  # which says what it is worth
                 heading = f"{result.verdict.upper()} {case_name(result, run)}"
                 text = result.details if result.is_bad else textwrap.indent(result.message, "  ")
                 self._console.print(printable(heading), style=f"bold {_colour(result)}")

@@ -33,6 +33,6 @@ def judge_entry(result: CaseResult, entry: KernelEntry, device: Device, tier: st
 
 def record_report(result: CaseResult, report: Report) -> None:
     result.findings = records_of_check(report)
-    result.message = str(report)
+    result.message = "\n".join(line for _, line in report._lines())  # with the unreached lines
     if report.failures:
         result.verdict, result.cause = "failed", _CAUSES.get(report.failures[0].kind, "mismatch")

@@ -65,5 +65,5 @@ def test_a_second_uninitialised_read_still_fails():
 
 def test_a_wrong_value_is_accepted_only_at_its_line_and_outside_the_conditions():
     assert check(WRONG, "wrong-value") == [[], ["wrong-value"]]
-    assert check(WRONG, "wrong-value", unless="N <= 2", lines=(13,)) == [["wrong-value"], []]
-    assert check(WRONG, "wrong-value", unless="N <= 2", lines=(6,)) == [[], ["wrong-value"]]
+    assert check(WRONG, "wrong-value", unless="N <= 2", lines=("y[i] =",)) == [["wrong-value"], []]
+    assert check(WRONG, "wrong-value", unless="N <= 2", lines=("-x[i]",)) == [[], ["wrong-value"]]
