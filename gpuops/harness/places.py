@@ -52,5 +52,7 @@ class ErrorMap:
         sides = [len(self.cells), *map(len, self.cells)]
         if min(*sides, *self.cell_shape) < 1 or max(sides) > MAX_MAP_CELLS:
             raise UsageError(f"an error map has 1 to {MAX_MAP_CELLS} cells a side, none empty")
+        if not all(0 <= count < 1 << 63 for count in (*self.shape, *self.cell_shape, self.wrong)):
+            raise UsageError("an error map's counts are from 0 to 2^63")
         if not set("".join(self.cells)) <= set(SHADES):
             raise UsageError(f"an error map's cells are each one of {SHADES!r}")

@@ -30,13 +30,13 @@ def _located(
     operator: Operator,
     using: Implementation | None,
 ) -> FindingRecord:
-    origin, places = None if finding.kernel else origin_in(kernels), finding.places
-    if not places:
+    kernel, places = finding.kernel, finding.places
+    if not (kernel or places) and (origin := origin_in(kernels)):
         places = tuple(place for place in places_of(origin) if place.is_file)
+        kernel = origin.kernel if places else ""
     if not any(place.is_file for place in places):
         places += tuple(_declaration(operator, using))
-    kernel = finding.kernel or (origin.kernel if origin else operator.name)
-    return placed(replace(finding, kernel=kernel), places)
+    return placed(replace(finding, kernel=kernel or operator.name), places)
 
 
 def _declaration(operator: Operator, using: Implementation | None) -> list[Place]:

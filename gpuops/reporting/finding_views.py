@@ -75,7 +75,7 @@ def _caption(drawn: ErrorMap) -> str:
     size, (height, width) = math.prod(drawn.shape), drawn.cell_shape
     name = f"{drawn.output}[{', '.join(map(str, drawn.shape))}]"
     case = f", at {drawn.case}" if drawn.case else ""
-    sentences = [f"{drawn.wrong:,} of {size:,} wrong in {name}{case}"]
+    sentences = [f"{drawn.wrong:,} of {size:,} wrong (orange) in {name}{case}"]
     if drawn.is_wrapped:
         sentences.append("The elements run on from row to row")
     elif len(drawn.shape) > 2:

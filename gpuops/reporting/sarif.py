@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +21,7 @@ from gpuops.reporting.rules import rule_of
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+_MAX_NOTIFICATIONS = 100  # GitHub limits the size of a log
 
 Json = dict[str, Any]
 
@@ -91,7 +94,10 @@ def _result(finding: FindingRecord, cases: int) -> Json:
 
 
 def _location(place: Place) -> Json:
-    uri = quote(place.file.encode(errors="surrogateescape"))
+    try:
+        uri = quote(os.fsencode(place.file))
+    except UnicodeError:  # a stored report may name what no file is called
+        uri = quote(printable(place.file))
     artifact = {"uri": uri, "uriBaseId": "%SRCROOT%"}
     if Path(place.file).is_absolute():
         artifact = {"uri": f"file://{uri}"}
@@ -125,11 +131,13 @@ def _notifications(run: Run) -> Iterator[Json]:
             for finding in result.findings
             if not _is_in_a_file(finding)
         ]
+    if (rest := len(said) - _MAX_NOTIFICATIONS) > 0:
+        said.sort(key=lambda note: note[0] != "error")
+        said[_MAX_NOTIFICATIONS:] = [("warning", f"The JSON report has {rest:,} more.")]
     return ({"level": level, "message": {"text": _text(text)}} for level, text in said)
 
 
 def _text(text: str, is_a_link: bool = False) -> str:
-    """In a message, `[text](target)` is a link."""
-    if is_a_link:
-        return printable(text).replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
-    return printable(text).replace("](", "] (")
+    """In a message, `{0}` is a placeholder and `[text](target)` a link."""
+    text = printable(text).replace("{", "{{").replace("}", "}}")
+    return re.sub(r"[][\\]", r"\\\g<0>", text) if is_a_link else text.replace("](", "] (")

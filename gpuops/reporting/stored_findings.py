@@ -23,7 +23,7 @@ def with_findings_as_stored(run: Run) -> Run:
 
     @cache
     def relative(file: str) -> str:
-        if not Path(file).is_absolute() or "\0" in file:
+        if not Path(file).is_absolute() or not os.path.lexists(file):
             return file
         # Of a link that leaves the repository, only its own name is known there.
         paths = Path(os.path.realpath(file)), Path(os.path.normpath(file))

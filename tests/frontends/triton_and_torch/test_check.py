@@ -1,5 +1,6 @@
 """`check(..., arrays="torch")`, and PyTorch's functions as references."""
 
+import linecache
 import os
 import sys
 from functools import partial
@@ -52,6 +53,9 @@ def test_a_bug_is_named_and_shrunk(wrapper, kind, smallest):
     found = gpuops.check(wrapper, reference, **FORM, device="cpu").failures[0]
     assert (found.kind, found.inputs[1].shape) == (kind, (smallest,))
     assert ("checked.py:" in found.message) == (kind in ("out-of-bounds", "uninitialised"))
+    code = {"out-of-bounds": "tl.store", "wrong-value": "tl.store", "uninitialised": "tl.load"}
+    assert (found.kernel, found.file) == ("axpy_kernel", checked.__file__)
+    assert code.get(kind, "def axpy_kernel") in linecache.getline(found.file, found.line)
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "i8", "f64"])
