@@ -379,17 +379,21 @@ class BoundKernel:
         return np.uint64(argument.address)
 
 
-def in_turn(*steps: Step, scratch: Iterable[Tensor] = ()) -> Step:
+class InTurn:
     """The `scratch` gets its memory at the first run, since configuring a plan allocates none."""
-    unallocated = list(scratch)
-    if len(steps) == 1 and not unallocated:
-        return steps[0]
 
-    def run() -> None:
-        while unallocated:
-            unallocated[-1].allocate()
-            unallocated.pop()
+    def __init__(self, steps: Iterable[Step], scratch: Iterable[Tensor]) -> None:
+        self.steps, self.scratch = list[Step](), list(scratch)
         for step in steps:
+            self.steps += step.steps if isinstance(step, InTurn) else [step]
+            self.scratch += step.scratch if isinstance(step, InTurn) else []
+
+    def __call__(self) -> None:
+        for tensor in self.scratch:
+            tensor.allocate()
+        for step in self.steps:
             step()
 
-    return run
+
+def in_turn(*steps: Step, scratch: Sequence[Tensor] = ()) -> Step:
+    return steps[0] if len(steps) == 1 and not scratch else InTurn(steps, scratch)
