@@ -9,10 +9,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from gpuops.cli.program_record import ProgramRecord
 from gpuops.devices.discovery import get_device
+from gpuops.emulator.line_coverage.lcov import writing_lcov
 from gpuops.errors import GpuopsError, UsageError
 from gpuops.frontends.processes import covering_children
 from gpuops.frontends.session import emulating_device
@@ -32,7 +34,9 @@ def run_program(
     device: str | None,
     waive: list[str],
     reports: Mapping[str, Path | None],
+    coverage: Path | None,
 ) -> int:
+    counting, notes = ExitStack(), list[str]()
     try:
         settings = resolve({"device": device, "waive": waive}, Path.cwd(), has_suite=False)
         name = emulating_device(settings.device, is_chosen=device is not None)
@@ -44,17 +48,19 @@ def run_program(
         flags = ["--device", name] * (name != "cpu") + [f"--waive={text}" for text in waive]
         command = ["gpuops", "run", *flags, *["-m"] * is_module, program, *arguments]
         record = ProgramRecord(program, command, get_device(name), reports)
+        counting.enter_context(writing_lcov(coverage, name, notes.append, reports.values()))
     except GpuopsError as error:
         void_reports(error, reports)
         raise
     _say(heading(get_device(name)))
-    with covering_children(name, waivers) as journal:
+    with counting, covering_children(name, waivers) as journal:
         status = _wait_for([sys.executable, "-m" if is_module else "--", program, *arguments])
         journal.read_on()
     if status < 0:
         _say([f"gpuops: the program was ended by a signal: {signal.strsignal(-status)}"])
         status = 128 - status
     *lines, verdict = summary(journal, waivers)
+    lines += [f"gpuops: {note}" for note in notes]
     _say([*lines, verdict + f"; the program's own status was {status}" * bool(status)])
     record.finish(journal, waivers, status)
     return exit_status(journal, status)

@@ -55,6 +55,7 @@ class CaseResult:
     launches: int | None = None
     warnings: list[str] = field(default_factory=list)
     findings: list[FindingRecord] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)  # FILE:LINE, in a check that passed
 
     @property
     def is_bad(self) -> bool:

@@ -29,6 +29,7 @@ def run(
     junit: Annotated[Path | None, _report("Write JUnit XML.")] = None,
     html: Annotated[Path | None, _report("Write one web page.")] = None,
     sarif: Annotated[Path | None, _report("Write the findings as SARIF.")] = None,
+    coverage: Annotated[Path | None, _report("Write device code's line coverage as lcov.")] = None,
 ) -> None:
     """Run unchanged Triton, PyTorch or CuPy code on the CPU device, sanitized.
 
@@ -38,4 +39,5 @@ def run(
     from gpuops.cli.run import run_program
 
     reports = {"json": json, "junit": junit, "html": html, "sarif": sarif}
-    raise typer.Exit(run_program(program, arguments or [], is_module, device, waive or [], reports))
+    command = program, arguments or [], is_module
+    raise typer.Exit(run_program(*command, device, waive or [], reports, coverage))
