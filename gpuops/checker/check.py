@@ -155,7 +155,7 @@ def run_check(
             "so a wrong sum that long could pass."
         )
         notes.append(Found("loose-limit", note, is_assumption=True))
-    report = _report(search, notes, options, target.name, seed, folder)
+    report = _report(search, notes, options, target.alias, seed, folder)
     return replace(report, line_coverage=LineCoverage.of(subject.line_hits or {}))
 
 
