@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.core.immediate import Immediate
 from gpuops.core.kernel import BoundKernel, Kernel, sibling
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import (
@@ -28,6 +29,7 @@ from gpuops.numerics.dtypes import DType, compute_dtype, unsigned_dtype
 
 # A tiled kernel is rare and large, so it compiles alone, and only when a call needs it.
 _COMMON: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")
+MAX_IMMEDIATES = 63  # the inputs that a kernel's mask has a bit for
 
 
 class Formula(NamedTuple):
@@ -135,6 +137,7 @@ def bind_formula(
     arguments = (
         *(operand.tensor for operand in operands),
         *constants.values(),
+        np.uint64(sum(isinstance(op.tensor, Immediate) << i for i, op in enumerate(operands))),
         index_dtype(index_bits).type(row.extent),
         pack_walk(dimensions, index_bits),
     )
@@ -190,7 +193,10 @@ def _kernels(
             ]
         ),
         constants="".join(f", constant{i}" for i in range(len(constants))),
-        inputs=", ".join(f"Engine::input<{i}>(in{i})" for i in positions),
+        inputs=", ".join(
+            f"Engine::input<{i}>(in{i}, immediates & {(i <= MAX_IMMEDIATES) << i}ull)"
+            for i in positions
+        ),
         kernels="\n".join(
             f"KERNEL({name}, {t.bounds}, {t.engine(index)})" for t, name in names.items()
         ),

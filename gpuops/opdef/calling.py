@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from gpuops.core.immediate import Immediate
 from gpuops.core.spec import TensorSpec, as_shape
 from gpuops.core.strides import may_overlap_itself
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.devices.discovery import is_cupy_array
 from gpuops.devices.protocol import Device
+from gpuops.emulator.native.buffers import ReadOnlyBuffer
+from gpuops.engines.elementwise import MAX_IMMEDIATES
 from gpuops.errors import DTypeError, ShapeError, UsageError, brief
 from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float
+from gpuops.opdef.elementwise import Elementwise
 from gpuops.opdef.gradient import check_douts
 from gpuops.opdef.operator import Operator
 from gpuops.opdef.plan import Plan, check_outputs
@@ -37,7 +41,8 @@ def call(
         if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
             raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
 
-    tensors = _on_device(operator, operands, targets, device_choice)
+    by_value = isinstance(operator, Elementwise) and len(operands) <= MAX_IMMEDIATES
+    tensors = _on_device(operator, operands, targets, device_choice, by_value)
     plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
     _run(plan, allocate=bool(host_outputs) or outputs is None)
     if outputs is None:
@@ -76,13 +81,20 @@ def _on_device(
     operands: Sequence[Tensor | Array],
     targets: Sequence[Tensor | Array],
     device_choice: str | Device | None,
+    scalars_by_value: bool = False,
 ) -> list[Tensor]:
     resident = [array for array in (*operands, *targets) if isinstance(array, Tensor)]
     hosted = [array for array in operands if not isinstance(array, Tensor) and array.ndim]
     if resident and (hosted or not all(isinstance(out, Tensor) for out in targets)):
         raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
     device = common_device(resident, device_choice)
-    return [array if isinstance(array, Tensor) else upload(array, device) for array in operands]
+    # A formula has no pointers, so it cannot change the caller's arrays.
+    place = shared_or_uploaded if device.is_cpu and isinstance(operator, Elementwise) else upload
+
+    def placed(array: Array) -> Tensor:
+        return (Immediate if scalars_by_value and not array.ndim else place)(array, device)
+
+    return [array if isinstance(array, Tensor) else placed(array) for array in operands]
 
 
 def _run(plan: Plan, allocate: bool) -> None:
@@ -112,7 +124,7 @@ def as_operands(operator: Operator, inputs: Sequence[Any]) -> list[Tensor | Arra
     return [
         arrays[declared]
         if declared in arrays
-        else _as_scalar(operator, declared.name, value, declared.dtypes or (shared,))
+        else scalar_operand(operator, declared.name, value, declared.dtypes or (shared,))
         for declared, value in zip(operator.inputs, inputs, strict=True)
     ]
 
@@ -138,7 +150,7 @@ def _as_array(operator: Operator, name: str, value: object) -> Tensor | Array:
         raise type(error)(f"{operator.name}: {name}: {error}") from None
 
 
-def _as_scalar(operator: Operator, name: str, value: float, dtypes: Sequence[DType]) -> Array:
+def scalar_operand(operator: Operator, name: str, value: float, dtypes: Sequence[DType]) -> Array:
     """In the first of the dtypes that holds it."""
     for dtype in dtypes:
         with suppress(DTypeError, OverflowError):
@@ -150,4 +162,13 @@ def _as_scalar(operator: Operator, name: str, value: float, dtypes: Sequence[DTy
 def upload(array: Array, device: Device) -> Tensor:
     tensor = Tensor(array.shape, array.dtype, device=device).allocate()
     tensor.set(array)
+    return tensor
+
+
+def shared_or_uploaded(array: Array, device: Device) -> Tensor:
+    """The CPU device reads a dense array where it lies."""
+    if not (array.flags.c_contiguous and array.size > 1):
+        return upload(array, device)
+    tensor = Tensor(array.shape, array.dtype, device=device)
+    tensor._place(ReadOnlyBuffer(array.reshape(-1).view(np.uint8)), 0, tensor.strides)
     return tensor

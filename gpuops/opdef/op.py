@@ -27,7 +27,7 @@ class Op:
         self.attrs = resolve_attributes(operator.name, operator.attrs, attrs)
         # A user's own `prepare` may depend on more than the launch cache's key.
         is_plain = isinstance(operator, Elementwise | Templated) and not operator.many_outputs
-        self._cache = LaunchCache(operator.in_place) if is_plain and operator.is_flat else None
+        self._cache = LaunchCache(operator) if is_plain and operator.is_flat else None
 
     def __repr__(self) -> str:
         attrs = "".join(f", {name}={value!r}" for name, value in self.attrs.items())

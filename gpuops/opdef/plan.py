@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpuops.core.kernel import BoundKernel, Step
+from gpuops.core.immediate import Immediate
+from gpuops.core.kernel import BoundKernel, InTurn, Step
 from gpuops.core.strides import may_overlap_itself, span
 from gpuops.core.tensor import Tensor, common_device
 from gpuops.engines.elementwise import bind_copy
@@ -92,10 +93,12 @@ class Plan:
                 raise ShapeError(f"{name}: the outputs must not overlap")
 
 
-def only_kernel(plan: Plan) -> BoundKernel | None:
-    """The launch, if one is all that the plan does."""
-    steps = plan._steps
-    return steps[0] if len(steps) == 1 and isinstance(steps[0], BoundKernel) else None
+def only_kernels(plan: Plan) -> tuple[list[BoundKernel], list[Tensor]]:
+    """The launches and their scratch space, if the plan copies nothing and does nothing else."""
+    whole = InTurn(plan._steps, ())
+    kernels = [step for step in whole.steps if isinstance(step, BoundKernel)]
+    is_plain = len(kernels) == len(whole.steps) and not plan._temporaries
+    return (kernels, whole.scratch) if is_plain else ([], [])
 
 
 def check_outputs(name: str, outputs: Sequence[Any], specs: Sequence[Any]) -> None:
@@ -119,6 +122,8 @@ def _copies(sources: Sequence[Tensor], targets: Sequence[Tensor]) -> list[Step]:
 
 
 def _may_overlap(a: Tensor, b: Tensor) -> bool:
+    if isinstance(a, Immediate) or isinstance(b, Immediate):
+        return False
     if a.is_resizable or b.is_resizable:
         return a is b  # memory that is yet to be allocated will be fresh
     (a_start, a_stop), (b_start, b_stop) = (

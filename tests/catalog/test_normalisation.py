@@ -7,7 +7,10 @@ import gpuops
 from gpuops import ops
 from gpuops.catalog import REGISTRY
 from gpuops.catalog.row_cases import SPIKES
+from gpuops.core.kernel import recording
 from gpuops.devices.cpu import CpuDevice
+from gpuops.emulator.options import launching
+from gpuops.emulator.schedules import Schedule
 from gpuops.harness.compare import compare
 from gpuops.numerics.dtypes import FLOATS, bits, convert, float_info, widen
 from gpuops.opdef.reference import expectations
@@ -150,6 +153,33 @@ def test_bits_depend_on_neither_the_run_nor_other_rows_nor_the_device(name, monk
     monkeypatch.setattr("gpuops.engines.rowwise._MAX_BLOCKS", 2)
     monkeypatch.setattr(CpuDevice, "max_shared_bytes", 10 << 10)
     assert np.array_equal(bits(run(name, x)), expected)
+
+
+@pytest.mark.parametrize("name", ["log_softmax", "layer_norm"])
+def test_long_rows_are_split_in_place_and_each_gets_the_bits_it_has_alone(name, gpuops_device):
+    """The second and third rows need more passes of a norm than the first."""
+    x = gpuops.normal().sample((3, 49_156), "float32")
+    x[1], x[2] = x[1] * 1e30, x[2] + 1e4
+    tensors = list(map(on_device, inputs_for(name, x)))
+    with recording() as launches, launching(schedule=Schedule("reversed", "reversed")):
+        result = gpuops.create(name)(*tensors, out=tensors[0]).get()
+    assert launches[0].grid[:2] == (3, 13)
+    assert judge(name, x, result).ok
+    assert np.array_equal(bits(run(name, x[0])), bits(result[0]))
+
+
+@pytest.mark.parametrize(("name", "mean"), [("softmax", 0), ("layer_norm", 0), ("layer_norm", 9)])
+def test_the_gradient_of_a_split_row(name, mean, gpuops_device):
+    x, dout = gpuops.normal(mean, 1).sample((2, 24_580), "float32")
+    dx = gpuops.create(name).grad(inputs_for(name, x), dout)[0]
+    x, dout = widen(x), widen(dout)
+    if name == "softmax":
+        y = special.softmax(x)
+        expected = y * (dout - y @ dout)
+    else:
+        z = (x - x.mean()) / (divisor := np.sqrt(x.var() + 1e-5))
+        expected = (dout - dout.mean() - z * (z * dout).mean()) / divisor
+    assert np.abs(dx - expected).max() < 2e-6 * np.abs(expected).max()
 
 
 @pytest.mark.parametrize("layout", ["padded", "transposed"])

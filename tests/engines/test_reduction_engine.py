@@ -90,6 +90,9 @@ def test_no_plan_is_deeper_than_the_tolerances_allow(rows, columns, axis, dtype)
     while x:
         plan = scan.plan_scan(x, x, axis)
         in_a_pack = 16 // x.itemsize if plan.path == "rows" else 1
+        if plan.looks_back:  # a pack, two teams, a warp's packs, the joins, and the tree's levels
+            depth += in_a_pack + 2 * 5 + 8 + 5 + 7 * math.ceil(math.log(plan.segments + 1, 32))
+            break
         tiles = math.ceil(plan.segment / in_a_pack / plan.team)
         depth += min(2 * in_a_pack + math.log2(plan.team) + tiles + 3, plan.along.extent)
         x, axis = plan.segments > 1 and Tensor((plan.segments, plan.rows), "f4"), 0

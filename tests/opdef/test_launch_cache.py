@@ -104,6 +104,24 @@ def test_an_unallocated_output_is_still_an_error():
         negative(tensor([1]), out=Tensor((1,), "float32"))
 
 
+def test_a_python_number_may_differ_from_call_to_call(plans):
+    subtract, x = gpuops.create("subtract"), tensor([5, 6])
+    results = [subtract(number, x).get().tolist() for number in (1, 2.5, True, 1e300)]
+    assert (results, len(plans)) == ([[-4, -5], [-2.5, -3.5], [-4, -5], [np.inf] * 2], 1)
+    assert subtract(x, 1, out=x).get().tolist() == [4, 5]
+    assert subtract(x, 2, out=x).get().tolist() == [2, 3]
+    subtract(whole := tensor([1], "int32"), 1)
+    with pytest.raises(gpuops.DTypeError, match="which int32 cannot hold"):
+        subtract(whole, 0.5)
+
+
+def test_several_launches_are_cached_and_each_call_has_its_own_scratch(plans):
+    scan = gpuops.create("cumulative_sum")
+    for value in (1, 2):
+        assert scan(tensor(np.full(9000, value))).get()[-1] == 9000 * value
+    assert len(plans) == 1
+
+
 def test_no_memory_is_kept_alive():
     negative, x = gpuops.create("negative"), tensor([1, 2])
     buffers = [weakref.ref(each._memory) for each in (x, negative(x))]

@@ -25,9 +25,9 @@ union Pack {
         else whole = *reinterpret_cast<const Whole*>(source);
     }
 
-    __device__ void load_first(const T* source) {
+    __device__ void set_first(T value) {
         whole = {};
-        lanes[0] = *source;
+        lanes[0] = value;
     }
 
     __device__ void repeat_first() {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "pack.cuh"
+#include "source.cuh"
 #include "walk.cuh"
 
 namespace gpuops {
@@ -31,7 +32,7 @@ struct Tiled {
     struct Input {
         static constexpr int BYTES = sizeof(T);
 
-        const T* data;
+        Source<T> source;
         bool crosses, repeats;
         Pack<T, Lanes> packs[UNROLL];
 
@@ -47,9 +48,9 @@ struct Tiled {
             const Index start = corner.offsets[Position] + min(column(), length - Lanes) * along;
 #pragma unroll
             for (int u = 0; u < UNROLL; ++u) {
-                const T* source = data + (start + min(row(u), lines - 1) * down);
-                if (repeats) packs[u].load_first(source);
-                else packs[u].load(source);
+                const Index offset = start + min(row(u), lines - 1) * down;
+                if (Lanes == 1 || repeats) packs[u].set_first(source[offset]);
+                else packs[u].load(source.data + offset);
             }
         }
 
@@ -75,8 +76,8 @@ struct Tiled {
     };
 
     template <int Position, class T>
-    static __device__ Input<Position, T> input(const T* data) {
-        return {data};
+    static __device__ Input<Position, T> input(const T* data, bool is_immediate) {
+        return {{data, is_immediate}};
     }
 
     template <class... Inputs>
