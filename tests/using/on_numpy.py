@@ -16,7 +16,7 @@ def leaky_relu(x, *, negative_slope):
 
 
 def matmul(a, b):
-    """It knows no transposes."""
+    """It takes no attributes."""
     return (a.astype(float) @ b.astype(float)).astype(a.dtype)
 
 

@@ -47,7 +47,7 @@ def test_a_right_function_passes(on_numpy, operator):
 def test_an_attribute_that_a_function_lacks_fails_only_the_cases_that_set_it(on_numpy):
     failures = on_numpy.failures("matmul")
     assert set(failures) == {case for case in on_numpy.results("matmul") if "=True" in case}
-    assert all("keyword argument 'transpose_" in each["message"] for each in failures.values())
+    assert all("keyword argument '" in each["message"] for each in failures.values())
 
 
 @pytest.mark.parametrize(
