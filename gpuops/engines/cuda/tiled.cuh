@@ -42,6 +42,11 @@ struct Tiled {
             const Index y = walk.dimensions[1].strides[Position];
             crosses = y != 0 && abs(y) < abs(x);
             repeats = Lanes > 1 && x == 0;
+            if (source.is_immediate) {  // apart, since a choice at each load costs registers
+#pragma unroll
+                for (auto& pack : packs) pack.set_first(source[0]);
+                return;
+            }
             const Index along = crosses ? y : x, down = crosses ? x : y;
             const int length = crosses ? rows : columns, lines = crosses ? columns : rows;
             // Past an edge, loading the last vector again costs less than a branch.
@@ -49,7 +54,7 @@ struct Tiled {
 #pragma unroll
             for (int u = 0; u < UNROLL; ++u) {
                 const Index offset = start + min(row(u), lines - 1) * down;
-                if (Lanes == 1 || repeats) packs[u].set_first(source[offset]);
+                if (repeats) packs[u].set_first(source.data[offset]);
                 else packs[u].load(source.data + offset);
             }
         }
