@@ -164,10 +164,10 @@ MATMUL = Templated(
     large=[
         # Large tiles go round all their stages, with the factors lying each way, and in tf32.
         *(
-            _setup((1032, 264), (264, 776), *flags)
+            _setup((32, 72, 200), (32, 200, 136), *flags)
             for flags in itertools.product((False, True), repeat=2)
         ),
-        Setup((1030, 133), (133, 771), tf32=True),
+        Setup((32, 70, 133), (32, 133, 131), tf32=True),
         Setup((40, 1031), (1031, 24), tf32=True),
         Setup((8, 64, 2049), (8, 2049, 64)),  # split-K on large tiles
         Setup((65_537, 1, 2), (65_537, 2, 2)),  # more products than a grid's y or z can count
