@@ -14,6 +14,7 @@ from gpuops.cli.status import Status, describe_run
 from gpuops.cli.time_limit import time_limit
 from gpuops.core.kernel import Kernel, inspecting_for
 from gpuops.devices.discovery import get_device
+from gpuops.emulator.line_coverage.lcov import writing_lcov
 from gpuops.emulator.options import sanitizer_warnings
 from gpuops.errors import CompileError, DeviceError, NoSuchKernel, UsageError
 from gpuops.files import check_writable
@@ -40,7 +41,9 @@ def check_file(entry: KernelEntry, flags: Mapping[str, Any]) -> Status:
         check_writable(reports.values())
         write_reports(Run(), **reports)  # so that not even SIGKILL leaves an old green one
         checks = _FileChecks(entry, flags)
-        status = checks.check_all()
+        device = get_device(flags.get("device")).name
+        with writing_lcov(flags.get("coverage"), device, print, reports.values()):
+            status = checks.check_all()
     write_reports(checks.finished_run(), **reports)
     return status
 

@@ -4,7 +4,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,18 @@ from gpuops.jobs.settings import Settings, named_reports
 
 
 def run_job(settings: Settings) -> int:
+    if not settings.coverage or settings.list:
+        return _run(settings)
+    from gpuops.emulator.line_coverage.lcov import writing_lcov
+
+    with ExitStack() as stack:
+        with voiding_reports(settings.reports):
+            reports = settings.reports.values()
+            stack.enter_context(writing_lcov(settings.coverage, settings.device, print, reports))
+        return _run(settings)
+
+
+def _run(settings: Settings) -> int:
     from gpuops.jobs.names import id_of
     from gpuops.pytest_plugin.workers.recorder import Terminated
     from gpuops.reporting.kernel_summary import KernelsReport

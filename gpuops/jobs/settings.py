@@ -46,6 +46,7 @@ class Settings:
     junit: str | None = None
     html: str | None = None
     sarif: str | None = None
+    coverage: str | None = None
 
     # These are not options.
     project: str = "."  # the folder of pyproject.toml, if there is one
@@ -174,6 +175,7 @@ OPTIONS = {
     "junit": Option("value", "write a JUnit report to this file", _path),
     "html": Option("value", "write an HTML report to this file", _path),
     "sarif": Option("value", "write the findings to this file as SARIF", _path),
+    "coverage": Option("value", "write the line coverage of device code as lcov", _path),
 }
 # In a file, `list` would make every run a green one that runs nothing.
 FILE_KEYS = [key for key in OPTIONS if key != "list"]
@@ -271,7 +273,8 @@ def read_project(
     table = tools.get("gpuops", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise UsageError(f"{file}: tool.gpuops must be a table")
-    return SettingSource({k: v for k, v in table.items() if has_suite or k not in _JOB_KEYS}, file)
+    left = () if has_suite else (*_JOB_KEYS, "coverage")
+    return SettingSource({key: value for key, value in table.items() if key not in left}, file)
 
 
 def _parse(source: SettingSource) -> dict[str, Any]:

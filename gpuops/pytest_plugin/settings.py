@@ -12,6 +12,7 @@ import pytest
 from gpuops.errors import UsageError
 from gpuops.jobs import PACKAGE
 from gpuops.jobs.settings import FILE_KEYS, OPTIONS, Settings, SettingSource, named_reports, resolve
+from gpuops.pytest_plugin.dry import is_dry
 from gpuops.pytest_plugin.stash import SETTINGS
 
 _ACTIONS = {"value": "store", "list": "append", "sum": "append"}
@@ -80,6 +81,11 @@ def pytest_configure(config: pytest.Config) -> None:
         from gpuops.pytest_plugin.job import register_plugins
 
         register_plugins(config)
+    is_for_another = settings.command or hasattr(config, "workerinput")  # that writes the file
+    if settings.coverage and not (is_for_another or is_dry(config)):
+        from gpuops.pytest_plugin.line_coverage import LcovWriter
+
+        config.pluginmanager.register(LcovWriter(config, settings))
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)

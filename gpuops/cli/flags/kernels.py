@@ -7,6 +7,7 @@ import typer
 
 from gpuops.cli.flags.shared import (
     CaseTimeout,
+    CoverageFile,
     DeviceName,
     ExitFirst,
     HtmlFile,
@@ -142,6 +143,7 @@ def check(
     junit: JunitFile = None,
     html: HtmlFile = None,
     sarif: SarifFile = None,
+    coverage: CoverageFile = None,
     workers: WorkerCount = None,
     shard: Shard = None,
     repeat: Repeat = None,

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuops.cli.flags.shared import (
+    CoverageFile,
     DeviceName,
     ExitFirst,
     HtmlFile,
@@ -56,6 +57,7 @@ def validate(
     junit: JunitFile = None,
     html: HtmlFile = None,
     sarif: SarifFile = None,
+    coverage: CoverageFile = None,
 ) -> None:
     """Run operators' kernels and compare them with their references.
 
