@@ -61,8 +61,9 @@ class Settings:
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """The user's, which the run imports."""
-        return (*self.load, *filter(None, [self.using]))
+        """The user's, which the run imports. Which of a library's are loaded varies by process."""
+        using = filter(None, [self.using])
+        return (*self.load, *(name for name in using if name.partition(".")[0] not in _ARRAYS))
 
     @property
     def array_library(self) -> str:
