@@ -17,7 +17,7 @@ def exactly(x, position, base):
     return [float(z.real) for z in turned] + [float(z.imag) for z in turned]
 
 
-@pytest.mark.parametrize(("dtype", "atol"), [("float32", 4e-7), ("float64", 1e-8)])
+@pytest.mark.parametrize(("dtype", "atol"), [("float32", 4e-7), ("float64", 2e-11)])
 @pytest.mark.parametrize("base", [10_000, 500_000, 0.9])
 def test_far_positions_keep_their_digits(dtype, atol, base, assert_matches):
     positions = np.array([0, 1, -7, 100_000, 131_071, 1_000_003, 2**24 + 1])

@@ -51,8 +51,8 @@ FAULTS = {
     "a frequency is rounded to float32": (
         "rope/float32*/positions_far",
         "rope.cu",
-        "(turns - floor(turns))",
-        "float(turns - floor(turns))",
+        "fraction_of(turns.high) +",
+        "fraction_of(float(turns.high)) +",
     ),
     "a confident loss is rounded against 1": (
         "cross_entropy/float32*/confident",

@@ -9,9 +9,10 @@ from tests.opdef.test_registry import declare
 from tests.released.tables import HERE, read_ids
 
 LATER = sorted({operator.name for operator in BUILT_IN} - RESERVED_NAMES)
-PROGRAM = f"""import numpy as np
+PROGRAM = f"""import sys
+import numpy as np
 import gpuops
-from gpuops import ops
+from gpuops import cli, ops
 
 built_in = {{name: getattr(ops, name) for name in {LATER}}}
 for name in built_in:
@@ -21,6 +22,13 @@ for name in built_in:
 assert ops.rope(np.float32(2)) == gpuops.create("rope")(np.float32(2)) == -2
 assert built_in["rope"].__doc__ != "Mine."
 assert built_in["rope"](np.float32([1, 2]), 0).tolist() == [1, 2]
+
+for command in ("bench", "validate"):
+    sys.argv[1:] = command, "attention"
+    try:
+        cli.main()
+    except SystemExit as stop:
+        assert not stop.code
 """
 
 
@@ -37,10 +45,9 @@ def test_a_users_operator_takes_a_later_name_once(name, scratch_registry):
         gpuops.register(declare(name))
 
 
-@pytest.mark.parametrize("command", ["validate", "bench"])
-def test_the_commands_and_ops_get_the_users_operator(command, python, tmp_path):
-    (tmp_path / "mine.py").write_text(PROGRAM)
-    result = python("-m", "gpuops", command, "attention", "--load", "mine.py", "--device", "cpu")
+def test_ops_and_the_commands_get_the_users_operator(python):
+    result = python("-c", PROGRAM, GPUOPS_DEVICE="cpu")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "float32" in result.stdout
+    assert "attention/float32/contiguous" in result.stdout  # the benchmark's plain row
+    assert "0 failed" in result.stdout
     assert "bfloat16" not in result.stdout

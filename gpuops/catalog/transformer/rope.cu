@@ -2,11 +2,12 @@
 //
 // An angle in float32 is off by 0.004 at position 100,000. So a frequency is kept as a fraction of
 // a turn in 64 bits, and its product with the position wraps at whole turns, exactly. Only the
-// frequencies take doubles, once for each block.
+// frequencies take doubles, once for each block: pairs of them, since one has just 53 bits.
 $includes
 #include "integers.cuh"
 #include "pack.cuh"
 #include "walk.cuh"
+$preamble
 
 using T = $T;
 using Real = $Real;
@@ -22,9 +23,21 @@ struct RopeLayout {
     Index pieces;  // the blocks that share a row
 };
 
-// Pair i turns by 2^(i exponent) radians for each position, or backwards if `direction` is -1.
+__device__ unsigned long long fraction_of(double turns) { return __double2ll_rn((turns - rint(turns)) * 0x1p64); }
+
+// ratio^pair radians, by repeated squaring.
+__device__ unsigned long long frequency_of(Index pair, Twofold<double> ratio) {
+    Twofold<double> turns = {0.15915494309189535, -9.839338337591243e-18};  // 1 / 2 pi
+#pragma unroll 1
+    for (; pair > 0; pair /= 2, ratio = ratio * ratio) {
+        if (pair % 2) turns = turns * ratio;
+    }
+    return fraction_of(turns.high) + fraction_of(turns.low);
+}
+
+// A `direction` of -1 turns backwards, which is the gradient.
 extern "C" __global__ void __launch_bounds__(THREADS)
-$name(T* out, const T* x, const void* positions, IntegerType type, double exponent, int direction,
+$name(T* out, const T* x, const void* positions, IntegerType type, Twofold<double> ratio, int direction,
       const RopeLayout layout, const __grid_constant__ gpuops::Walk<Index, 3> rows) {
     const int team = blockDim.x, thread = threadIdx.y * team + threadIdx.x;
     const Index block = Index(blockIdx.z) * gridDim.x + blockIdx.x;
@@ -35,10 +48,7 @@ $name(T* out, const T* x, const void* positions, IntegerType type, double expone
     };
 
     __shared__ unsigned long long frequencies[THREADS];
-    if (thread < team * LANES) {
-        const double turns = exp2(pair_of(thread % team, thread / team) * exponent) * 0.15915494309189535;
-        frequencies[thread] = __double2ull_rn((turns - floor(turns)) * 0x1p64) * direction;
-    }
+    if (thread < team * LANES) frequencies[thread] = frequency_of(pair_of(thread % team, thread / team), ratio) * direction;
     __syncthreads();
 
     const Index own = pair_of(threadIdx.x, 0);

@@ -1,12 +1,13 @@
 """Rotary position embeddings."""
 
+import decimal
 import math
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from gpuops.catalog.common import whole_numbers
+from gpuops.catalog.common import header, whole_numbers
 from gpuops.catalog.transformer.common import finite_part, integer_type
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import BoundKernel, Kernel
@@ -23,6 +24,7 @@ from gpuops.core.walk import (
     pack_walk,
 )
 from gpuops.engines.cuda_source import instantiate
+from gpuops.engines.rowwise import struct
 from gpuops.errors import ShapeError
 from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of
 from gpuops.numerics.distributions import Distribution, Generator
@@ -71,12 +73,21 @@ def _kernel(dtype: DType, index_bits: int) -> Kernel:
     return instantiate(
         Path(__file__).with_suffix(".cu"),
         f"rope_{dtype}_{index_bits}",
+        header("precision.cuh"),
         T=dtype,
         Real=compute_dtype(dtype),
         Index=index_dtype(index_bits),
         threads=_THREADS,
         trips=_TRIPS,
     )
+
+
+@lru_cache(maxsize=64)
+def _ratio(base: float, pairs: int) -> np.generic:
+    """Of each frequency to the one before it, as a pair of doubles."""
+    with decimal.localcontext(decimal.Context(prec=40, traps=[])):
+        ratio = decimal.Decimal(base) ** (decimal.Decimal(-1) / pairs)
+        return struct(np.float64(high := float(ratio)), np.float64(ratio - decimal.Decimal(high)))
 
 
 def _bind(
@@ -96,7 +107,7 @@ def _bind(
         (team, teams),
         (
             *(out, x, positions, integer_type(positions.dtype)),
-            *(np.float64(-math.log2(base) / pairs), np.int32(direction)),
+            *(_ratio(base, pairs), np.int32(direction)),
             pack_indices(bits, pairs, *strides, _has_vectors(x, out), pieces),
             pack_walk(rows, bits),
         ),
@@ -116,15 +127,13 @@ def _rope(x: Array, positions: Array, base: float) -> Array:
 
 
 def _angle_error(dtype: DType, x: Array, positions: Array, base: float) -> Array:
-    """A frequency is exp(-g), in doubles. g has the errors of log2 and two roundings, and the rest
-    those of exp2 and of 1 / 2π. The reference has fewer, and a fraction ends at 2^-64 turns.
-    What is left of whole turns, at most π, is then rounded to the compute type."""
-    angles, pairs = np.abs(_angles(x, positions, base)), x.shape[-1] // 2
-    g = abs(math.log(base)) * np.arange(pairs) / max(pairs, 1)
-    double = np.dtype(np.float64)
-    own = (roundoffs_of("log2", double) + 2) * g + roundoffs_of("exp2", double) + 2
-    share = own * roundoff(double) + (g + 4) * np.finfo(x.dtype).eps / 2
-    of_fraction = np.abs(positions.astype(np.float64))[..., None] * math.pi * 2.0**-64
+    """Frequency i is a power, in pairs of doubles that drop the product of their low parts. Each
+    part is rounded to 2^-64 turns. What is left of whole turns, at most π, is rounded to the
+    compute type. The reference's frequency, exp(-g), has the error of g and four roundings."""
+    angles, pairs = np.abs(_angles(x, positions, base)), np.arange(x.shape[-1] // 2)
+    g = abs(math.log(base)) * pairs / max(pairs.size, 1)
+    share = (pairs + 2.0) ** 2 * 2.0**-104 + (g + 4) * np.finfo(x.dtype).eps / 2
+    of_fraction = np.abs(positions.astype(np.float64))[..., None] * math.tau * 2.0**-64
     return np.asarray(angles * share + of_fraction + np.minimum(angles, math.pi) * roundoff(dtype))
 
 

@@ -29,6 +29,8 @@ def _setup(
 
 def setups(shape: Shape) -> list[Setup]:
     """A tier's shape gives the lengths. Sizes stay small here, since the edges vary them."""
+    if len(shape) == 2 and max(shape) > _MAX_LENGTH and shape[0] * shape[1] < 2000:
+        return [_setup(shape[0], shape[1], 1), _setup(shape[1], shape[0], 1)]  # long sums
     if len(shape) not in (1, 2) or max(shape) > _MAX_LENGTH:
         return []
     if len(shape) == 1:
