@@ -14,6 +14,7 @@ from gpuops.compiler.toolchain import toolchain
 FIGURES = {
     "quick": commands.quick_tier,
     "operator": commands.one_operator,
+    "coverage": commands.line_coverage,
     "help": commands.help_text,
     "plugin": commands.plugin,
     "device": arrays.cpu_device,

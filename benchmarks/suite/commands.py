@@ -1,6 +1,7 @@
 """Figures of whole commands, start-up included."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -63,6 +64,23 @@ def one_operator(scratch: Path) -> Iterator[Row]:
     for name in ("add", "softmax"):
         seconds = _best(scratch, *_VALIDATE, name)
         yield Row(f"`gpuops validate {name}`, warm", "3 s", f"{seconds:.1f} s", seconds <= 3)
+
+
+def line_coverage(scratch: Path) -> Iterator[Row]:
+    command = *_VALIDATE, "gelu", "softmax", "conv2d", "--dtype", "float32"
+    _run(scratch, *_VALIDATE, "signbit", "--dtype", "float32", cache="runtime")
+    ratios: dict[str, list[float]] = {"no kernel cached": [], "warm": []}
+    for _ in range(3):  # in turns, so that a change in the machine's speed meets both alike
+        caches = {"plain": (), "counted": ("--coverage", "lcov.info")}
+        for cache in caches:
+            shutil.rmtree(scratch / cache, ignore_errors=True)
+            shutil.copytree(scratch / "runtime", scratch / cache)
+        for found in ratios.values():
+            plain, counted = (_run(scratch, *command, *caches[at], cache=at) for at in caches)
+            found.append(counted.cpu_seconds / plain.cpu_seconds)
+    for state, found in ratios.items():
+        more = statistics.median(found) - 1
+        yield Row(f"The cost of `--coverage`, {state}", "33%", f"{more:.0%}", more <= 1 / 3)
 
 
 def help_text(scratch: Path) -> Iterator[Row]:
