@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuops.numerics.distributions import Generator
+from gpuops.numerics.distributions import Generator, generator
 from gpuops.numerics.dtypes import Array
 
 FlatFunction = Callable[[Array], Array]  # from one input to all the outputs' elements, flat
@@ -14,6 +14,7 @@ _REFERENCE_ULPS = 8
 _SMOOTH = 1e-6
 _MAX_WORK, _MAX_ENTRIES = 1 << 26, 1 << 22  # elements that the reference reads, and slopes kept
 _SOUGHT = 8
+_JOINT_MOVES, _ADDITIVE = 8, 1e-2
 
 
 class Jacobian(NamedTuple):
@@ -108,7 +109,27 @@ def _one_by_one(function: FlatFunction, x: Array, steps: Array, rng: Generator) 
             near.flat[position] += k * steps.flat[position]
             results[k + 2][row] = function(near)
     rows = np.broadcast_to(chosen[:, None], results[0].shape)
-    return _from_results(results, x, steps, rows, 1 / centre.size)
+    jacobian = _from_results(results, x, steps, rows, 1 / centre.size)
+    if (is_flat := ~jacobian.slopes.any(axis=0)).any():
+        jacobian.truncation_error[:, is_flat] += _joint_kinks(function, x, steps)[is_flat]
+    return jacobian
+
+
+def _joint_kinks(function: FlatFunction, x: Array, steps: Array) -> Array:
+    """For each output, the size of a kink that shows only when several elements move, or 0.
+
+    The median of three equal values stays put whichever one moves. But when they all do, the
+    effects of two moves do not add up.
+    """
+    rng, centre = generator(0, "joint moves"), function(x)
+    moved = mismatch = np.zeros(centre.shape)
+    for _ in range(_JOINT_MOVES):
+        a, b = (steps * rng.uniform(-1, 1, x.shape) for _ in range(2))
+        by_a, by_b, by_both = (function(np.asarray(x + move)) - centre for move in (a, b, a + b))
+        moved = np.fmax(moved, np.abs(by_both))
+        mismatch = np.fmax(mismatch, np.abs(by_a + by_b - by_both))
+    noise = _REFERENCE_ULPS * np.finfo(centre.dtype).eps * np.abs(centre)
+    return np.where(mismatch > _ADDITIVE * moved + noise, mismatch / usual_size(steps), 0)
 
 
 def _influential(function: FlatFunction, x: Array, steps: Array, rng: Generator) -> int:

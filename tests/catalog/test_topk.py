@@ -36,6 +36,11 @@ def test_only_the_chosen_get_a_gradient():
     assert dx.tolist() == [[0, 2, 3, 0]]
 
 
+def test_the_gradient_check_leaves_out_the_middle_of_a_tie():
+    """No single element moves that result, so it looks like one with a slope of 0."""
+    gpuops.check_gradient(create("topk", k=9), np.float32([1, 5, 5, 5, 2, 3, 4, 6, 7]))
+
+
 def test_k_is_from_0_to_the_extent():
     x = np.ones((2, 3), np.float32)
     assert [out.shape for out in ops.topk(x, k=0)] == [(2, 0)] * 2

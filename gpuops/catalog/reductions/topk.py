@@ -11,8 +11,8 @@ from gpuops.core.tensor import Tensor
 from gpuops.engines.elementwise import bind_zeros
 from gpuops.errors import ShapeError
 from gpuops.numerics.derived_tolerances import BITWISE
-from gpuops.numerics.distributions import typical
-from gpuops.numerics.dtypes import Array, is_float, widen
+from gpuops.numerics.distributions import Distribution, Generator, typical
+from gpuops.numerics.dtypes import Array, DType, is_float, widen
 from gpuops.opdef.attributes import Attr
 from gpuops.opdef.inputs import Setup
 from gpuops.opdef.templated import Templated
@@ -49,6 +49,14 @@ def _topk(x: Array, k: int, axis: int) -> tuple[Array, Array]:
     return np.take_along_axis(x, indices, axis), indices
 
 
+def _draw_distinct(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """A tie has no gradient, and drawn as usual most of the top of a 16-bit row would tie."""
+    if not (is_float(dtype) and dtype.itemsize == 2):
+        return typical().draw(rng, shape, dtype)
+    sizes = np.outer(np.exp2(np.arange(-12, 12)), 1 + np.arange(128) / 128)  # which both hold
+    return np.resize(rng.permutation(np.append(sizes, -sizes)), shape)
+
+
 def _setups(shape: Shape) -> list[Setup]:
     if not shape:
         return []
@@ -72,7 +80,10 @@ OPERATORS = (
         dtypes=NUMBERS,
         attrs={"k": Attr(int, minimum=0, maximum=MAX_ELEMENTS), "axis": Attr(int, -1)},
         reference=_topk,
-        domain=[typical(), whole_numbers(1, 3)],  # the second is all ties
+        domain=[
+            Distribution("distinct", _draw_distinct),
+            whole_numbers(1, 3),
+        ],  # the second is all ties
         tolerance=BITWISE,
         gradient=_gradient,
         shapes=_setups,
