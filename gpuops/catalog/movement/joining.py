@@ -153,6 +153,6 @@ OPERATORS = (
         gradient=_split_gradient,
         shapes=_splits,
         edges=[Setup((3, 64), sizes=[32, -1, 15], axis=1)],
-        later_edges=[Setup((7,), sizes=[7])],
+        later_edges=[Setup((7,), sizes=[7]), Setup((3, 7), sizes=[3, 4], axis=1)],
     ),
 )

@@ -145,9 +145,12 @@ SCATTER_ADD = Templated(
     in_place=True,
     shapes=_setups,
     fit=fit_indices,
-    edges=[_slices((2,), (CHUNKED_FROM + 77,), 0), _slices((2, 16), (2, CHUNKED_FROM // 2), 0)],
+    edges=[
+        _slices((2, 9, 48), (4, 3), 1),
+        _slices((2,), (CHUNKED_FROM + 77,), 0),
+        _slices((2, 16), (2, CHUNKED_FROM // 2), 0),
+    ],
     large=[
-        _slices((2, 9, 48), (4, 11), 1),
         _slices((100,), (20_001,), 0),  # the sort merges twice
         Setup((2, 3, 2), (2, 2100, 2), (2, 2100, 2), axis=1),
     ],
