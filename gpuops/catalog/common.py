@@ -18,7 +18,6 @@ from gpuops.opdef.gradient import NoGradient
 NUMBERS = FLOATS + INTEGERS
 
 STEPWISE = NoGradient("the result changes with it only in steps")
-NO_GRADIENT_YET = NoGradient("none has been written yet")
 BOOL_RESULT = NoGradient("the result is a bool")
 
 
