@@ -1,5 +1,6 @@
 """One run of a project whose kernels go wrong in every way, and a few runs of its parts."""
 
+import re
 import shlex
 
 import pytest
@@ -30,6 +31,7 @@ TABLES = {
 }
 SETTINGS = """skip = { "kernel/skipped" = "not today", "kernel/gone" = "it was removed" }
 xfail = { "kernel/expected" = "a known race" }
+coverage = "run.lcov"
 operator = ["no_such_operator"]"""
 
 
@@ -112,6 +114,13 @@ def test_an_acceptance_that_matches_nothing_warns_and_can_fail(job, folder):
     for name, severity in [("stale", "warning"), ("stale_error", "error")]:
         assert job.findings(name) == [(severity, "stale-acceptance", table_of(folder, name))]
     assert "The acceptance of race at 'last_thread=threadIdx.x' matches no finding" in job.stdout
+
+
+def test_coverage_outlives_the_crashes_and_a_pass_names_its_unreached_lines(job, folder):
+    lcov = (folder / "run.lcov").read_text()
+    line = at("last_block = i").partition(":")[2]
+    assert re.search(rf"(?s)SF:[^\n]*negate\.cu\n.*\nDA:{line},[1-9]", lcov)
+    assert f"lines:\n    {at('printf')}: printf" in job.stdout.partition("kernel/right")[2][:200]
 
 
 def test_the_rerun_command_checks_that_kernel_alone(job, folder):

@@ -14,6 +14,8 @@ __global__ void negate(const float* x, float* y, int n) {
 #else
     if (i >= n) return;
 #endif
+    if (n > 1000)
+        printf("this is slow\n");
     float value = -x[i];
 #ifdef WRONG
     if (i == 7) value += 1;
