@@ -42,6 +42,7 @@ def _findings(result: CaseResult) -> str:
     parts = [_brief(f) for f in result.findings if f.severity == "error" and not f.accepted]
     parts += [f"{counts['accepted']} accepted"] * bool(counts["accepted"])
     parts += [counted(counts["warning"], "warning")] * bool(counts["warning"])
+    parts += [f"{counted(len(result.unreached), 'line')} unreached"] * bool(result.unreached)
     return ", ".join(dict.fromkeys(parts))
 
 

@@ -29,6 +29,7 @@ def judge_entry(result: CaseResult, entry: KernelEntry, device: Device, tier: st
         result.verdict, result.cause = gravest.verdict, gravest.cause
         result.message = "\n\n".join(part.message for part in parts if part.message)
         result.findings = [finding for part in parts for finding in part.findings]
+        result.unreached = [line for part in parts for line in part.unreached]
 
 
 def record_report(result: CaseResult, report: Report) -> None:
@@ -36,3 +37,5 @@ def record_report(result: CaseResult, report: Report) -> None:
     result.message = "\n".join(line for _, line in report._lines())  # with the unreached lines
     if report.failures:
         result.verdict, result.cause = "failed", _CAUSES.get(report.failures[0].kind, "mismatch")
+    else:
+        result.unreached = [f"{file}:{line}" for file, line, _ in report.line_coverage.unreached]
