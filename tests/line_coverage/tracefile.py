@@ -17,6 +17,8 @@ class Record:
         self._branches = fields["BRDA"]
 
     def _number(self, fragment):
+        if isinstance(fragment, int):
+            return fragment
         (number,) = (number for number, line in enumerate(self.source) if fragment in line)
         return number
 

@@ -7,10 +7,10 @@ condition. Sets of outcomes are bit masks, by their counters' numbers.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, reduce
 from itertools import islice
-from operator import and_
+from operator import and_, or_
 from typing import NamedTuple
 
 from gpuops.emulator.ptx.data_flow import DataFlow
@@ -28,15 +28,7 @@ class Outcomes(NamedTuple):
 
 def hoisted_from(flow: DataFlow, tests: Mapping[int, Outcomes]) -> dict[int, list[int]]:
     """By position: the outcomes without which the source would not have reached it."""
-    decided_at: dict[Location, int] = defaultdict(int)
-    for position, outcomes in tests.items():
-        if flow.jumps.get(position, flow.end) > position:  # the end of a loop encloses nothing
-            decided_at[flow.body[position].location] |= sum(1 << counter for counter in outcomes)
-
-    @cache
-    def enclosing(location: Location) -> int:
-        return reduce(int.__or__, (m for at, m in decided_at.items() if _follows(location, at)), 0)
-
+    enclosing = _enclosing_outcomes(flow, tests)
     passed = _on_every_path(flow, tests)
     needed = dict(passed)
 
@@ -53,9 +45,10 @@ def hoisted_from(flow: DataFlow, tests: Mapping[int, Outcomes]) -> dict[int, lis
     for position, instruction in reversed(flow.body.items()):
         uses = [of_use(name, at) for name in flow.results[position] for at in flow.users[name]]
         if uses and position in passed and instruction.opcode != "atom":
-            needed[position] |= reduce(and_, uses)
-            extra = needed[position] & ~passed[position]
-            if extra and (extra := extra & enclosing(instruction.location)):
+            if not (extra := reduce(and_, uses) & ~passed[position]):
+                continue
+            needed[position] |= extra
+            if extra := extra & enclosing(instruction.location):
                 hoisted[position] = list(islice(_counters(extra), _MOST_OUTCOMES))
     return hoisted
 
@@ -77,13 +70,26 @@ def _on_every_path(flow: DataFlow, tests: Mapping[int, Outcomes]) -> dict[int, i
     return passed
 
 
-def _follows(location: Location, condition: Location) -> bool:
-    """Whether it is further down in the same call of the condition's function, or a callee's."""
-    depth = len(location) - len(condition)
-    if depth < 0 or not condition or location == condition:
-        return False
-    (file, line), *callers = location[depth:]
-    return file == condition[0].file and line >= condition[0].line and (*callers,) == condition[1:]
+def _enclosing_outcomes(flow: DataFlow, tests: Mapping[int, Outcomes]) -> Callable[[Location], int]:
+    """For a line: those of the conditions above it, and above each call that leads to it."""
+    by_call: dict[tuple[str, Location], dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    for position, outcomes in tests.items():
+        location = flow.body[position].location
+        if location and flow.jumps.get(position, flow.end) > position:  # and no loop's end
+            file, line = location[0]
+            by_call[file, location[1:]][line] |= sum(1 << counter for counter in outcomes)
+
+    @cache
+    def enclosing(location: Location) -> int:
+        masks = (
+            mask
+            for depth, (file, line) in enumerate(location)
+            for above, mask in by_call[file, location[depth + 1 :]].items()
+            if above < line or (depth and above == line)
+        )
+        return reduce(or_, masks, 0)
+
+    return enclosing
 
 
 def _counters(mask: int) -> Iterator[int]:
