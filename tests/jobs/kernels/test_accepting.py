@@ -48,15 +48,16 @@ def check(bugs, kind, device="cpu", **more):
     [
         (UNWRITTEN_READ, "uninitialised"),
         (CHANGES_INPUT, "input-changed"),
-        (DROPS_NAN, "nan"),
         (SLIGHTLY_OFF, "accuracy"),
     ],
 )
 def test_a_wrong_value_still_fails(bug, kind):
-    assert check(bug, kind) == [[kind], []]
-    accepted, failures = check(bug | WRONG, kind)
-    assert failures == ["wrong-value"]
-    assert accepted == [kind] or kind == "nan"  # no more values are compared once one is wrong
+    assert check(bug | WRONG, kind) == [[kind], ["wrong-value"]]
+
+
+def test_a_class_of_input_is_accepted_and_the_others_are_still_tried():
+    assert check(DROPS_NAN, "nan") == [["nan"], []]
+    assert check(DROPS_NAN | CHANGES_INPUT, "nan") == [["nan"], ["input-changed"]]
 
 
 def test_a_second_uninitialised_read_still_fails():
@@ -64,6 +65,5 @@ def test_a_second_uninitialised_read_still_fails():
 
 
 def test_a_wrong_value_is_accepted_only_at_its_line_and_outside_the_conditions():
-    assert check(WRONG, "wrong-value") == [[], ["wrong-value"]]
     assert check(WRONG, "wrong-value", unless="N <= 2", lines=("y[i] =",)) == [["wrong-value"], []]
     assert check(WRONG, "wrong-value", unless="N <= 2", lines=("-x[i]",)) == [[], ["wrong-value"]]

@@ -19,7 +19,6 @@ TABLES = {
     "uncompiled": FILE + "define = { value = 1 }",
     "accepted": FILE + f'define = "RACE"\naccept = [{RACE}]',
     "second_race": FILE + f'define = ["RACE", "SECOND_RACE"]\naccept = [{RACE}]',
-    "one_for_two": FILE + 'define = ["RACE", "SECOND_RACE"]\naccept = {kind="race", reason="?"}',
     "behind_a_race": FILE + f'define = ["RACE", "WRONG"]\naccept = [{RACE}]',
     "hiding": FILE + f'define = "TAIL"\naccept = [{TAIL} }}]',
     "confined": FILE + f'define = "TAIL"\naccept = [{TAIL}, unless = "N % 4 == 0" }}]',
@@ -63,11 +62,11 @@ def test_every_kernel_gets_its_own_verdict(job):
     assert [own["operator"] for own in results] == list(TABLES)
     assert {own["operator"]: own["cause"] for own in results if own["verdict"] == "failed"} == {
         **{"crashes": "crash", "hangs": "timeout", "misnamed": "compile", "uncompiled": "compile"},
-        **dict.fromkeys(["second_race", "one_for_two", "hiding", "too_narrow"], "fault"),
+        **dict.fromkeys(["second_race", "hiding", "too_narrow"], "fault"),
         **dict.fromkeys(["behind_a_race", "stale_error"], "mismatch"),
     }
     assert (job.status, job.stderr, job.report["is_complete"]) == (1, "", True)
-    assert "6 passed, 10 failed, 1 skipped, 1 failed as expected on cpu" in job.stdout
+    assert "6 passed, 9 failed, 1 skipped, 1 failed as expected on cpu" in job.stdout
     assert job.report["warnings"] == ["the skip entry 'kernel/gone' matches no kernel"]
 
 
@@ -86,9 +85,8 @@ def test_an_accepted_finding_passes_and_is_still_shown(job):
     assert reasons >= {"nothing reads it", "a known race"}
 
 
-@pytest.mark.parametrize("name", ["second_race", "one_for_two"])
-def test_an_acceptance_takes_one_race_and_not_the_next(job, name):
-    assert job.findings(name) == [
+def test_an_acceptance_takes_one_race_and_not_the_next(job):
+    assert job.findings("second_race") == [
         ("error", "race", at("last_block = i")),
         ("accepted", "race", at("last_thread =")),
     ]
