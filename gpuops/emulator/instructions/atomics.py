@@ -1,4 +1,4 @@
-"""`atom` and `red`. One thread runs at a time, so a load and a store make an atomic."""
+"""`atom` and `red`. Threads that share memory run one at a time, so a load and a store will do."""
 
 import operator
 from collections.abc import Callable
