@@ -16,7 +16,7 @@ from gpuops.core.kernel import recording
 from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.sanitizer.stores import StoreLog, store_log
 from gpuops.emulator.schedules import IN_ORDER
-from gpuops.errors import UsageError
+from gpuops.errors import GpuopsError
 from gpuops.harness.error_maps import error_map
 from gpuops.harness.formatting import show_index
 from gpuops.harness.locating import origin_in, places_of
@@ -109,7 +109,7 @@ def _larger_map(subject: Subject, case: Scenario, symptom: Symptom, seed: int) -
         larger = admit(subject.options, replace(case, inputs=tuple(inputs), point=point))
         try:
             seen = subject.observe(larger).symptoms
-        except UsageError:  # the reference may refuse it
+        except GpuopsError:  # the reference or the compiler may refuse it
             break
         alike = [
             s.wrong for s in seen if s.wrong and (s.kind, s.wrong.output) == (symptom.kind, name)

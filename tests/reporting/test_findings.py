@@ -15,6 +15,7 @@ from tests.processes import run_command
 
 FOLDER = "my <k>ernels #1 é%20"
 REPORTS = ["--json=r.json", "--junit=r.xml", "--html=r.html", "--sarif=r.sarif"]
+PLUGINS = ["--disable-plugin-autoload", "-p", "gpuops.pytest_plugin", "-p", "xdist.plugin"]
 LAUNCH = ["--signature", "x[R, C] -> y[R, C]", "--grid", "cdiv(C, 32), R", "--block", "32"]
 LAUNCH += ["--reference", "numpy:copy", "--where", "1 <= R <= 70, 1 <= C <= 70"]
 
@@ -158,8 +159,7 @@ def test_a_programs_report_is_green_only_if_its_status_is(project, program, stat
 
 def test_tests_findings_come_back_from_a_worker(project):
     flags = ["--gpuops-emulate", "-n1", "--gpuops-json=r.json", "--gpuops-sarif=r.sarif"]
-    plugins = ["--disable-plugin-autoload", "-p", "gpuops.pytest_plugin", "-p", "xdist.plugin"]
-    done = project.python("pytest", *plugins, *flags, "suite.py")
+    done = project.python("pytest", *PLUGINS, *flags, "suite.py")
     assert done.returncode == 1, done.stdout + done.stderr
     found = project.findings()
     errors = {test: [where(f) for f in own if f.is_failure] for test, own in found.items()}
@@ -178,6 +178,14 @@ def test_tests_findings_come_back_from_a_worker(project):
     assert (rerun[:2], rerun[-1]) == (["pytest", "suite.py::test_caught"], "--gpuops-emulate")
     (result,) = (one for one in project.sarif()["results"] if one["ruleId"] == "out-of-bounds")
     assert "It shows in 1 more case." in result["message"]["text"]
+
+
+def test_a_fault_outside_any_test_leaves_no_green_report(project):
+    program = "from suite import test_caught as catch\ncatch()\ndef test_right(): pass"
+    (project.folder / "early.py").write_text(program)
+    flags = ["--gpuops-emulate", "--gpuops-json=r.json", "early.py"]
+    assert project.python("pytest", *PLUGINS, *flags).returncode == 1
+    assert json.loads(project.read("r.json"))["verdict"] != "passed"
 
 
 def test_an_operators_mismatches_merge_into_one_finding_at_its_declaration(project):
