@@ -56,7 +56,7 @@ def test_a_job_sums_its_workers_and_names_the_lines(folder):
     (folder / "pyproject.toml").write_text(TABLE)
     outcome = run(folder, *GPUOPS, "check", "--json=run.json")
     assert outcome.status == 0
-    assert "no case reached absolute.cu:5" in outcome.stdout
+    assert "absolute.cu:5: atomicAdd(y, 1);" in outcome.stdout
     assert "1 line unreached" in outcome.stdout
     assert outcome.report["results"][0]["unreached"] == [f"{folder}/absolute.cu:5"]
     assert read_lcov(folder / "reports/lcov.info")["absolute.cu"].count("fabsf")
