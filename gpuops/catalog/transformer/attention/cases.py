@@ -111,9 +111,9 @@ def _draw_unusual(rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DTyp
     """A few values that are not finite, where they spoil some results and leave others."""
     q, k, v = _typical(rng, shapes)
     if min(q.shape[2:]) > 2 and k.shape[2] > 2:
-        q[..., 0] = np.abs(q[..., 0]) + 0.5
-        k[..., 0] = np.where(rng.random(k.shape[:-1]) < 0.5, -np.inf, k[..., 0])  # masks that key
-        q[:, :1, 1, 1], q[:, :1, 2, 0] = np.nan, -1
+        # Half the queries get scores of -inf from these keys, and the others +inf.
+        k[..., 0] = np.where(rng.random(k.shape[:-1]) < 0.5, -np.inf, k[..., 0])
+        q[:, :1, 1, 1] = np.nan
         v[:, :, -1, 1:2], v[:, :, 1, 2:3] = np.inf, np.nan
     return [q, k, v]
 

@@ -31,9 +31,12 @@ class _Heads(NamedTuple):
         is_visible = np.tri(queries, seen, 0 if causal else seen, dtype=bool)
         return cls(q, k, v, is_visible, scale_for(size, scale))
 
+    def scores(self) -> Array:
+        return np.where(self.is_visible, self.q @ self.k.swapaxes(2, 3) * self.scale, -np.inf)
+
     def gaps(self) -> Array:
         """Each score less its row's greatest. A row of -inf stays as it is."""
-        scores = np.where(self.is_visible, self.q @ self.k.swapaxes(2, 3) * self.scale, -np.inf)
+        scores = self.scores()
         peaks = scores.max(-1, keepdims=True, initial=-np.inf)
         return np.asarray(scores - np.where(peaks == -np.inf, 0, peaks))
 
@@ -128,9 +131,22 @@ def _faintest(dtype: DType) -> float:
     return float(float_info(dtype).smallest_normal)
 
 
+def _may_leak(q: Array, k: Array, v: Array, scale: float | None) -> Array:
+    """Through a causal mask that is added to the scores, or that leaves v a weight of 0."""
+    whole = _Heads.of(q, k, v, False, scale)
+    is_masked = ~np.tri(*whole.is_visible.shape, dtype=bool)
+    of_scores = (is_masked & ~(whole.scores() < np.inf)).any(-1, keepdims=True)
+    return np.asarray(of_scores | _meets(is_masked, ~np.isfinite(whole.v)))
+
+
+def _meets(keys: Array, values: Array) -> Array:
+    """For each result, whether one of these keys has one of these values."""
+    return np.asarray(keys @ values.astype(np.float32) > 0)
+
+
 def _exempt(dtype: DType, q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:
     """Where a dot product or the weighted sum may overflow, and where 0 may multiply a NaN or an
-    infinity of v. Whether that happens to a masked key depends on the tiles, in PyTorch too."""
+    infinity of v. Also where the mask hides such a value, on which PyTorch's back ends disagree."""
     heads = _Heads.of(q, k, v, causal, scale)
     gaps, half_top = heads.gaps(), float(float_info(compute_dtype(dtype)).max) / 2
     score_overflows = (heads.sizes(dtype) > half_top / 2).any(-1, keepdims=True)
@@ -138,10 +154,11 @@ def _exempt(dtype: DType, q: Array, k: Array, v: Array, causal: bool, scale: flo
 
     errors = _weight_errors(dtype, heads, gaps).max(-1, keepdims=True, initial=0)
     is_faint = gaps - 2 * errors < math.log(_faintest(dtype))
-    may_vanish = is_faint @ (~np.isfinite(heads.v)).astype(np.float32) > 0
-    sees_nan = heads.is_visible @ np.isnan(heads.v).astype(np.float32) > 0
+    may_vanish = _meets(is_faint, ~np.isfinite(heads.v))
+    sees_nan = _meets(heads.is_visible, np.isnan(heads.v))
     is_nan = sees_nan | np.isnan(gaps).any(-1, keepdims=True)
-    return np.asarray((score_overflows | sum_overflows | may_vanish) & ~is_nan)
+    is_open = score_overflows | sum_overflows | may_vanish
+    return np.asarray((is_open | (causal and _may_leak(q, k, v, scale))) & ~is_nan)
 
 
 TOLERANCE = Tolerance(
