@@ -130,7 +130,7 @@ def test_the_summary_explains_ten_failures_names_forty_and_counts_the_rest(outco
 
 
 def documented_keys(heading):
-    page = (ROOT / "docs" / "ci.md").read_text()
+    page = (ROOT / "docs" / "reports.md").read_text()
     table = page.partition(f"| {heading} | Value |\n")[2].partition("\n\n")[0]
     return {key for row in table.splitlines() for key in re.findall(r"`(\w+)`", row.split("|")[1])}
 
