@@ -11,7 +11,7 @@ import os
 import runpy
 import sys
 
-PRELOADED = ("pytest", "xdist.dsession", "typer", "rich.table", "scipy.special", "gpuops.catalog")
+PRELOADED = ("pytest", "execnet", "typer", "rich.table", "scipy.special", "gpuops.catalog")
 
 
 def serve():
