@@ -28,7 +28,7 @@ class _Heads(NamedTuple):
         (_, heads, queries, size), (_, _, keys, _) = q.shape, k.shape
         seen = min(keys, queries) if causal else keys
         k, v = (np.repeat(x[:, :, :seen], heads // max(x.shape[1], 1), axis=1) for x in (k, v))
-        is_visible = np.tri(queries, seen, 0 if causal else seen, dtype=bool)
+        is_visible = np.tri(queries, seen, 0 if causal else seen, dtype=np.bool_)
         return cls(q, k, v, is_visible, scale_for(size, scale))
 
     def scores(self) -> Array:
@@ -134,7 +134,7 @@ def _faintest(dtype: DType) -> float:
 def _may_leak(q: Array, k: Array, v: Array, scale: float | None) -> Array:
     """Through a causal mask that is added to the scores, or that leaves v a weight of 0."""
     whole = _Heads.of(q, k, v, False, scale)
-    is_masked = ~np.tri(*whole.is_visible.shape, dtype=bool)
+    is_masked = ~np.tri(*whole.is_visible.shape, dtype=np.bool_)
     of_scores = (is_masked & ~(whole.scores() < np.inf)).any(-1, keepdims=True)
     return np.asarray(of_scores | _meets(is_masked, ~np.isfinite(whole.v)))
 
