@@ -63,7 +63,7 @@ def accuracy() -> Iterator[str]:
         measured = dict(zip(names, pool.map(_measure, names), strict=True))
     inexact = {name: cells for name, cells in measured.items() if set(cells.values()) != {"0"}}
     yield from ("", f"Measured with {describe_run(get_device())}.")
-    yield from table("Operator", *map(str, FLOATS), "integers")
+    yield from table("Operator", *map(str, FLOATS), "integers, float8")
     for name, cells in inexact.items():
         whole = [cells[dtype] for dtype in cells if dtype not in map(str, FLOATS)]
         floats = [cells.get(str(dtype), "") for dtype in FLOATS]
