@@ -14,7 +14,7 @@ from tests.jobs.kernels.running import line_of
 # By file: the change that breaks it, the kind of finding, and text on each of the finding's lines.
 BUGS = {
     "kernels/gemm.cu": (
-        ("__syncthreads();  // the tiles are whole", ""),
+        ("__syncthreads();  // everyone has read them", ""),
         "race",
         ["sum += a_tile", "b_tile[y][x] ="],
     ),
