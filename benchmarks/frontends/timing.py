@@ -16,7 +16,7 @@ import torch.nn.functional as F
 
 from gpuops.compiler.program import Program
 from gpuops.compiler.source import Source
-from gpuops.emulator.codegen.jit import load_kernel
+from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.frontends.session import EmulationSession, environment
 
 KERNELS = importlib.import_module("tests.frontends.triton_and_torch.triton_kernels")
@@ -67,7 +67,7 @@ def _translation() -> float:
     ptx = compiled.asm["ptx"]
     with tempfile.TemporaryDirectory() as cache, environment(GPUOPS_CACHE_DIR=cache):
         start = time.process_time()
-        load_kernel(Program(Source(ptx, is_ptx=True, is_triton=True), ptx, b""), compiled.name, ())
+        NativeKernel(Program(Source(ptx, is_ptx=True, is_triton=True), ptx, b""), compiled.name, ())
         return time.process_time() - start
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from gpuops.compiler.program import Program
 from gpuops.compiler.resources import resources_of
 from gpuops.emulator import instructions  # noqa: F401  (fills the table of lowerings)
-from gpuops.emulator.codegen.jit import NativeKernel, load_kernel
+from gpuops.emulator.codegen.jit import NativeKernel
 from gpuops.emulator.dispatch import Numbers
 from gpuops.emulator.faults import describe_location, error_of, is_read_race_in_a_warp
 from gpuops.emulator.launch import NO_LIMIT, Execution, LaunchRequest, require_room
@@ -174,7 +174,7 @@ class LoadedProgram:
 
     def _load(self, name: str, passes: tuple[Pass, ...], counts: bool) -> NativeKernel:
         try:
-            kernel = load_kernel(self._program, self._program.entry(name), passes, counts)
+            kernel = NativeKernel(self._program, self._program.entry(name), passes, counts)
         except UnsupportedPtx as error:
             heading = f"the CPU device cannot run kernel {name!r}: {error!s:.2000}"
             lines = [heading, *describe_location(self._program.source, error.location or ())]

@@ -2,7 +2,7 @@
 
 import ctypes
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -45,6 +45,7 @@ class NativeKernel:
             self.layout = Layout.from_bytes(layout)
             self.counter_map = CounterMap(*json.loads(counter_map))
         self._library, self.code_bytes = _link(object_code), len(object_code)
+        self.last_culprit: tuple[int, Hashable] | None = None  # see sanitizer/replay.py
         self._optimised: dict[bool, Any] = {}
         self.address: int = self._library[ENTRY_POINT]
         words = self.layout.descriptors
@@ -80,9 +81,6 @@ class NativeKernel:
         if self._counts_lines:
             module, self.counter_map = with_counters(module, self._name)
         return translate(module, self._name, access_check)
-
-
-load_kernel = NativeKernel
 
 
 def _link(object_code: bytes) -> Any:

@@ -6,21 +6,23 @@ the launch does to global memory, or how it ends. Most launches meet none, and r
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
 from gpuops.emulator.native.abi import Stop
+from gpuops.emulator.native.sites import site_and_thread
 from gpuops.emulator.options import LaunchOptions
 from gpuops.emulator.sanitizer.shadow import WrittenPages, shadow
-from gpuops.emulator.sanitizer.state import SanitizerState, Undefined
+from gpuops.emulator.sanitizer.state import Hazard, SanitizerState, Undefined
 from gpuops.emulator.sanitizer.stores import store_log
 
 # Poison, repeated in each byte: huge, zero, NaN or -1, and hugely negative.
 _PATTERNS = (0x7B, 0x00, 0xFF, 0xFB)
 _ALL = 1 << 62
+_MANY_VALUES = 1 << 12
 
 
 class Replayable(Protocol):
@@ -103,7 +105,7 @@ class _Replays:
             for pattern in _PATTERNS:
                 replay = partial(self._replay, kind, pattern)
                 if run := replay(_ALL):
-                    return _bisect(replay, run.state.undefined_counts[kind]) or run
+                    return _narrowed(replay, run, run.state.undefined_counts[kind])
         return None
 
     def _replay(self, kind: Undefined, pattern: int, count: int) -> SanitizedRun | None:
@@ -119,6 +121,27 @@ class _Replays:
         ends_alike = run.execution.ending == self._first.execution.ending
         is_same = ends_alike and _agree(results, self.results, padding)
         return None if is_same or run.state.stop == Stop.OUT_OF_PAGES else run
+
+
+def _narrowed(
+    replay: Callable[[int], SanitizedRun | None], run: SanitizedRun, count: int
+) -> SanitizedRun:
+    """A search takes a dozen replays, so a large launch first tries where the last one ended."""
+    kernel = run.execution.kernel
+    if kernel.last_culprit and count > _MANY_VALUES:
+        position, lines = kernel.last_culprit
+        if (again := replay(position)) and _lines_of(again) == lines:
+            return again
+    run = _bisect(replay, count) or run
+    kernel.last_culprit = run.state.poison_count, _lines_of(run)
+    return run
+
+
+def _lines_of(run: SanitizedRun) -> Hashable:
+    """Of its last poisoned value, with the other side of a race."""
+    state, sites = run.state, run.execution.kernel.layout.sites
+    stamps = (state.stamp, state.other) if state.hazard == Hazard.RACE else (state.stamp,)
+    return state.hazard, *(sites[site_and_thread(stamp)[0]].location for stamp in stamps)
 
 
 def _agree(results: WrittenPages, expected: WrittenPages, padding: int | None) -> bool:

@@ -35,6 +35,8 @@ def should_poison(
     poisons = kind.equals(state["poison_kind"]) & (count.get() <= state["poison_count"])
     with code.when(poisons):
         report(state, hazard, address, stamp)
+        with code.when(count.get().equals(state["poison_count"])):
+            state["racecheck"] = 0  # after the last, only the outcome matters
     return poisons
 
 

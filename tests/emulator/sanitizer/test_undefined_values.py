@@ -5,6 +5,7 @@ import pytest
 
 import gpuops
 from gpuops.devices.discovery import get_device
+from gpuops.emulator.launch import Execution
 from gpuops.emulator.options import sanitizing
 from gpuops.harness.guarded import GuardedTensor
 from tests.emulator.sanitizer.sanitized import finding, run
@@ -173,3 +174,23 @@ def test_tests_that_use_the_fixtures_are_sanitized(gpuops_device):
     unwritten = gpuops.Tensor(8, np.int32, device="cpu").allocate()
     with pytest.raises(gpuops.KernelFault, match="uninitialised"):
         copy(unwritten)
+
+
+def test_a_known_culprit_takes_few_replays_and_fails_only_where_it_matters(monkeypatch):
+    source = """
+    __shared__ int s[256];
+    s[threadIdx.x] = blockIdx.x + 1;
+    const int other = s[255 - threadIdx.x];
+    y[blockIdx.x * 256 + threadIdx.x] = threadIdx.x >= from ? other : 0;"""
+    probe = kernel("int* y, int from", source)
+    y, runs, run = on_device(np.zeros(64 * 256, np.int32), "cpu"), [], Execution.run
+    monkeypatch.setattr(Execution, "run", lambda self: runs.append(run(self)))
+    counts = []
+    with sanitizing():
+        for _ in range(2):
+            runs.clear()
+            with pytest.raises(gpuops.KernelFault, match="race"):
+                probe((64,), (256,), (y, np.int32(100)))
+            counts.append(len(runs))
+        probe((64,), (256,), (y, np.int32(256)))
+    assert counts[0] > 10 > counts[1] == 3
