@@ -29,7 +29,6 @@ from gpuops.numerics.dtypes import DType, compute_dtype, unsigned_dtype
 
 # A tiled kernel is rare and large, so it compiles alone, and only when a call needs it.
 _COMMON: tuple[WalkPath, ...] = ("contiguous", "broadcast", "strided")
-MAX_IMMEDIATES = 63  # the inputs that a kernel's mask has a bit for
 
 
 class Formula(NamedTuple):
@@ -126,18 +125,19 @@ def bind_formula(
         dimensions = [Dimension(vectors, tuple(step * own.lanes for step in row.strides)), *outer]
         blocks = -(-vectors * rows // (own.threads * own.unroll))
 
-    together = formula.batched and path in _COMMON
+    by_value = frozenset(i for i, op in enumerate(operands) if isinstance(op.tensor, Immediate))
+    together = formula.batched and path in _COMMON and not by_value
     kernel = _kernels(
         formula,
         tuple(operand.dtype for operand in operands),
         tuple((name, value.dtype) for name, value in constants.items()),
         index_bits,
         tuple(_traversal(other, width) for other in _COMMON) if together else (own,),
+        by_value,
     )[path]
     arguments = (
         *(operand.tensor for operand in operands),
         *constants.values(),
-        np.uint64(sum(isinstance(op.tensor, Immediate) << i for i, op in enumerate(operands))),
         index_dtype(index_bits).type(row.extent),
         pack_walk(dimensions, index_bits),
     )
@@ -166,13 +166,21 @@ def _kernels(
     constants: tuple[tuple[str, DType], ...],
     index_bits: int,
     traversals: tuple[_Traversal, ...],
+    by_value: frozenset[int],
 ) -> dict[WalkPath, Kernel]:
-    """A kernel for each traversal, from one compile."""
+    """A kernel for each traversal, from one compile.
+
+    An input that goes `by_value` lies in its pointer's bytes, and the engine reads it from there.
+    """
     output, *inputs = dtypes
     main, index = inputs[formula.typed_by], c_type(index_dtype(index_bits))
     names = {t: f"{formula.name}_{main}_{t.path}{index_bits}" for t in traversals}
     scalars = [*zip(formula.inputs, map(compute_dtype, inputs), strict=True), *constants]
-    positions = range(1, len(dtypes))
+    pointers = {i: f"const {c_type(dtype)}*" for i, dtype in enumerate(inputs, start=1)}
+    sources = {i: f"in{i}" for i in pointers}
+    for i in by_value:
+        sources[i] = f"reinterpret_cast<{pointers[i]}>(&in{i})"
+        pointers[i] += " const __grid_constant__"
     first = instantiate(
         CUDA_FOLDER / "elementwise.cu",
         names[traversals[0]],
@@ -188,15 +196,12 @@ def _kernels(
         parameters=", ".join(
             [
                 f"{c_type(output)}* out",
-                *(f"const {c_type(dtypes[i])}* in{i}" for i in positions),
+                *(f"{pointer} in{i}" for i, pointer in pointers.items()),
                 *(f"{c_type(dtype)} constant{i}" for i, (_, dtype) in enumerate(constants)),
             ]
         ),
         constants="".join(f", constant{i}" for i in range(len(constants))),
-        inputs=", ".join(
-            f"Engine::input<{i}>(in{i}, immediates & {(i <= MAX_IMMEDIATES) << i}ull)"
-            for i in positions
-        ),
+        inputs=", ".join(f"Engine::input<{i}>({source})" for i, source in sources.items()),
         kernels="\n".join(
             f"KERNEL({name}, {t.bounds}, {t.engine(index)})" for t, name in names.items()
         ),

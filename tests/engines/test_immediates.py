@@ -19,16 +19,15 @@ from gpuops.numerics.dtypes import convert
         ("tiled", (33, 35), "transposed"),
     ],
 )
-def test_each_path_takes_it_with_no_upload_and_no_kernel_of_its_own(
+def test_each_path_takes_it_with_no_upload_and_one_kernel_for_all_values(
     path, shape, layout, make_tensor, monkeypatch
 ):
     values = np.arange(np.prod(shape)).reshape(shape)
     x = make_tensor(shape, "float32", fill=values, layout=layout)
-    held = make_tensor((), "float32", fill=2.5)
     monkeypatch.delattr(Tensor, "set")
     with recording() as launches:
-        results = [ops.subtract(scalar, x).get() for scalar in (2.5, held)]
-    assert all(np.array_equal(result, 2.5 - values) for result in results)
+        results = [ops.subtract(scalar, x).get() for scalar in (2.5, -7)]
+    assert np.array_equal(results, [2.5 - values, -7 - values])
     assert launches[0].module is launches[1].module
     assert launches[0].name == f"subtract_float32_{path}32"
 

@@ -16,7 +16,7 @@ def test_a_python_scalar_beside_a_transposed_input(tmp_path):
     with writing_lcov(tmp_path / "lcov.info", "cpu", print), sanitizing():
         gpuops.ops.subtract(x, 2.5, out=out)
     np.testing.assert_array_equal(out.get(), values.T - 2.5)
-    assert read_lcov(tmp_path / "lcov.info")["tiled.cuh"].count("pack.set_first(source[0])")
+    assert read_lcov(tmp_path / "lcov.info")["tiled.cuh"].count("pack.repeat_first()")
 
 
 def test_prods_gradient_down_columns(tmp_path):

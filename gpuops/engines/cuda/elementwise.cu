@@ -12,8 +12,7 @@ __device__ __forceinline__ auto formula($scalars) {
 
 #define KERNEL(name, bounds, ...)                                                               \
     extern "C" __global__ void __launch_bounds__ bounds                                         \
-    name($parameters, unsigned long long immediates, $Index width,                              \
-         const __grid_constant__ gpuops::Walk<$Index, $operands> walk) { \
+    name($parameters, $Index width, const __grid_constant__ gpuops::Walk<$Index, $operands> walk) { \
         using Engine = __VA_ARGS__;                                                             \
         const auto function = [&](auto... values) { return formula(values...$constants); };     \
         Engine::run(walk, width, function, out, $inputs);                                       \

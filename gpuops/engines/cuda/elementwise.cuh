@@ -7,7 +7,6 @@
 
 #include "narrow.cuh"
 #include "pack.cuh"
-#include "source.cuh"
 #include "walk.cuh"
 
 namespace gpuops {
@@ -27,15 +26,15 @@ struct Elementwise {
     struct Input {
         using Dealer = Narrow<Position, T, Lanes, Unroll, Threads>;
 
-        Source<T> source;
+        const T* data;
         Pack<T, Lanes> packs[Unroll];
         bool is_dealt;
         uint4 chunk;
 
         __device__ void load_chunk(bool is_whole_block) {
             if constexpr (IS_NARROW<T>) {
-                is_dealt = is_whole_block && Dealer::suits(source.data);
-                if (is_dealt) chunk = Dealer::load(source.data);
+                is_dealt = is_whole_block && Dealer::suits(data);
+                if (is_dealt) chunk = Dealer::load(data);
             }
         }
 
@@ -52,9 +51,9 @@ struct Elementwise {
 
         template <class Walk, class Place>
         __device__ void load(const Walk& walk, const Place& place, int u) {
-            const Index offset = place.offsets[Position];
-            if (Lanes == 1 || repeats(walk)) packs[u].set_first(source[offset]);
-            else if (!is_dealt) packs[u].load(source.data + offset);
+            const T* source = data + place.offsets[Position];
+            if (repeats(walk)) packs[u].load_first(source);
+            else if (!is_dealt) packs[u].load(source);
         }
 
         // Apart from `load`, because using a value makes the thread wait for it.
@@ -65,13 +64,13 @@ struct Elementwise {
 
         template <class Walk, class Place>
         __device__ T element(const Walk& walk, const Place& place, int lane) const {
-            return source[place.offsets[Position] + (repeats(walk) ? 0 : lane)];
+            return data[place.offsets[Position] + (repeats(walk) ? 0 : lane)];
         }
     };
 
     template <int Position, class T>
-    static __device__ Input<Position, T> input(const T* data, bool is_immediate) {
-        return {{data, is_immediate}};
+    static __device__ Input<Position, T> input(const T* data) {
+        return {data};
     }
 
     template <int Operands>

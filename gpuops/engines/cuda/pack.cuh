@@ -25,9 +25,9 @@ union Pack {
         else whole = *reinterpret_cast<const Whole*>(source);
     }
 
-    __device__ void set_first(T value) {
+    __device__ void load_first(const T* source) {
         whole = {};
-        lanes[0] = value;
+        lanes[0] = *source;
     }
 
     __device__ void repeat_first() {

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "pack.cuh"
-#include "source.cuh"
 #include "walk.cuh"
 
 namespace gpuops {
@@ -32,7 +31,7 @@ struct Tiled {
     struct Input {
         static constexpr int BYTES = sizeof(T);
 
-        Source<T> source;
+        const T* data;
         bool crosses, repeats;
         Pack<T, Lanes> packs[UNROLL];
 
@@ -42,20 +41,15 @@ struct Tiled {
             const Index y = walk.dimensions[1].strides[Position];
             crosses = y != 0 && abs(y) < abs(x);
             repeats = Lanes > 1 && x == 0;
-            if (source.is_immediate) {  // apart, since a choice at each load costs registers
-#pragma unroll
-                for (auto& pack : packs) pack.set_first(source[0]);
-                return;
-            }
             const Index along = crosses ? y : x, down = crosses ? x : y;
             const int length = crosses ? rows : columns, lines = crosses ? columns : rows;
             // Past an edge, loading the last vector again costs less than a branch.
             const Index start = corner.offsets[Position] + min(column(), length - Lanes) * along;
 #pragma unroll
             for (int u = 0; u < UNROLL; ++u) {
-                const Index offset = start + min(row(u), lines - 1) * down;
-                if (repeats) packs[u].set_first(source.data[offset]);
-                else packs[u].load(source.data + offset);
+                const T* source = data + (start + min(row(u), lines - 1) * down);
+                if (repeats) packs[u].load_first(source);
+                else packs[u].load(source);
             }
         }
 
@@ -81,8 +75,8 @@ struct Tiled {
     };
 
     template <int Position, class T>
-    static __device__ Input<Position, T> input(const T* data, bool is_immediate) {
-        return {{data, is_immediate}};
+    static __device__ Input<Position, T> input(const T* data) {
+        return {data};
     }
 
     template <class... Inputs>
