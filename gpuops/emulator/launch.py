@@ -37,7 +37,8 @@ NO_LIMIT = 1 << 62
 # A launch's work is in passes through its kernel's native code, or in bytes of that.
 _FEWEST_THREADS = 1 << 12
 _LOOP_BYTES = 256  # what an iteration counts as
-_PASSES_TO_OPTIMISE = 3 << 17  # the compile, which is cached, is then repaid in a few launches
+_PASSES_TO_OPTIMISE = 3 << 20  # about where the compile is repaid
+_LAUNCHES_IF_RECURRING = 8
 _MOST_OPTIMISED_BYTES = 1 << 16
 _BYTES_TO_SPREAD = 1 << 27  # some milliseconds
 
@@ -59,6 +60,7 @@ class LaunchRequest(NamedTuple):
     max_loops: int
     loop_limit: int
     patience: float
+    is_likely_to_recur: bool
     registers: Callable[[], int]  # of a thread. It takes the assembler, so few launches ask.
 
 
@@ -158,7 +160,8 @@ class Execution:
         """The first block's loops tell the work. No clock does, so a launch always runs alike."""
         launch, size = self.launch, self.kernel.code_bytes
         passes = (launch.thread_count + launch.loops * _LOOP_BYTES / size) * len(order)
-        optimises = passes >= _PASSES_TO_OPTIMISE and size <= _MOST_OPTIMISED_BYTES
+        launches = _LAUNCHES_IF_RECURRING if self._request.is_likely_to_recur else 1
+        optimises = passes * launches >= _PASSES_TO_OPTIMISE and size <= _MOST_OPTIMISED_BYTES
         is_spread = passes * size >= _BYTES_TO_SPREAD and not (launch.is_sanitized or launch.moves)
         executions = [self]
         for _ in range(1, min(core_count(), len(order)) if is_spread else 1):

@@ -69,6 +69,7 @@ class LoadedProgram:
             min(sample.max_loops, NO_LIMIT) if sample else NO_LIMIT,
             min(options.loop_limit, NO_LIMIT),
             options.patience,
+            not log,  # a guarded run tries each size once
             partial(self.registers, name),
         )
         with _LOCK, printing_within(options.printing or PrintBudget()):

@@ -10,10 +10,8 @@ from gpuops.core.immediate import Immediate
 from gpuops.core.spec import TensorSpec, as_shape
 from gpuops.core.strides import may_overlap_itself
 from gpuops.core.tensor import Tensor, common_device
-from gpuops.devices.discovery import is_cupy_array
+from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device
-from gpuops.emulator.native.buffers import ReadOnlyBuffer
-from gpuops.engines.elementwise import MAX_IMMEDIATES
 from gpuops.errors import DTypeError, ShapeError, UsageError, brief
 from gpuops.numerics.dtypes import Array, DType, as_dtype, convert, is_float
 from gpuops.opdef.elementwise import Elementwise
@@ -41,7 +39,10 @@ def call(
         if not output.flags.writeable or may_overlap_itself(output.shape, output.strides):
             raise ShapeError(f"{operator.name}: out is read-only, or its elements may overlap")
 
-    by_value = isinstance(operator, Elementwise) and len(operands) <= MAX_IMMEDIATES
+    by_value = isinstance(operator, Elementwise)
+    is_on_host = outputs is None and not any(isinstance(x, Tensor) for x in operands)
+    if by_value and is_on_host and (device := get_device(device_choice)).is_cpu:
+        return _call_in_host_memory(operator, attrs, operands, specs, device)
     tensors = _on_device(operator, operands, targets, device_choice, by_value)
     plan = Plan(operator, attrs, tensors, [t for t in targets if isinstance(t, Tensor)] or None)
     _run(plan, allocate=bool(host_outputs) or outputs is None)
@@ -50,6 +51,21 @@ def call(
     for output, tensor in zip(host_outputs, plan.outputs, strict=False):
         np.copyto(np.asarray(output), tensor.get())
     return outputs, plan
+
+
+def _call_in_host_memory(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    arrays: Sequence[Any],
+    specs: Sequence[TensorSpec],
+    device: Device,
+) -> tuple[Sequence[Array], Plan]:
+    from gpuops.opdef.in_host_memory import as_input, new_output
+
+    tensors = [as_input(array, device) for array in arrays]
+    results, targets = zip(*(new_output(spec, device) for spec in specs), strict=True)
+    (plan := Plan(operator, attrs, tensors, targets)).run()
+    return results, plan
 
 
 def call_gradients(
@@ -88,11 +104,9 @@ def _on_device(
     if resident and (hosted or not all(isinstance(out, Tensor) for out in targets)):
         raise UsageError(f"{operator.name}: arrays must be all on the host or all on the device")
     device = common_device(resident, device_choice)
-    # A formula has no pointers, so it cannot change the caller's arrays.
-    place = shared_or_uploaded if device.is_cpu and isinstance(operator, Elementwise) else upload
 
     def placed(array: Array) -> Tensor:
-        return (Immediate if scalars_by_value and not array.ndim else place)(array, device)
+        return (Immediate if scalars_by_value and not array.ndim else upload)(array, device)
 
     return [array if isinstance(array, Tensor) else placed(array) for array in operands]
 
@@ -162,13 +176,4 @@ def scalar_operand(operator: Operator, name: str, value: float, dtypes: Sequence
 def upload(array: Array, device: Device) -> Tensor:
     tensor = Tensor(array.shape, array.dtype, device=device).allocate()
     tensor.set(array)
-    return tensor
-
-
-def shared_or_uploaded(array: Array, device: Device) -> Tensor:
-    """The CPU device reads a dense array where it lies."""
-    if not (array.flags.c_contiguous and array.size > 1):
-        return upload(array, device)
-    tensor = Tensor(array.shape, array.dtype, device=device)
-    tensor._place(ReadOnlyBuffer(array.reshape(-1).view(np.uint8)), 0, tensor.strides)
     return tensor

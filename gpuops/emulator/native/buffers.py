@@ -142,12 +142,14 @@ class BorrowedBuffer(GlobalBuffer):
         self._enter(host, lead, READ_WRITE, distance, address_of(self._directory), True)
 
 
-class ReadOnlyBuffer(GlobalBuffer):
-    """An array's own bytes, at an address like a new allocation's. Nothing there can race."""
+class ArrayBuffer(GlobalBuffer):
+    """An array's own bytes, all written, at an address like a new allocation's."""
 
-    def __init__(self, data: NDArray[np.uint8]) -> None:
+    def __init__(self, data: NDArray[np.uint8], is_writable: bool) -> None:
         self.bytes, self.init_mask = data, _EMPTY
-        self._enter(data.ctypes.data, 0, Rights.GLOBAL, 0, 0, True)
+        self._directory = np.zeros(data.size // PAGE_BYTES + 1, np.uint64)
+        rights = READ_WRITE if is_writable else Rights.GLOBAL
+        self._enter(data.ctypes.data, 0, rights, 0, address_of(self._directory), True)
 
 
 class BufferWindow:
