@@ -42,11 +42,16 @@ def _server():
     return server
 
 
+def parent_of_commands():
+    return _server().pid
+
+
 def run_command(words, cwd=None, env=None):
     """Like `subprocess.run`, with its output captured as text."""
     words, environment = list(map(str, words)), dict(os.environ if env is None else env)
     is_forked = any(words[: len(start) + 1] == [sys.executable, *start] for start in _FORKED)
-    if not is_forked or _read_at_start(environment) != _read_at_start(_ENVIRONMENT):
+    is_alike = _read_at_start(environment) == _read_at_start(_ENVIRONMENT)
+    if not (is_forked and is_alike) or Path(cwd or ".", "gpuops").exists():  # another copy of it
         return subprocess.run(
             words, cwd=cwd, env=env, capture_output=True, text=True, timeout=TIME_LIMIT
         )

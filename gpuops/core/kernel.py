@@ -28,7 +28,6 @@ from gpuops.core.variables import HostVariables, find_variable
 from gpuops.devices.discovery import get_device, is_cupy_array
 from gpuops.devices.protocol import Device, DeviceModule, Extents, Launcher
 from gpuops.emulator.async_units.tensor_maps import TiledLayout
-from gpuops.emulator.faults import FindingOrigin
 from gpuops.emulator.options import monitored
 from gpuops.emulator.targets import CPU_TARGETS, H100
 from gpuops.errors import DTypeError, KernelFault, UsageError
@@ -200,6 +199,8 @@ class Kernel:
         try:
             geometry = checked_geometry(self.name, grid, block, shared_mem, signature)
         except KernelFault as fault:
+            from gpuops.emulator.faults import FindingOrigin  # it loads LLVM
+
             fault._origin = FindingOrigin.of_kernel(self.name, module.program)
             raise
         bound = BoundKernel(

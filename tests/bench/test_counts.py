@@ -250,5 +250,5 @@ def test_a_launch_outside_has_no_probes():
     launch((1,), (32,), (x, out, None, np.int32(0)))
     (module,) = launch._modules.values()
     built = module._module._kernels.items()
-    sites = {bool(passes): len(native.layout.sites) for (_, passes), native in built}
+    sites = {bool(passes): len(native.layout.sites) for (_, passes, _), native in built}
     assert (sites, len(counts.launches)) == ({True: 2, False: 1}, 1)

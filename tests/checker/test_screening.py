@@ -19,7 +19,7 @@ class Array(gpuops.Tensor):
 class StandIn(CpuDevice):
     def __init__(self):
         super().__init__()
-        self.name, self.loaded = "cuda:0", []
+        self.name, self.alias, self.loaded = "cuda:0", "cuda:0", []
 
     def allocate(self, size):
         buffer = CpuBuffer(size)

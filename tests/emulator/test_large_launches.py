@@ -93,22 +93,28 @@ def test_loops_count_as_work_and_are_all_logged(seen):
         expected = run(body, blocks=1)[0]
     assert not seen["optimised"]
     with launching(log=(many := LaunchLog())):
-        assert (run(body, blocks=64)[: 64 * THREADS] == expected).all()
+        assert (run(body, blocks=512)[: 512 * THREADS] == expected).all()
     assert seen["optimised"]
-    assert many.loops == 64 * one.loops > 0
+    assert many.loops == 512 * one.loops > 0
 
 
-def test_ctrl_c_stops_every_core(monkeypatch):
-    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", str(2**60))
-    run_together, main = launch.run_together, threading.get_ident()
+def test_ctrl_c_stops_every_core(monkeypatch, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    monkeypatch.setenv("GPUOPS_LOOP_LIMIT", str(2**32))
+    run_together, main, loops = launch.run_together, threading.get_ident(), []
 
-    def interrupted(*arguments):
+    def interrupted(runners, order):
         threading.Timer(0.05, signal.pthread_kill, (main, signal.SIGINT)).start()
-        return run_together(*arguments)
+        try:
+            return run_together(runners, order)
+        finally:
+            loops.extend(runner.launch.loops for runner in runners)
 
     monkeypatch.setattr(launch, "run_together", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run("for (int k = 0; b > 0; k = (k + 1) % 8) y[i] = x[k];")
+    assert max(loops) < 2**32
 
 
 def test_a_formula_reads_host_arrays_where_they_lie_whatever_their_alignment():

@@ -1,7 +1,6 @@
 """Environment variables, settings and workers, as `gpuops validate` meets them."""
 
-import os
-
+from tests.processes import parent_of_commands
 from tests.promises.running import HERE, PYTEST, run, validate
 
 OPERATORS = HERE / "setup_operators.py"
@@ -32,11 +31,11 @@ def test_the_loop_limit_and_the_cache_folder_reach_a_worker(tmp_path):
 def test_loaded_operators_run_in_a_worker_that_prints_to_standard_error(tmp_path):
     outcome = validate(tmp_path, f"--case={CHATTY}", LOAD)
     assert outcome.status == 0
-    assert int((tmp_path / "parent").read_text()) != os.getpid()
+    assert int((tmp_path / "parent").read_text()) != parent_of_commands()
     assert ("chatter" in outcome.stdout, "chatter" in outcome.stderr) == (False, True)
 
     assert validate(tmp_path, f"--case={CHATTY}", LOAD, "-n0").status == 0
-    assert int((tmp_path / "parent").read_text()) == os.getpid()
+    assert int((tmp_path / "parent").read_text()) == parent_of_commands()
 
 
 def test_a_files_gpu_is_demanded_unless_the_environment_names_a_device(tmp_path):

@@ -90,13 +90,7 @@ class Executor:
         """`gpuops validate` has no fixtures and no other plugins, so one report a test will do."""
         if self._watchdog:
             self._watchdog.allow(time_limit(item.nodeid, self._settings))
-        if not self._settings.command:
-            return None
-        stops = (KeyboardInterrupt, pytest.exit.Exception)
-        call = pytest.CallInfo.from_call(item.runtest, "call", reraise=stops)
-        report = self._config.hook.pytest_runtest_makereport(item=item, call=call)
-        self._config.hook.pytest_runtest_logreport(report=report)
-        return True
+        return run_in_one_report(item) if self._settings.command else None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -124,6 +118,14 @@ class Executor:
         if self._watchdog and isinstance(report, pytest.TestReport):  # only in a worker
             return pack(report) if is_suite_test(report.nodeid) else None
         return None
+
+
+def run_in_one_report(item: pytest.Item) -> bool:
+    """With no setup or teardown, which for most cases cost as much as the case does."""
+    stops, hook = (KeyboardInterrupt, pytest.exit.Exception), item.config.hook
+    call = pytest.CallInfo.from_call(item.runtest, "call", reraise=stops)
+    hook.pytest_runtest_logreport(report=hook.pytest_runtest_makereport(item=item, call=call))
+    return True
 
 
 def _read_report(
