@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import Operand, choose_index_bits
+from gpuops.core.walk import VECTOR_BYTES, Operand, choose_index_bits
 from gpuops.numerics.derived_tolerances import library_function
 from gpuops.numerics.distributions import Distribution, Generator, Joint, typical, uniform
 from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, bits
@@ -86,3 +86,18 @@ def _draw_ties(rng: Generator, shapes: Sequence[Shape], dtypes: Sequence[DType])
 
 
 TIES = Joint("ties", _draw_ties)
+
+
+def finite_part(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
+
+
+def has_vectors(operand: Operand, stride: int, others: Sequence[int]) -> bool:
+    """Whether it is dense along `stride`, and starts a vector at each multiple of the `others`."""
+    return stride == 1 and operand.is_aligned(VECTOR_BYTES // operand.dtype.itemsize, others)
+
+
+def has_rows_of_vectors(*tensors: Tensor, run: int = 0) -> bool:
+    """Along the last axis. A vector also starts after each `run` elements of a row."""
+    operands = (Operand.broadcast(tensor, tensor.ndim) for tensor in tensors)
+    return all(has_vectors(op, op.strides[-1], [run, *op.strides[:-1]]) for op in operands)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuops.catalog.common import whole_numbers
+from gpuops.catalog.common import finite_part, whole_numbers
 from gpuops.catalog.contraction.gemm import SplitK
 from gpuops.catalog.contraction.mma_tiles import MmaInputs, mma_inputs
 from gpuops.engines.tensor_cores import as_aligned, mma_roundoffs
@@ -59,10 +59,6 @@ def rounding_error(dtype: DType, sizes: Array, roundings: Roundings) -> Array:
     return np.where(sizes > 0, share * sizes + roundings.total * min_subnormal(dtype), 0)
 
 
-def _finite_part(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0)
-
-
 def _apply(change: Callable[[Array], Array], inputs: Sequence[Any]) -> list[Any]:
     return [None if array is None else change(array) for array in inputs]
 
@@ -77,7 +73,7 @@ def sum_error(
     reference: Callable[..., Array], dtype: DType, roundings: Roundings, inputs: Sequence[Any]
 ) -> Array:
     """For a reference of two factors, and perhaps an addend, which may be None."""
-    x, y, *addend = _apply(lambda array: np.abs(_finite_part(array)), inputs)
+    x, y, *addend = _apply(lambda array: np.abs(finite_part(array)), inputs)
     if roundings.mma_inputs:
         x, y = (_counted(factor, dtype, roundings.mma_inputs) for factor in (x, y))
     sizes = reference(x, y, *addend)
@@ -110,7 +106,7 @@ def sum_of_products(
 
     def exempt(dtype: DType, *inputs: Any, **attrs: Any) -> Array:
         """Where a finite result, an infinity or NaN may come of the order of the sum."""
-        finite, top = _apply(_finite_part, inputs), float(float_info(dtype).max)
+        finite, top = _apply(finite_part, inputs), float(float_info(dtype).max)
         largest = [0 if array is None else np.abs(array).max(initial=0) for array in finite]
         if largest[0] * largest[1] * inputs[1].size + sum(largest[2:]) < top / 2:
             return np.zeros((), bool)

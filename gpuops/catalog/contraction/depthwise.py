@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuops.catalog.common import has_vectors
 from gpuops.catalog.contraction.correlation import Correlation
-from gpuops.catalog.contraction.tiles import has_vectors
 from gpuops.catalog.contraction.windows import Slide, window_fields
 from gpuops.core.geometry import ceil_divide, grid_of
 from gpuops.core.kernel import Kernel, Step, in_turn

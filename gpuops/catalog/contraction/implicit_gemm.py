@@ -2,6 +2,7 @@
 
 import math
 
+from gpuops.catalog.common import has_vectors
 from gpuops.catalog.contraction.correlation import Correlation
 from gpuops.catalog.contraction.gemm import SplitK, split_k
 from gpuops.catalog.contraction.mma_tiles import mma_inputs
@@ -10,7 +11,6 @@ from gpuops.catalog.contraction.tiles import (
     FactorLayout,
     Tile,
     choose_tile,
-    has_vectors,
     result_fields,
     tile_axes,
 )

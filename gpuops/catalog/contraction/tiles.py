@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.catalog.common import has_vectors
 from gpuops.catalog.contraction.mma_tiles import SMALL, MmaTile, large_mma_tile, mma_inputs
 from gpuops.core.geometry import ceil_divide
 from gpuops.core.kernel import Kernel
 from gpuops.core.spec import MAX_RANK
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import VECTOR_BYTES, Dimension, Operand, index_dtype
+from gpuops.core.walk import Dimension, Operand, index_dtype
 from gpuops.engines.cuda_source import instantiate
 from gpuops.numerics.dtypes import BFLOAT16, DType, compute_dtype
 
@@ -92,10 +93,6 @@ def tile_axes(
 def spacing(stride: int) -> float:
     """For finding the densest axis, which one that repeats a value is not."""
     return abs(stride) or math.inf
-
-
-def has_vectors(operand: Operand, stride: int, others: Sequence[int]) -> bool:
-    return stride == 1 and operand.is_aligned(VECTOR_BYTES // operand.dtype.itemsize, others)
 
 
 class FactorLayout(NamedTuple):

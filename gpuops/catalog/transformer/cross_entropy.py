@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuops.catalog.common import finite_part, has_rows_of_vectors
 from gpuops.catalog.row_cases import SPIKES
-from gpuops.catalog.transformer.common import finite_part, integer_type
+from gpuops.catalog.transformer.integers import integer_type
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import Kernel, Step, in_turn, sibling
 from gpuops.core.shape_rules import same_shape
@@ -60,12 +61,6 @@ def _team(classes: int, dtype: DType) -> tuple[int, int]:
     return team, ceil_divide(packs, team)
 
 
-def _has_vectors(*tensors: Tensor) -> bool:
-    operands = [Operand.broadcast(tensor, tensor.ndim) for tensor in tensors]
-    lanes = VECTOR_BYTES // tensors[0].itemsize
-    return all(op.strides[-1] == 1 and op.is_aligned(lanes, op.strides[:-1]) for op in operands)
-
-
 @cache
 def _kernel(dtype: DType, index_bits: int) -> Kernel:
     return instantiate(
@@ -108,7 +103,9 @@ def _prepare(
     team, _ = _team(classes, logits.dtype)
     teams = max(_MIN_THREADS // team, 1)
     out, douts = (losses, None) if gradient is None else (None, losses)
-    along = pack_indices(bits, classes, source.strides[-1], target.strides[-1], _has_vectors(*wide))
+    along = pack_indices(
+        bits, classes, source.strides[-1], target.strides[-1], has_rows_of_vectors(*wide)
+    )
     compute = kernel.bind(
         grid_of(ceil_divide(labels.size, teams)),
         (team, teams),
@@ -220,6 +217,6 @@ CROSS_ENTROPY = Templated(
     edges=list(map(_setup, [(5, 256), (3, 2056), (4099,), (2, 50_257)])),
     large=list(map(_setup, [(3, 262_144), (70_000, 2)])),
     paths=["vectors", "elements"],
-    path_of=lambda logits, labels, out: "vectors" if _has_vectors(logits) else "elements",
+    path_of=lambda logits, labels, out: "vectors" if has_rows_of_vectors(logits) else "elements",
     inputs_at=lambda index, *shapes: [index, index],
 )

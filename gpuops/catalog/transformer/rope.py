@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuops.catalog.common import header, whole_numbers
-from gpuops.catalog.transformer.common import finite_part, integer_type
+from gpuops.catalog.common import finite_part, has_rows_of_vectors, header, whole_numbers
+from gpuops.catalog.transformer.integers import integer_type
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
@@ -61,11 +61,7 @@ def _shape(x: TensorSpec, positions: TensorSpec, base: float) -> TensorSpec:
 
 
 def _has_vectors(*tensors: Tensor) -> bool:
-    lanes, pairs = VECTOR_BYTES // tensors[0].itemsize, tensors[0].shape[-1] // 2
-    operands = [Operand.broadcast(tensor, tensor.ndim) for tensor in tensors]
-    return all(
-        op.strides[-1] == 1 and op.is_aligned(lanes, [pairs, *op.strides[:-1]]) for op in operands
-    )
+    return has_rows_of_vectors(*tensors, run=tensors[0].shape[-1] // 2)
 
 
 @cache

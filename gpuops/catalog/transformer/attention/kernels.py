@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.catalog.common import has_rows_of_vectors
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import Kernel, Step, in_turn, sibling
 from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
-from gpuops.core.walk import VECTOR_BYTES, Operand
+from gpuops.core.walk import Operand
 from gpuops.devices.protocol import Extents
 from gpuops.engines.cuda_source import instantiate
 from gpuops.engines.rowwise import struct
@@ -71,10 +72,7 @@ def _kernel(tiling: Tiling, dtype: DType) -> Kernel:
 
 
 def has_vectors(tensor: Tensor) -> bool:
-    operand, lanes = Operand.broadcast(tensor, 4), VECTOR_BYTES // tensor.itemsize
-    *outer, along = operand.strides
-    is_dense = tensor.size > 0 and along == 1 and tensor.shape[-1] % lanes == 0
-    return is_dense and operand.is_aligned(lanes, outer)
+    return tensor.size > 0 and has_rows_of_vectors(tensor, run=tensor.shape[-1])
 
 
 def _layout(tensor: Tensor, heads: int) -> np.generic:

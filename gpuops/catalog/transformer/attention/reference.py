@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuops.catalog.common import finite_part
 from gpuops.catalog.transformer.attention.kernels import PLAIN_STEP, scale_for
-from gpuops.catalog.transformer.common import finite_part
 from gpuops.core.geometry import ceil_divide
 from gpuops.engines.tensor_cores import as_aligned, mma_roundoffs
 from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of

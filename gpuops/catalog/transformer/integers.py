@@ -1,12 +1,8 @@
-"""What the three operators share on the host."""
+"""The host's half of integers.cuh."""
 
 import numpy as np
 
-from gpuops.numerics.dtypes import Array, DType
-
-
-def finite_part(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0)
+from gpuops.numerics.dtypes import DType
 
 
 def integer_type(dtype: DType) -> np.generic:
