@@ -33,6 +33,23 @@ jobs:
           cache-dependency-path: .ci/constraints.txt
       - run: .ci/run
 
+  lines:
+    name: The lines that the quick tier reaches
+    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name != github.repository
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ env.PYTHON_VERSION }}
+      - run: |
+          pip install --quiet --constraint .ci/constraints.txt -e .
+          gpuops validate --device cpu -n auto --coverage quick.info
+          python -m tests.line_coverage.built_ins quick.info
+
   action:
     name: The action, on the example
     if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name != github.repository
