@@ -174,7 +174,7 @@ class SignatureSpace(ShapeSpace):
             special += [constant - 1, constant, constant + 1]
             special += [(target // constant + step) * constant for step in (0, 1)]
         window = np.arange(_WINDOW)
-        pool = np.sort(np.concatenate([window, target + window, target - window, special]))
+        pool: Array = np.sort(np.concatenate([window, target + window, target - window, special]))
         pool = pool[(pool >= 0) & (np.diff(pool, prepend=-1) != 0)]  # `unique` hashes, more slowly
         distance = np.log((pool + 0.5) / (target + 0.5))
         return pool[np.argsort(np.where(distance < 0, -distance * 2 + 99 * from_above, distance))]
