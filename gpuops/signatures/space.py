@@ -174,10 +174,11 @@ class SignatureSpace(ShapeSpace):
             special += [constant - 1, constant, constant + 1]
             special += [(target // constant + step) * constant for step in (0, 1)]
         window = np.arange(_WINDOW)
-        pool: Array = np.sort(np.concatenate([window, target + window, target - window, special]))
+        pool = np.sort(np.concatenate([window, target + window, target - window, special]))
         pool = pool[(pool >= 0) & (np.diff(pool, prepend=-1) != 0)]  # `unique` hashes, more slowly
         distance = np.log((pool + 0.5) / (target + 0.5))
-        return pool[np.argsort(np.where(distance < 0, -distance * 2 + 99 * from_above, distance))]
+        order = np.argsort(np.where(distance < 0, -distance * 2 + 99 * from_above, distance))
+        return np.asarray(pool[order])
 
     def _picks(self, candidates: Array) -> list[int]:
         """The nearest few, the nearest multiple of each constant, and then ever further ones."""
