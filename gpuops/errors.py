@@ -94,6 +94,12 @@ def brief(value: object) -> str:
     return text if len(text) <= 100 else text[:97] + "..."
 
 
+def first_few(names: Iterable[str], most: int) -> str:
+    """For a message: so many of them, and a count of the rest."""
+    every = list(names)
+    return ", ".join(every[:most]) + f" and {len(every) - most} more" * (len(every) > most)
+
+
 def failure_text(error: BaseException) -> str:
     """Our own errors explain themselves. One from a user's code needs its traceback."""
     if isinstance(error, GpuopsError):

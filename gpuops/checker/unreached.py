@@ -10,6 +10,7 @@ from gpuops.compiler.text import read_source
 from gpuops.compiler.users_files import PACKAGE
 from gpuops.emulator.line_coverage.counters import LineHits
 from gpuops.emulator.line_coverage.counts import SourceCounts
+from gpuops.errors import first_few
 
 _SHOWN_LINES, _QUOTED_CHARACTERS = 10, 80
 # Its body tells whether it went both ways. What is left of an unrolled one's tests does not.
@@ -51,10 +52,7 @@ class LineCoverage:
 
     def in_brief(self) -> str:
         places = [f"{Path(file).name}:{line}" for file, line, _ in self.unreached]
-        more = len(places) - _SHOWN_LINES
-        return f"no case reached {', '.join(places[:_SHOWN_LINES])}" + f" and {more} more" * (
-            more > 0
-        )
+        return f"no case reached {first_few(places, _SHOWN_LINES)}"
 
     def __str__(self) -> str:
         """Empty if there is nothing to say."""

@@ -4,8 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-# What is left open runs to the end, so that no text is scanned twice.
-_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+# What is left open runs to the end, so that no text is scanned twice. With no group, `re` can skip
+# to the first characters.
+_COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _TARGET = re.compile(r"\.target\s[^\n.]{0,200}?\b(?:sm|compute)_(\d{2,3})([af]?)\b")
 _ENTRY = re.compile(
     r'\.entry\s++([\w$%]++)\s*+(?:\(([^(){]*+)\))?((?:[^{;("]|"[^"\n]*+"\s*+;?)*+)(\{?)'
@@ -50,7 +51,12 @@ class EntrySignature(NamedTuple):
 
 def without_comments(ptx: str) -> str:
     """Lines keep their numbers."""
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), ptx)
+    return _COMMENT_OR_STRING.sub(_blanked, ptx)
+
+
+def _blanked(match: re.Match[str]) -> str:
+    text = match[0]
+    return text if text[0] == '"' else " " + "\n" * text.count("\n")
 
 
 def target_of(ptx: str) -> PtxTarget | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuops.compiler.cccl import cccl
 from gpuops.compiler.diagnostics import Diagnostic, errors_in, first_errors
 from gpuops.compiler.extra_headers import extra_headers, folder_of
-from gpuops.errors import CompileError, DeviceError, GpuopsError
+from gpuops.errors import CompileError, DeviceError, GpuopsError, first_few
 
 _NO_FILE = re.compile(r'(?:cannot|could not) open source file "([^"]+)"')
 _CCCL = re.compile(r"(?:cub|cuda|thrust|nv)/")
@@ -63,8 +63,7 @@ def error_from_log(
 def dropped_note(headers: Sequence[str]) -> str:
     # A standard header has no dot, and is the least likely to be missed.
     names = sorted(dict.fromkeys(headers), key=lambda name: "." not in name)
-    more = f" and {len(names) - _SHOWN_HEADERS} more" if len(names) > _SHOWN_HEADERS else ""
-    listed = ", ".join(names[:_SHOWN_HEADERS]) + more
+    listed = first_few(names, _SHOWN_HEADERS)
     return f"These headers are missing or for the host, and were left out: {listed}."
 
 

@@ -7,6 +7,7 @@ from textwrap import indent
 from gpuops import __version__
 from gpuops.devices.protocol import Device
 from gpuops.emulator.options import sanitizer_warnings
+from gpuops.errors import first_few
 from gpuops.frontends.journal import Incident, Journal
 from gpuops.frontends.waivers import UNSUPPORTED, Waiver
 
@@ -68,8 +69,7 @@ def describe_incidents(incidents: Sequence[Incident], with_tests: bool = True) -
         yield indent(alike[0].message, "  ")
         tests = [*dict.fromkeys(incident.test for incident in alike if incident.test)]
         if tests and with_tests:
-            more = f" and {len(tests) - _MAX_TESTS} more" * (len(tests) > _MAX_TESTS)
-            yield f"  in {', '.join(tests[:_MAX_TESTS])}{more}"
+            yield f"  in {first_few(tests, _MAX_TESTS)}"
 
 
 def by_cause(incidents: Sequence[Incident]) -> dict[tuple[str, str, str], list[Incident]]:

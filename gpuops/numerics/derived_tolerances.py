@@ -55,6 +55,12 @@ def roundoff(dtype: DType) -> float:
     return float(float_info(compute_dtype(dtype)).eps) / 2
 
 
+def overflow_threshold(dtype: DType) -> np.longdouble:
+    """Past the largest float by half a ULP, a result rounds to infinity."""
+    info = float_info(dtype)
+    return np.longdouble(2) ** int(info.maxexp) / 2 + float(info.max) / 2
+
+
 def min_subnormal(dtype: DType) -> float:
     """The smallest subnormal of the compute type: all that a rounding can cost among subnormals."""
     return float(float_info(compute_dtype(dtype)).smallest_subnormal)

@@ -10,7 +10,7 @@ from gpuops.catalog.common import finite_part, whole_numbers
 from gpuops.catalog.contraction.gemm import SplitK
 from gpuops.catalog.contraction.mma_tiles import MmaInputs, mma_inputs
 from gpuops.engines.tensor_cores import as_aligned, mma_roundoffs
-from gpuops.numerics.derived_tolerances import min_subnormal, roundoff
+from gpuops.numerics.derived_tolerances import min_subnormal, overflow_threshold, roundoff
 from gpuops.numerics.distributions import normal, uniform
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, float_info
 from gpuops.numerics.tolerance import Tolerance
@@ -87,12 +87,6 @@ def sum_error(
         # Every partial sum is then a whole number, which up to here is neither rounded nor cut.
         return np.where(sizes <= 2 << float_info(compute_dtype(dtype)).nmant, 0, error)
     return error
-
-
-def overflow_threshold(dtype: DType) -> np.longdouble:
-    """Past the largest float by half a ULP, a result rounds to infinity."""
-    info = float_info(dtype)
-    return np.longdouble(2) ** int(info.maxexp) / 2 + float(info.max) / 2
 
 
 def sum_of_products(

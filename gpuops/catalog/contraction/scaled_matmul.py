@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuops.catalog.common import whole_numbers
-from gpuops.catalog.contraction.bounds import gemm_roundings, overflow_threshold, sum_error
+from gpuops.catalog.contraction.bounds import gemm_roundings, sum_error
 from gpuops.catalog.contraction.gemm import Gemm, split_k
 from gpuops.catalog.contraction.product import Product
 from gpuops.catalog.contraction.tiles import TILE_NAMES
@@ -16,7 +16,7 @@ from gpuops.core.tensor import Tensor
 from gpuops.core.walk import Dimension, Operand
 from gpuops.engines.elementwise import Formula, bind_formula
 from gpuops.errors import ShapeError
-from gpuops.numerics.derived_tolerances import roundoff
+from gpuops.numerics.derived_tolerances import overflow_threshold, roundoff
 from gpuops.numerics.distributions import log_uniform, normal, random_bits, special_values, uniform
 from gpuops.numerics.dtypes import FLOAT8S, FLOATS, Array, DType
 from gpuops.numerics.tolerance import Tolerance

@@ -16,6 +16,7 @@ from gpuops.core.spec import Shape
 from gpuops.core.tensor import Tensor
 from gpuops.core.walk import index_dtype, merge_dimensions, pack_walk
 from gpuops.engines.cuda_source import instantiate
+from gpuops.engines.integers import integer_type
 from gpuops.errors import IndexRangeError
 from gpuops.numerics.dtypes import Array, integer_range
 
@@ -63,7 +64,7 @@ def bind_positions(
         (ceil_divide(indices.size, _THREADS),),
         (_THREADS,),
         (
-            *(positions, indices, np.int32(indices.itemsize), np.bool_(indices.dtype.kind == "i")),
+            *(positions, indices, integer_type(indices.dtype)),
             *(is_bad, index.type(shape[axis]), pack_walk(walk, index_bits)),
         ),
     )

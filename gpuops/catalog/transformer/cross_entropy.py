@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuops.catalog.common import finite_part, has_rows_of_vectors
 from gpuops.catalog.row_cases import SPIKES
-from gpuops.catalog.transformer.integers import integer_type
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import Kernel, Step, in_turn, sibling
 from gpuops.core.shape_rules import same_shape
@@ -24,6 +23,7 @@ from gpuops.core.walk import (
     pack_walk,
 )
 from gpuops.engines.cuda_source import instantiate
+from gpuops.engines.integers import integer_type
 from gpuops.errors import IndexRangeError, ShapeError
 from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of
 from gpuops.numerics.distributions import Generator, Joint, integers, normal

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from gpuops.catalog.common import finite_part, has_rows_of_vectors, header, whole_numbers
-from gpuops.catalog.transformer.integers import integer_type
 from gpuops.core.geometry import ceil_divide, grid_of, power_of_two
 from gpuops.core.kernel import BoundKernel, Kernel
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
@@ -24,9 +23,15 @@ from gpuops.core.walk import (
     pack_walk,
 )
 from gpuops.engines.cuda_source import instantiate
+from gpuops.engines.integers import integer_type
 from gpuops.engines.rowwise import struct
 from gpuops.errors import ShapeError
-from gpuops.numerics.derived_tolerances import min_subnormal, roundoff, roundoffs_of
+from gpuops.numerics.derived_tolerances import (
+    min_subnormal,
+    overflow_threshold,
+    roundoff,
+    roundoffs_of,
+)
 from gpuops.numerics.distributions import Distribution, Generator
 from gpuops.numerics.dtypes import (
     FLOATS,
@@ -34,7 +39,6 @@ from gpuops.numerics.dtypes import (
     Array,
     DType,
     compute_dtype,
-    float_info,
     integer_range,
 )
 from gpuops.numerics.tolerance import Tolerance
@@ -153,9 +157,8 @@ def _exempt(dtype: DType, x: Array, positions: Array, base: float) -> Array:
     nearest_zero = np.minimum(np.abs(np.cos(angles)), np.abs(np.sin(angles)))
     is_unsure = np.tile(nearest_zero < _angle_error(dtype, x, positions, base), 2)
     has_infinity = np.isinf(x) | np.roll(np.isinf(x), x.shape[-1] // 2, axis=-1)
-    info, bound = float_info(dtype), _bound(dtype, x, positions, base)
-    threshold = y.dtype.type(2) ** int(info.maxexp) / 2 + float(info.max) / 2
-    return np.asarray((np.abs(y - threshold) <= bound) | (has_infinity & is_unsure))
+    is_near = np.abs(y - overflow_threshold(dtype)) <= _bound(dtype, x, positions, base)
+    return np.asarray(is_near | (has_infinity & is_unsure))
 
 
 def _draw_far(rng: Generator, shape: Shape, dtype: DType) -> Array:

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuops.compiler.driver import probe_driver
 from gpuops.emulator.line_coverage.counts import FileCounts, SourceCounts
 from gpuops.emulator.line_coverage.spool import spooling
-from gpuops.errors import UsageError
+from gpuops.errors import UsageError, first_few
 from gpuops.files import check_writable, save_file
 
 _MAX_NAMES = 3
@@ -97,5 +97,4 @@ def _share(counts: Collection[int]) -> str:
 
 
 def _listed(names: Collection[str]) -> str:
-    more = len(names) - _MAX_NAMES
-    return ", ".join(sorted(names)[:_MAX_NAMES]) + f" and {more} more" * (more > 0)
+    return first_few(sorted(names), _MAX_NAMES)

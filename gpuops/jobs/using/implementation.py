@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuops.devices.discovery import get_device
 from gpuops.devices.protocol import Device
-from gpuops.errors import UsageError
+from gpuops.errors import UsageError, first_few
 from gpuops.jobs.selection import import_target
 from gpuops.jobs.settings import Settings
 from gpuops.jobs.using.function_run import FunctionRun, libraries_on, require_library
@@ -93,5 +93,4 @@ def _obstacle(case: Case, arrays: str) -> str | None:
 
 
 def _some(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + f" and {rest} more" * (rest > 0)
+    return first_few(names, _NAMED)

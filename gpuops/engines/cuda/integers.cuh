@@ -1,4 +1,4 @@
-// Reads positions and labels. A row has just one, so a branch costs less than a kernel for each dtype.
+// Reads indices, positions and labels. They are few, so a branch costs less than a kernel for each dtype.
 #pragma once
 
 #include "scalar.cuh"
