@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from gpuops.catalog import REGISTRY
+from gpuops.catalog import BUILT_IN, REGISTRY
 from gpuops.emulator.options import PrintBudget
 from gpuops.errors import UsageError
 from gpuops.jobs import selection
@@ -47,6 +47,7 @@ class RunPlan:
             for case, seed in once
             if case or not turn
         ]
+        self.warnings += self._hidden_built_ins()
         self.warnings += self._stale_rules()
         self.warnings += self.using.warnings(self.tier) if self.using else ()
 
@@ -87,6 +88,15 @@ class RunPlan:
             why = self.warnings[0] if lost else "none of the selected cases failed last"
             raise UsageError(f"there is nothing to rerun: {why}")
         return [*((case, seeds[case.id]) for case in cases), *gate]
+
+    def _hidden_built_ins(self) -> Iterator[str]:
+        names = {case.operator.name for case, _ in self.tests if case}
+        for built_in in BUILT_IN:
+            if built_in.name in names and REGISTRY.find(built_in.name) is not built_in:
+                yield (
+                    f"your operator {built_in.name!r} hides the built-in one of that name, "
+                    "which is not validated; rename yours to run both"
+                )
 
     def _stale_rules(self) -> Iterator[str]:
         for kind, rules in (("skip", self._settings.skip), ("xfail", self._settings.xfail)):

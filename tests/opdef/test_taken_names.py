@@ -51,3 +51,5 @@ def test_ops_and_the_commands_get_the_users_operator(python):
     assert "attention/float32/contiguous" in result.stdout  # the benchmark's plain row
     assert "0 failed" in result.stdout
     assert "bfloat16" not in result.stdout
+    assert "warning: your operator 'attention' hides the built-in one" in result.stdout
+    assert result.stdout.count("hides the built-in") == 1  # the others are not in the run
