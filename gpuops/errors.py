@@ -13,6 +13,10 @@ class UsageError(GpuopsError, ValueError, TypeError):
     """A declaration, argument or option makes no sense."""
 
 
+class WrongEntry(UsageError):
+    """A kernel's table, or the flags that stand for one, does not fit the code that it names."""
+
+
 class UnknownOperatorError(GpuopsError, KeyError):
     """No operator is registered under that name."""
 

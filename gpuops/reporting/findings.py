@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gpuops.checker.findings import Finding, Report
 
 Severity = Literal["error", "warning"]
+USAGE = "usage"  # the kind for a kernel that was not checked, since its table is wrong
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gpuops.reporting.findings import FindingRecord
+from gpuops.reporting.findings import USAGE, FindingRecord
 
 GATE = "coverage"  # the id of the coverage gate's result, which belongs to no operator
 
@@ -27,6 +27,7 @@ Cause = Literal[
     "environment",  # blocked: any other trouble with the device
 ]
 _STATUSES: dict[Verdict, int] = {"passed": 0, "failed": 1, "blocked": 3}
+_USAGE_STATUS = 2
 
 
 @dataclass
@@ -66,6 +67,11 @@ class CaseResult:
     def is_unexplained(self) -> bool:
         """Whether it is bad, and none of its findings says why."""
         return self.is_bad and not any(finding.is_failure for finding in self.findings)
+
+    @property
+    def is_usage_error(self) -> bool:
+        """Whether it failed only because its table does not fit its code."""
+        return {finding.kind for finding in self.findings if finding.is_failure} == {USAGE}
 
     @property
     def share_of_tolerance(self) -> float:
@@ -133,6 +139,9 @@ class Run:
 
     @property
     def exit_status(self) -> int:
+        failed = [result for result in self.results if result.verdict == "failed"]
+        if failed and all(result.is_usage_error for result in failed):
+            return _USAGE_STATUS
         return _STATUSES[self.verdict]
 
 

@@ -28,6 +28,7 @@ _RULES = {
     "autotune": ("Autotuning changes the kernel's result.", ""),
     "mismatch": ("A result, an input or a guard band is not as it should be.", ""),
     "compile": ("The kernel does not compile.", ""),
+    "usage": ("The kernel's table does not fit its code.", "Mend the table."),
     "crash": ("The process died.", ""),
     "timeout": ("The time limit ran out.", ""),
 }

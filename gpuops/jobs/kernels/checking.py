@@ -1,7 +1,8 @@
 """Checks an entry's kernels, for `gpuops check FILE` and for a job alike."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,7 +16,7 @@ from gpuops.checker.like import Likeness
 from gpuops.checker.options import CheckOptions
 from gpuops.core.kernel import Kernel, inspect_source, sibling, source_of
 from gpuops.devices.protocol import Device
-from gpuops.errors import UsageError, suggestion
+from gpuops.errors import NoSuchKernel, UsageError, WrongEntry, suggestion
 from gpuops.jobs.kernels.entry import KernelEntry
 from gpuops.jobs.kernels.launchers import find_function, find_reference, launcher_of, parse_domain
 from gpuops.jobs.kernels.like_signature import launcher_like
@@ -32,9 +33,10 @@ class KernelCheck:
         self._entry, self._verdicts = entry, Verdicts(entry)
         if (entry.reference is None) == (entry.like is None):
             raise UsageError("give either --reference MODULE:FUNCTION or --like OPERATOR")
-        self._like = None if entry.like is None else Likeness(entry.like)
         arrays = "torch" if entry.torch else entry.arrays
-        self._reference = self._like or find_reference(entry.reference or "", arrays)
+        with _blaming_the_entry():
+            self._like = None if entry.like is None else Likeness(entry.like)
+            self._reference = self._like or find_reference(entry.reference or "", arrays)
 
     @property
     def is_glob(self) -> bool:
@@ -48,14 +50,15 @@ class KernelCheck:
             return [None]
         path = Path(entry.file)
         if not self.is_glob:
-            return [Kernel.from_file(path, entry.kernel, entry.compiler_options)]
+            with _blaming_the_entry():
+                return [Kernel.from_file(path, entry.kernel, entry.compiler_options)]
         unnamed = Kernel.from_file(path, "", entry.compiler_options)
         names = inspect_source(source_of(unnamed)).kernels()
         spellings = {name: (name, re.sub(r"^(\w+::)+", "", name)) for name in names}
         chosen = [n for n in names if any(fnmatchcase(own, pattern) for own in spellings[n])]
         if not chosen:
             hint = suggestion(pattern, names)
-            raise UsageError(f"no kernel of {path} matches {pattern!r}; {hint}")
+            raise WrongEntry(f"no kernel of {path} matches {pattern!r}; {hint}")
         return [sibling(unnamed, name) for name in chosen]
 
     def run(
@@ -63,8 +66,9 @@ class KernelCheck:
     ) -> tuple[str, Report]:
         """With a line that says what was checked."""
         entry = self._entry
-        launch, form = self._launcher(kernel)
-        options = options_of(entry, **form)
+        with _blaming_the_entry():
+            launch, form = self._launcher(kernel)
+            options = options_of(entry, **form)
         report = run_check(
             launch, self._reference, options, device, seed, tier, entry.save, entry.replay
         )
@@ -83,6 +87,15 @@ class KernelCheck:
         if like:
             return launcher_like(like, kernel, entry.dtype, flags)
         return launcher_of(kernel, entry.dtype, flags)
+
+
+@contextmanager
+def _blaming_the_entry() -> Iterator[None]:
+    """For what comes before any case, and so says nothing of the kernel."""
+    try:
+        yield
+    except (UsageError, NoSuchKernel) as error:
+        raise WrongEntry(str(error)) from error
 
 
 def launcher_form(entry: KernelEntry, like: Likeness | None) -> dict[str, Any]:

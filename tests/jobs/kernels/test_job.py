@@ -61,7 +61,8 @@ def test_every_kernel_gets_its_own_verdict(job):
     results = job.report["results"]
     assert [own["operator"] for own in results] == list(TABLES)
     assert {own["operator"]: own["cause"] for own in results if own["verdict"] == "failed"} == {
-        **{"crashes": "crash", "hangs": "timeout", "misnamed": "compile", "uncompiled": "compile"},
+        **{"crashes": "crash", "hangs": "timeout", "uncompiled": "compile"},
+        "misnamed": "exception",
         **dict.fromkeys(["second_race", "hiding", "too_narrow"], "fault"),
         **dict.fromkeys(["behind_a_race", "stale_error"], "mismatch"),
     }
@@ -73,6 +74,7 @@ def test_every_kernel_gets_its_own_verdict(job):
 def test_what_has_no_line_of_its_own_is_shown_at_its_table(job, folder):
     assert job.findings("crashes") == [("error", "crash", table_of(folder, "crashes"))]
     assert job.findings("hangs") == [("error", "timeout", table_of(folder, "hangs"))]
+    assert job.findings("misnamed") == [("error", "usage", table_of(folder, "misnamed"))]
     assert "time limit of 1 s" in job["hangs"]["message"]
     assert job.findings("uncompiled") == [("error", "compile", at("float value"))]
 
@@ -128,6 +130,15 @@ def test_the_rerun_command_checks_that_kernel_alone(job, folder):
     assert {own["rerun"] for own in again["second_race"]["findings"]} == {
         job["second_race"]["rerun"]
     }
+
+
+def test_a_wrong_parameter_is_a_usage_error(tmp_path, in_process):
+    write_project(tmp_path, 'name = "typo"\n' + FILE.replace("x[N]", "xs[N]"))
+    outcome = check(tmp_path, "-n0")
+    assert (outcome.status, outcome.report["verdict"]) == (2, "failed")
+    assert outcome.findings("typo") == [("error", "usage", table_of(tmp_path, "typo"))]
+    assert "negate has no parameter 'xs'" in outcome.stdout
+    assert in_process("report", "run.json").status == 2
 
 
 def test_shards_merge_unless_a_kernel_changed_between_them(tmp_path, in_process):
