@@ -53,6 +53,9 @@ def ceil(x):
     raise RuntimeError("not written yet")
 
 
+ceil.__signature__ = 0  # so that inspect finds none, as for PyTorch's own functions
+
+
 def trunc(x):
     np.trunc(x)
 

@@ -67,6 +67,7 @@ def test_each_fault_fails_its_case(on_numpy, operator, cause, words):
     first = next(iter(on_numpy.failures(operator).values()))
     assert (on_numpy.status, first["cause"]) == (1, cause)
     assert words in first["message"]
+    assert "During handling" not in first["message"]
 
 
 def test_inputs_come_in_the_cases_layouts(on_numpy):

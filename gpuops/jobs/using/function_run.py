@@ -75,9 +75,10 @@ class FunctionRun(CaseRun):
         # Found only now, since the CPU device redirects CuPy's own functions around each call.
         function = getattr(self._module, self.case.operator.name)
         inputs, (keywords, defaults) = list(self._inputs()), self._attributes()
-        try:
+        signature = None
+        with suppress(TypeError, ValueError):
             signature = inspect.signature(function)
-        except (TypeError, ValueError):  # as for PyTorch's own functions, so only a call can tell
+        if signature is None:  # as for PyTorch's own functions, so only a call can tell
             with suppress(TypeError):
                 return self._call_with(function, inputs, keywords | defaults)
             return self._call_with(function, inputs, keywords)
