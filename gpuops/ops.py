@@ -8,7 +8,9 @@ from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
 from gpuops import catalog as _catalog
+from gpuops.errors import InvalidAttributeError as _InvalidAttributeError
 from gpuops.errors import UnknownOperatorError as _UnknownOperatorError
+from gpuops.errors import UsageError as _UsageError
 from gpuops.opdef.op import Op as _Op
 from gpuops.opdef.operator import signature_of as _signature_of
 
@@ -27,13 +29,21 @@ def __getattr__(name: str) -> _Callable[..., _Any]:
     def function(*inputs: _Any, out: _Any = None, device: _Any = None, **attrs: object) -> _Any:
         # As text, since 1, 1.0 and True are equal, and so are the two zeros.
         key = repr(attrs) if attrs else ""
-        if (op := created.get(key)) is None:
-            if len(created) >= _MAX_ATTRIBUTE_SETS:
-                created.clear()
-            op = _Op(operator, attrs)
-            if "array(" not in key:  # NumPy rounds an array's floats, and abridges a long one
-                created[key] = op
-        return op(*inputs, out=out, device=device)
+        try:
+            if (op := created.get(key)) is None:
+                if len(created) >= _MAX_ATTRIBUTE_SETS:
+                    created.clear()
+                op = _Op(operator, attrs)
+                if "array(" not in key:  # NumPy rounds an array's floats, and abridges a long one
+                    created[key] = op
+            return op(*inputs, out=out, device=device)
+        except (_InvalidAttributeError, _UsageError) as error:
+            if len(inputs) <= len(operator.inputs) and attrs.keys().isdisjoint(
+                operator.input_names
+            ):
+                raise
+            rule = "Inputs go by position, and attributes by keyword"
+            raise type(error)(f"{error}\n{rule}: {name}{_signature_of(operator)}") from None
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = operator.doc
