@@ -1,5 +1,6 @@
 """Source in, compiled program out."""
 
+import copy
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -23,6 +24,9 @@ from gpuops.errors import CompileError, NoSuchKernel
 
 # CuPy's defaults, less its flush-to-zero. Line information leaves the code as it is.
 _BASE_OPTIONS = ("--std=c++17", "--device-as-default-execution-space", "-lineinfo")
+_MAX_ERRORS = 64
+
+_errors: dict[tuple[str, str], CompileError] = {}  # by cache key and architecture
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,7 @@ def compile_source(source: Source, architecture: str) -> Program:
         key = [*versions, source.name, source.text, repr(source.expressions), *options]
         key += [extra.version for extra in extras]
         contents = [fingerprint([str(path), data]) for path, data in headers.items()]
-        return _cached_entry(fingerprint([*key, *contents, *more]), architecture, make)
+        return _entry_or_error(fingerprint([*key, *contents, *more]), architecture, make)
 
     try:
         # All kernels of a source that compiles whole share its entry.
@@ -146,6 +150,19 @@ def _warn_once(message: str) -> None:
 
 def _target_options(architecture: str) -> tuple[str, ...]:
     return f"-arch={architecture}", *ASSEMBLER_OPTIONS * architecture.startswith("sm_")
+
+
+def _entry_or_error(key: str, architecture: str, build: Callable[[], bytes]) -> bytes:
+    """Every case of a kernel that does not compile would otherwise compile it again."""
+    if (key, architecture) not in _errors:
+        try:
+            return _cached_entry(key, architecture, build)
+        except CompileError as error:
+            if len(_errors) >= _MAX_ERRORS:
+                _errors.clear()
+            _errors[key, architecture] = copy.copy(error)
+            raise
+    raise copy.copy(_errors[key, architecture])
 
 
 def _cached_entry(key: str, architecture: str, build: Callable[[], bytes]) -> bytes:

@@ -163,6 +163,20 @@ def test_a_new_header_earlier_on_the_path_recompiles(compiles, tmp_path):
         assert value in ptx(source)
 
 
+def test_an_error_costs_one_attempt_until_the_source_is_mended(compiles, tmp_path):
+    source = Source(f'#include "value.h"\n{STORE}', (f"-I{tmp_path}",))
+    (tmp_path / "value.h").write_text("#define VALUE unknown")
+    attempts = set()
+    for _ in range(3):
+        with pytest.raises(gpuops.CompileError, match='"unknown" is undefined') as raised:
+            ptx(source)
+        assert raised.value._diagnostics
+        attempts.add(len(compiles))
+    assert len(attempts) == 1
+    (tmp_path / "value.h").write_text("#define VALUE 33333")
+    assert "33333" in ptx(source)
+
+
 def test_a_comment_about_includes_does_not_turn_the_cache_off():
     assert included_headers("// see the #include above\n#include <a.h>", "k.cu", []) == {}
 
