@@ -16,9 +16,9 @@ from gpuops.jobs import host
 from gpuops.jobs.names import blank_result, is_suite_test
 from gpuops.jobs.skips import conclude
 from gpuops.pytest_plugin.stash import SETTINGS
-from gpuops.pytest_plugin.workers.crashes import Worker, diagnose_crash, how_it_ended
+from gpuops.pytest_plugin.workers.crashes import Worker, diagnose_crash, how_it_ended, process_of
 from gpuops.pytest_plugin.workers.gpus import Gateway, GpuPool
-from gpuops.pytest_plugin.workers.recorder import Recorder
+from gpuops.pytest_plugin.workers.recorder import Recorder, Terminated
 from gpuops.pytest_plugin.workers.scheduler import Node, Scheduler
 from gpuops.pytest_plugin.workers.transport import attach, unpack
 from gpuops.pytest_plugin.workers.watchdog import time_limit
@@ -83,6 +83,12 @@ class Controller:
         if error and is_needed and self._scheduler and not self._scheduler.has_collected(node):
             ending = how_it_ended(node) or str(error).strip().rpartition("\n")[2]
             self._recorder.stop(DeviceError(f"a worker died before its first test: {ending}"))
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """pytest-xdist gives a busy worker 10 s to tear down. A command's have nothing to."""
+        if self._settings.command and excinfo.type in (KeyboardInterrupt, Terminated):
+            for process in filter(None, map(process_of, self._workers)):
+                process.kill()
 
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         node: Node = report.node

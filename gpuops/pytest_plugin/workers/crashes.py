@@ -59,12 +59,16 @@ def how_it_ended(node: Node) -> str:
 
 
 def _exit_status(node: Node) -> int | None:
-    """execnet has no public way to it, and has it only for a process that it started here."""
-    popen = getattr(getattr(node.gateway, "_io", None), "popen", None)
-    if popen and node.gateway.spec.popen:
+    if process := process_of(node):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return int(popen.wait(timeout=2))
+            return process.wait(timeout=2)
     return None
+
+
+def process_of(node: Node) -> subprocess.Popen[bytes] | None:
+    """execnet has no public way to it, and has it only for a worker that it started here."""
+    process = getattr(getattr(node.gateway, "_io", None), "popen", None)
+    return process if node.gateway.spec.popen else None
 
 
 def _stack_in(log: str) -> list[str]:
