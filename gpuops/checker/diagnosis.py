@@ -166,7 +166,7 @@ def explain_probe(probe: Probe, symptom: Symptom, kind: str) -> str:
     if probe.is_warning or probe.point is None or kind == "index-overflow":
         problem, remedy = ADVICE["index-overflow"]
         if symptom.kind in ("launch", "exception"):
-            remedy = "Split the launch, or declare max_elements."
+            remedy = "Split the launch, or declare max_elements (--max-elements)."
     case = (
         f"The case is {describe(probe.point)}."
         if probe.point

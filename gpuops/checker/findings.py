@@ -77,7 +77,8 @@ ADVICE = {
     ),
     "index-overflow": (
         "It goes wrong only at a huge size.",
-        "Compute indices in 64 bits and let the grid cover them all, or declare max_elements.",
+        "Compute indices in 64 bits and let the grid cover them all, or declare max_elements "
+        "(--max-elements).",
     ),
     "exception": ("The launcher raised an exception.", "If it takes only some shapes, list those."),
 }

@@ -69,4 +69,4 @@ class Ledger:
             cases = f"The huge sizes from {shape} on" if math.prod(shape) > 1 << 31 else cases
             yield f"{cases} did not run: {why.reason}" + f" ({why.detail})" * bool(why.detail) + "."
         if any(why.is_a_limit for _, why in self.left_out):
-            yield "If such sizes cannot occur, declare max_elements."
+            yield "If such sizes cannot occur, declare max_elements (--max-elements)."

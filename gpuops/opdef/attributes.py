@@ -103,9 +103,8 @@ def resolve_attributes(
 ) -> Mapping[str, Any]:
     for name in given:
         if name not in declared:
-            raise InvalidAttributeError(
-                f"{operator} has no attribute {name!r}; {suggestion(name, declared)}"
-            )
+            advice = suggestion(name, declared) if declared else "it takes only its inputs"
+            raise InvalidAttributeError(f"{operator} has no attribute {name!r}; {advice}")
     values = {}
     for name, attr in declared.items():
         subject = f"{operator}: the attribute {name!r}"
