@@ -13,6 +13,8 @@ from gpuops.compiler.toolchain import toolchain
 
 FIGURES = {
     "quick": commands.quick_tier,
+    "full": commands.full_tier,
+    "tests": commands.tests,
     "operator": commands.one_operator,
     "coverage": commands.line_coverage,
     "help": commands.help_text,

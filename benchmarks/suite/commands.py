@@ -23,7 +23,7 @@ class _Cost(NamedTuple):
     peak_bytes: int  # of its largest process
 
 
-def _run(scratch: Path, *arguments: str, cache: str = "cache") -> _Cost:
+def _run(scratch: Path, *arguments: str, cache: str = "cache", cwd: Path | None = None) -> _Cost:
     """`python -m ...`, with bytecode as an installed package has it."""
     variables = {
         "GPUOPS_CACHE_DIR": str(scratch / cache),
@@ -34,7 +34,7 @@ def _run(scratch: Path, *arguments: str, cache: str = "cache") -> _Cost:
     command, start = [sys.executable, "-m", *arguments], time.perf_counter()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(
-            command, cwd=scratch, env=os.environ | variables, stdout=output, stderr=output
+            command, cwd=cwd or scratch, env=os.environ | variables, stdout=output, stderr=output
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
@@ -58,6 +58,22 @@ def quick_tier(scratch: Path) -> Iterator[Row]:
         yield Row(f"Quick tier, `-n 2`, {state}", f"{target} s", result, cost.seconds <= target)
         peak = max(peak, cost.peak_bytes)
     yield Row("Quick tier, the largest process", "under 1 GB", f"{peak / MB:.0f} MB", peak < 1e9)
+
+
+def full_tier(scratch: Path) -> Iterator[Row]:
+    cost = _run(scratch, *_VALIDATE, "-n", "2", "--tier", "full", cache="full")
+    result = f"{_in_minutes(cost)}, and {cost.peak_bytes / MB:,.0f} MB in the largest process"
+    yield Row("Full tier, `-n 2`, empty cache", "none", result)
+
+
+def tests(scratch: Path) -> Iterator[Row]:
+    cost = _run(scratch, "pytest", "-n", "auto", cache="tests", cwd=_ROOT)
+    work = "The README's `pytest -n auto`, empty cache"
+    yield Row(work, "12 minutes", _in_minutes(cost), cost.seconds <= 12 * 60)
+
+
+def _in_minutes(cost: _Cost) -> str:
+    return f"{cost.seconds / 60:.1f} minutes ({cost.cpu_seconds / 60:.1f} of CPU)"
 
 
 def one_operator(scratch: Path) -> Iterator[Row]:
