@@ -15,13 +15,14 @@ from gpuops.bench.workloads import COMPUTE_BOUND, Workload, operator_workloads
 from gpuops.catalog import REGISTRY
 from gpuops.core.kernel import recording
 from gpuops.devices.protocol import Device
+from gpuops.emulator.options import launching
 from gpuops.errors import DeviceError, GpuopsError, UsageError, failure_text
 from gpuops.numerics.dtypes import as_dtype
 
 
 def count_case(workload: Workload, device: Device, seed: int) -> tuple[Measurement, Counts]:
     case, counts = Measurement(workload.name, workload.family), Counts()
-    with _recording_failure(case):
+    with _recording_failure(case), launching(assemble=True):  # one compile then gives the registers
         problem = workload.problem("counts")
         hosts = problem.draw(seed)
         problem.validate(hosts, device, seed)

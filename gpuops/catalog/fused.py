@@ -66,7 +66,8 @@ def _accurate_sum(first: tuple[Array, Array], second: tuple[Array, Array | int])
 def _rounding_error(factors: tuple[Array, Array | int], product: Array) -> Array:
     """Dekker's TwoProduct: factors split into halves of at most 32 bits, which multiply exactly."""
     a, b = (np.asarray(factor, np.longdouble) for factor in factors)
-    a_high, b_high = (x * (2**32 + 1) - (x * (2**32 + 1) - x) for x in (a, b))
+    a_scaled, b_scaled = a * (2**32 + 1), b * (2**32 + 1)
+    a_high, b_high = a_scaled - (a_scaled - a), b_scaled - (b_scaled - b)
     a_low, b_low = a - a_high, b - b_high
     return np.asarray(a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low)
 

@@ -134,8 +134,10 @@ class AllowedValues:
                 int(min(high if high < math.inf else low + count, highest, low + 2**62)) - low + 1
             )
             pool = (low + rng.choice(span, min(span, count), replace=False)).astype(self.dtype)
-        pool = pool[self.allows(pool) & ~np.isin(widen(pool), used)]
-        repeats = np.setdiff1d(np.arange(values.size), firsts)
+        wide = widen(pool)  # `isin` would hash both, which takes far longer than a search
+        is_used = used.take(np.searchsorted(used, wide), mode="clip") == wide
+        pool = pool[self.allows(pool) & ~is_used]
+        repeats = np.delete(np.arange(values.size), firsts)
         if pool.size < repeats.size:
             raise UsageError(
                 f"{self.name} has too few values to hold {values.size:,} distinct ones"

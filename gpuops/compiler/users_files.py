@@ -19,10 +19,14 @@ _MAX_BYTES = 1 << 20  # of a file that is searched
 @cache
 def is_users(file: str) -> bool:
     path = Path(os.path.realpath(file))
-    others = (str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "scripts")))
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    is_others = is_installed or any(path.is_relative_to(os.path.realpath(o)) for o in others)
-    return not is_others and path.is_file()
+    return not (is_installed or any(map(path.is_relative_to, _others_folders()))) and path.is_file()
+
+
+@cache
+def _others_folders() -> list[str]:
+    folders = str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "scripts"))
+    return list(map(os.path.realpath, folders))
 
 
 def find_embedded(lines: Sequence[str], number: int) -> tuple[str, int] | None:

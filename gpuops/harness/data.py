@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -50,12 +50,13 @@ def _combinations(
     With too few elements for that, each input goes through its own table, shuffled on its own.
     """
     count, inputs = math.prod(values.size for values in tables), []
+    shuffled = cache(lambda size: streams().permutation(size))
     for position, (table, shape) in enumerate(zip(tables, shapes, strict=True)):
         size = math.prod(shape)
         if size < count:
             numbers = streams(position).permutation(max(size, table.size))[:size]
         else:
             place_value = math.prod(values.size for values in tables[:position])
-            numbers = streams().permutation(size) // place_value
+            numbers = shuffled(size) // place_value
         inputs.append(np.asarray(table[numbers % table.size].reshape(shape)))
     return inputs

@@ -112,6 +112,8 @@ def widen(values: Array, to: type[np.floating[Any]] = np.float64) -> Array:
     """A copy, with floats in the wider type and anything else as it is."""
     if not is_float(values.dtype):
         return values.copy()
+    if values.dtype.type is to:
+        return values.astype(to)
     with np.errstate(invalid="ignore"):  # signalling NaNs
         return values.astype(compute_dtype(values.dtype), copy=False).astype(to)
 

@@ -90,14 +90,14 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
     # An extreme domain may need the range of a long double. The results are still float64.
     is_extended = case.is_coarse and operator.reference_in == "extended" and case.dtype == "float64"
     precision = np.longdouble if is_extended else np.float64
+    with_attrs = partial(operator.reference, **attrs)
 
     def reference(x: Array) -> Array:
-        inputs = (wide | {name: x}).values()
-        results = call_wide(partial(operator.reference, **attrs), inputs, precision)
-        parts = list(map(np.ravel, results))
+        results = call_wide(with_attrs, (wide | {name: x}).values(), precision)
         # One that works in float32 is that much noisier.
-        is_single = any(part.dtype == np.float32 for part in parts)
-        return np.concatenate(parts).astype(np.float32 if is_single else np.float64)
+        is_single = np.float32 in [result.dtype.type for result in results]
+        flat = np.concatenate(results, axis=None)
+        return flat.astype(np.float32 if is_single else np.float64, copy=False)
 
     x, rows = wide[name], None
     if isinstance(operator, Elementwise):

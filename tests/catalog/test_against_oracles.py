@@ -8,6 +8,7 @@ import pytest
 
 import gpuops
 from gpuops.catalog.common import STEPWISE
+from gpuops.emulator.options import launching
 from gpuops.numerics.distributions import generator
 from gpuops.numerics.dtypes import BOOL, FLOATS, INTEGERS, compute_dtype, is_float, widen
 from gpuops.numerics.tolerance import Tolerance
@@ -86,7 +87,8 @@ def test_the_float64_reference_is_within_its_allowance(op):
 def test_the_float64_kernel_is_within_its_part_of_the_limit(op):
     inputs, _, wanted = exact_results(op, FLOAT64)
     _, part = shares_of_the_limit(op, inputs)
-    assert_within(part, inputs, op(*inputs), wanted)
+    with launching(assemble=True):  # as test_builds.py needs it, which spares a second compile
+        assert_within(part, inputs, op(*inputs), wanted)
 
 
 @each_float_op

@@ -3,7 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy.signal import correlate
+from scipy.ndimage import correlate
 
 import gpuops
 from gpuops import ops
@@ -91,7 +91,9 @@ def test_conv2d_agrees_with_scipy(seed):
     results = op(x, weight), op.reference(x, weight)
     for image, each in itertools.product(range(2), range(4)):
         group = np.split(padded[image], 2)[each // 2]
-        expected = correlate(group, dilated[each], "valid", "direct")[0, :: stride[0], :: stride[1]]
+        axes = zip(group.shape, dilated[each].shape, [1, *stride], strict=True)
+        inside = tuple(slice(taps // 2, n - (taps - 1) // 2, step) for n, taps, step in axes)
+        (expected,) = correlate(group, dilated[each])[inside]
         assert all(np.array_equal(result[image, each], expected) for result in results)
 
 
