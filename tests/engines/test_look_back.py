@@ -1,12 +1,12 @@
-"""A long row's cumulative sum, in one pass."""
+"""A long row's or column's cumulative sum, in one pass."""
 
 import numpy as np
 import pytest
 
 import gpuops
 from gpuops import ops
-from gpuops.core.kernel import recording
-from gpuops.emulator.options import launching
+from gpuops.bench.counts import counting
+from gpuops.emulator.options import launching, sanitizing
 from gpuops.emulator.schedules import Schedule
 from gpuops.engines import scan
 from gpuops.numerics.dtypes import bits
@@ -15,11 +15,13 @@ from tests.helpers import on_device
 TILE = 4096  # of dense float32
 
 
-def test_only_one_launch_gets_the_input():
-    x = on_device(np.ones(3 * TILE + 1, np.float32))
-    with recording() as launches:
-        ops.cumulative_sum(x)
-    assert [any(given is x for given in each.arguments) for each in launches] == [True, False]
+@pytest.mark.parametrize("shape", [(3 * TILE + 1,), (300, 132), (600, 35)])
+def test_the_input_is_read_once(shape):
+    x = gpuops.Tensor(shape, "float32", device="cpu").allocate()
+    x.set(1)
+    with counting() as counts:
+        ops.cumulative_sum(x, axis=0)
+    assert (len(counts.launches), counts.reads(x)) == (2, 1)
 
 
 def test_rows_of_two_levels_give_the_same_bits_in_any_order(make_tensor):
@@ -40,7 +42,27 @@ def test_a_tree_of_three_levels_in_place():
     assert np.array_equal(whole.get()[1:], values[1:].cumsum())
 
 
+@pytest.mark.parametrize("columns", [2, 4, 12, 35, 68])
+def test_columns_in_a_tree_of_three_levels_in_place(columns):
+    """A block takes 2, 1, 4, 32 and 32 of them or of their vectors, and the last has some spare."""
+    tile = scan.plan_scan(*[gpuops.Tensor((10**6, columns), "float32")] * 2, 0).segment
+    values = np.random.default_rng(0).integers(-3, 4, (74 * tile + 3, columns)).astype("f4")
+    x = on_device(values)
+    with sanitizing():
+        ops.cumulative_sum(x, axis=0, out=x)
+    assert np.array_equal(x.get(), values.cumsum(0))
+
+
+def test_columns_give_the_same_bits_in_any_order(make_tensor):
+    x = make_tensor((3, 700, 48), "float32", fill=gpuops.normal())
+    first = ops.cumulative_sum(x, axis=1).get()
+    assert np.abs(first - x.host.astype(float).cumsum(1)).max() < 1e-4
+    with launching(schedule=Schedule(blocks=7, warps="reversed", lanes="reversed")):
+        assert np.array_equal(bits(ops.cumulative_sum(x, axis=1).get()), bits(first))
+
+
+@pytest.mark.parametrize("shape", [(3 * TILE,), (3 * TILE, 4)])
 @pytest.mark.parametrize("value", [-0.0, np.inf])
-def test_signed_zeros_and_infinities_pass_through_the_tree(value):
-    x = np.full(3 * TILE, value, np.float32)
-    assert np.array_equal(bits(ops.cumulative_sum(x)), bits(x))
+def test_signed_zeros_and_infinities_pass_through_the_tree(value, shape):
+    x = np.full(shape, value, np.float32)
+    assert np.array_equal(bits(ops.cumulative_sum(x, axis=0)), bits(x))

@@ -86,16 +86,14 @@ def test_no_plan_is_deeper_than_the_tolerances_allow(rows, columns, axis, dtype)
         depth += min(loads * in_a_load + 2 * (in_a_load - 1) + in_the_team, stage.length)
     assert min(depth, length - 1) <= stages.merge_depth(length)
 
-    depth = 0
-    while x:
-        plan = scan.plan_scan(x, x, axis)
-        in_a_pack = 16 // x.itemsize if plan.path == "rows" else 1
-        if plan.looks_back:  # a pack, two teams, a warp's packs, the joins, and the tree's levels
-            depth += in_a_pack + 2 * 5 + 8 + 5 + 7 * math.ceil(math.log(plan.segments + 1, 32))
-            break
-        tiles = math.ceil(plan.segment / in_a_pack / plan.team)
-        depth += min(2 * in_a_pack + math.log2(plan.team) + tiles + 3, plan.along.extent)
-        x, axis = plan.segments > 1 and Tensor((plan.segments, plan.rows), "f4"), 0
+    plan = scan.plan_scan(x, x, axis)
+    if plan.tiles == "row":  # a pack, two teams, a warp's packs, the joins, and the tree's levels
+        depth = plan.lanes + 2 * 5 + 8 + 5 + 7 * math.ceil(math.log(plan.segments + 1, 32))
+    elif plan.tiles == "column":  # a thread's packs twice, a warp, the warps, and the same
+        depth = 2 * 8 + 5 + 7 + 3 + 9 * math.ceil(math.log(plan.segments + 1, 8))
+    else:
+        in_a_pack = plan.step // plan.team
+        depth = 2 * in_a_pack + math.log2(plan.team) + math.ceil(length / plan.step) + 2
     assert min(depth, length - 1) <= scan.scan_depth(length)
 
 

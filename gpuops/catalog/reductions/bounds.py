@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuops.numerics.derived_tolerances import EXACT, ToleranceTable, roundoff
-from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype, float_info
+from gpuops.numerics.derived_tolerances import EXACT, ToleranceTable, overflow_threshold, roundoff
+from gpuops.numerics.dtypes import FLOATS, INTEGERS, Array, DType, compute_dtype
 from gpuops.numerics.tolerance import Tolerance
 
 Bound = Callable[..., Array]
@@ -49,22 +49,16 @@ def sum_exempt(dtype: DType, rows: Array, depth: int | Array, total: Total = row
     """
     finite = np.where(np.isfinite(rows), rows, 0)
     exact, error = total(rows), sum_error(dtype, finite, depth, total)
-    top = _overflow(compute_dtype(dtype))
+    top = overflow_threshold(compute_dtype(dtype))
     is_exempt = _straddles(dtype, np.abs(exact), error) & (dtype != compute_dtype(dtype))
     for sign in (1, -1):
         sizes = np.maximum(sign * finite, 0)
         # An addition is off by at most its smaller operand, so a huge term absorbs small ones.
         at_most = total(np.where(sizes < top / 2, 3 * sizes, sizes))
         may_overflow = np.minimum(total(sizes) + error, at_most) >= top
-        is_exempt |= may_overflow & (sign * exact - error < _overflow(dtype))
+        is_exempt |= may_overflow & (sign * exact - error < overflow_threshold(dtype))
     return is_exempt
 
 
-def _overflow(dtype: DType) -> np.longdouble:
-    """The least size that rounds to infinity."""
-    info = float_info(dtype)
-    return np.longdouble(np.ldexp(2 - np.longdouble(float(info.eps)) / 2, info.maxexp - 1))
-
-
 def _straddles(dtype: DType, size: Array, error: Array) -> Array:
-    return np.asarray(np.abs(size - _overflow(dtype)) < error)
+    return np.asarray(np.abs(size - overflow_threshold(dtype)) < error)

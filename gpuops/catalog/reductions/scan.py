@@ -45,7 +45,7 @@ def _setups(shape: Shape) -> list[Setup]:
 
 def _path_of(x: Tensor, out: Tensor, axis: int) -> str:
     scan = plan_scan(x, out, axis % x.ndim)
-    return scan.path + " sliced" * (scan.segments > 1)
+    return scan.path + " sliced" * bool(scan.tiles)
 
 
 OPERATORS = (
@@ -76,9 +76,10 @@ OPERATORS = (
             Setup((300, 16), axis=0),
             Setup((500, 35), axis=0),
         ],
+        later_edges=[Setup((580, 72), axis=0)],  # columns of several tiles, and of two levels
         large=[
             Setup((20_001, 3), axis=0),
-            Setup((5000, 8), axis=0),  # the totals have segments too
+            Setup((5000, 8), axis=0),
             Setup((9, 130, 48), axis=1),
             Setup((3, 40_000), axis=-1),
         ],

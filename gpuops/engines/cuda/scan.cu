@@ -9,12 +9,14 @@ constexpr int THREADS = $threads;
 
 #include "scan.cuh"
 
-#define KERNEL(name, scan)                                                                  \
-    extern "C" __global__ void __launch_bounds__(THREADS)                                   \
-    name(Out* out, Real* totals, const T* x, const Real* running, Real sign_bit,            \
-         const __grid_constant__ Axis axis, const __grid_constant__ Jobs jobs) {            \
-        const Index job = Index(blockIdx.x) * blockDim.y + threadIdx.y;                     \
-        if (job < jobs.count) Segment(out, totals, x, running, sign_bit, axis, jobs, job).scan(); \
+#define KERNEL(name, scan)                                                                    \
+    extern "C" __global__ void __launch_bounds__(THREADS)                                     \
+    name(Out* out, const T* x, Real sign_bit, const __grid_constant__ Axis axis,              \
+         const __grid_constant__ Jobs jobs) {                                                 \
+        const Index job = Index(blockIdx.x) * blockDim.y + threadIdx.y;                       \
+        if (job >= jobs.count) return;                                                        \
+        const auto place = jobs.locate(job);                                                  \
+        Line{out + place.offsets[TARGET], x + place.offsets[SOURCE], sign_bit, axis}.scan();  \
     }
 
 KERNEL($name, scan_row)

@@ -1,7 +1,5 @@
-// A team of at most a warp scans one segment of a row. It needs the types of scan.cu.
-//
-// Where each thread has a row of its own, a row of several segments is reduce-then-scan: their
-// totals, a scan of those, and the results. Other long rows go to look_back.cuh.
+// A team of at most a warp scans a whole row. It needs the types of scan.cu.
+// Long rows, and those too few to fill a GPU, go to look_back.cuh.
 #pragma once
 
 #include "batches.cuh"
@@ -14,11 +12,10 @@ constexpr int LANES = 16 / sizeof(Out);
 constexpr Real NOTHING = Real(-0.0);  // unlike +0, it leaves a -0 as it is
 
 using Jobs = gpuops::Walk<Index, 4>;
-enum { SOURCE, TARGET, TOTAL, START };
+enum { SOURCE, TARGET, TREE, START };  // the last two are for the tiles of a row
 
 struct Axis {
     Index length, segment, x_stride, out_stride;
-    Index rows;      // the totals lie segment by segment
     Index is_dense;  // whether a row may move in vectors
 };
 
@@ -41,30 +38,16 @@ __device__ Real carry_over_team(Real own, Real& carried) {
     return start;
 }
 
-struct Segment {
-    Out* out;             // null in the first step
-    Real* total;          // null in the last
-    const Real* earlier;  // the sum of the row's earlier segments, or null
+// A row, or a vector of neighbouring ones.
+struct Line {
+    Out* out;
     const T* x;
     Real sign_bit;
     const Axis& axis;
-    Index length;
-
-    __device__ Segment(Out* outs, Real* totals, const T* xs, const Real* running, Real sign_bit,
-                       const Axis& axis, const Jobs& jobs, Index job)
-        : sign_bit(sign_bit), axis(axis) {
-        const auto place = jobs.locate(job);
-        const Index* at = place.offsets;
-        out = outs ? outs + at[TARGET] : nullptr;
-        total = totals ? totals + at[TOTAL] : nullptr;
-        earlier = running && at[START] ? running + (at[TOTAL] - axis.rows) : nullptr;
-        x = xs + at[SOURCE];
-        length = min(axis.segment, axis.length - at[START]);
-    }
 
     // Scans the elements from `first` to `end`, a pack for each member at a time.
     template <int Lanes>
-    __device__ void scan_packs(Index first, Index end, Real before, Real& carried) const {
+    __device__ void scan_packs(Index first, Index end, Real& carried) const {
         const auto load = [&](Index tile) {
             const Index own = tile + threadIdx.x * Lanes;
             gpuops::Pack<T, Lanes> pack;
@@ -76,33 +59,28 @@ struct Segment {
             Real sums[Lanes], sum = NOTHING;
 #pragma unroll
             for (int lane = 0; lane < Lanes; ++lane) sums[lane] = sum += widened(pack.lanes[lane], sign_bit);
-            const Real start = before + carry_over_team(own < end ? sum : NOTHING, carried);
+            const Real start = carry_over_team(own < end ? sum : NOTHING, carried);
 
             gpuops::Pack<Out, Lanes> results;
 #pragma unroll
             for (int lane = 0; lane < Lanes; ++lane) results.lanes[lane] = Out(start + sums[lane]);
-            if (out && own < end) results.store(out + own * axis.out_stride);
+            if (own < end) results.store(out + own * axis.out_stride);
         };
         gpuops::in_batches<Index>(first, blockDim.x * Lanes, end, load, use);
     }
 
     __device__ void scan_row() const {
-        const Index in_vectors = axis.is_dense ? length / LANES * LANES : 0;
-        const Real before = earlier ? *earlier : NOTHING;
+        const Index in_vectors = axis.is_dense ? axis.length / LANES * LANES : 0;
         Real carried = NOTHING;
-        scan_packs<LANES>(0, in_vectors, before, carried);
-        scan_packs<1>(in_vectors, length, before, carried);
-        if (total && threadIdx.x == 0) *total = carried;
+        scan_packs<LANES>(0, in_vectors, carried);
+        scan_packs<1>(in_vectors, axis.length, carried);
     }
 
     // One thread walks down a vector of neighbouring rows.
     __device__ void scan_columns() const {
-        Real before[LANES], carried[LANES];
+        Real carried[LANES];
 #pragma unroll
-        for (int lane = 0; lane < LANES; ++lane) {
-            before[lane] = earlier ? earlier[lane] : NOTHING;
-            carried[lane] = NOTHING;
-        }
+        for (Real& sum : carried) sum = NOTHING;
         const auto load = [&](Index i) {
             gpuops::Pack<T, LANES> pack;
             pack.load(x + i * axis.x_stride);
@@ -112,13 +90,10 @@ struct Segment {
             gpuops::Pack<Out, LANES> results;
 #pragma unroll
             for (int lane = 0; lane < LANES; ++lane) {
-                carried[lane] += widened(pack.lanes[lane], sign_bit);
-                results.lanes[lane] = Out(before[lane] + carried[lane]);
+                results.lanes[lane] = Out(carried[lane] += widened(pack.lanes[lane], sign_bit));
             }
-            if (out) results.store(out + i * axis.out_stride);
+            results.store(out + i * axis.out_stride);
         };
-        gpuops::in_batches<Index>(0, 1, length, load, use);
-#pragma unroll
-        for (int lane = 0; total && lane < LANES; ++lane) total[lane] = carried[lane];
+        gpuops::in_batches<Index>(0, 1, axis.length, load, use);
     }
 };
