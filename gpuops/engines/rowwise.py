@@ -40,8 +40,8 @@ _SLICE_THREADS, _MAX_SLICES = 128, 256
 # Dense, aligned rows; scalar loads along a row; scalar loads across neighbouring rows; and rows too
 # long to stage (past 49,152 float32s, or 6,144 on an outer axis), which each pass reads again.
 ROW_PATHS = ("vectors", "elements", "outer", "long")
-# For a body that says how many passes it makes, such rows are split unless they are outer ones.
-SPLIT_PATHS = (*ROW_PATHS, "split")
+# For a body that says how many passes it makes, such rows are split.
+SPLIT_PATHS = ("vectors", "elements", "outer", "split", "outer split")
 
 
 class Body(NamedTuple):
@@ -104,7 +104,7 @@ class Rows:
     @property
     def path(self) -> str:
         if self._trips(self._whole) * self._trip_bytes(self._whole) > _MAX_STAGE_BYTES:
-            return "split" if self._body.passes and not self._is_outer else "long"
+            return "outer " * self._is_outer + "split" if self._body.passes else "long"
         return "vectors" if any(self._vectors) else "outer" if self._is_outer else "elements"
 
     def _trips(self, mapping: _Mapping) -> int:
@@ -147,11 +147,13 @@ class Rows:
 
     def bind(self, *attributes: np.generic) -> Step:
         """Takes the fields of the body's struct."""
-        if self.path != "split":
+        if not self.path.endswith("split"):
             return self._launch(self._whole, attributes)
-        body, piece = self._body, _SLICE_THREADS * self._lanes * _SLOTS // self._body.staged
-        sliced = _Mapping(_SLICE_THREADS, 1, piece * ceil_divide(self._width, piece * _MAX_SLICES))
-        shape = body.passes + 1, _MAX_VALUES, count_of(self._rows), self._slices(sliced)
+        body, team, teams = self._body, min(self._whole.team, _SLICE_THREADS), self._whole.teams
+        piece = team * self._lanes * _SLOTS // body.staged
+        sliced = _Mapping(team, teams, piece * ceil_divide(self._width, piece * _MAX_SLICES))
+        rows = ceil_divide(count_of(self._rows), teams) * teams  # a block's spare teams write too
+        shape = body.passes + 1, _MAX_VALUES, rows, self._slices(sliced)
         partials = Tensor(shape, compute_dtype(self._dtype), device=self._output.tensor.device)
         mappings = [sliced] * (body.passes + 1) + [self._whole] * body.may_repeat
         launches = (self._launch(m, attributes, partials, at) for at, m in enumerate(mappings))
@@ -175,8 +177,8 @@ class Rows:
         inputs: list[Tensor | None] = [op.tensor if op else None for op in self._inputs]
         inputs += [None] * (_MAX_INPUTS - len(inputs))
         blocks, is_nested = ceil_divide(count_of(self._rows), teams), len(self._columns) > 1
-        dtypes = self._dtype, self._output.dtype
-        return _kernel(self._body, *dtypes, len(self._inputs), bits, is_nested).bind(
+        dtypes, splits_outer = (self._dtype, self._output.dtype), self.path == "outer split"
+        return _kernel(self._body, *dtypes, len(self._inputs), bits, is_nested, splits_outer).bind(
             (blocks if partials else min(blocks, _MAX_BLOCKS), self._slices(mapping)),
             (teams, team) if self._is_outer else (team, teams),
             (self._output.tensor, *inputs, partials, struct(*attributes), layout),
@@ -215,10 +217,16 @@ def _merged(
 
 @cache
 def _kernel(
-    body: Body, dtype: DType, out: DType, inputs: int, index_bits: int, is_nested: bool
+    body: Body,
+    dtype: DType,
+    out: DType,
+    inputs: int,
+    index_bits: int,
+    is_nested: bool,
+    splits_outer: bool,
 ) -> Kernel:
     # Room for two full blocks leaves a thread 64 registers, which the others would spill.
-    is_wide = dtype.itemsize == 8 or index_bits == 64 or is_nested
+    is_wide = dtype.itemsize == 8 or index_bits == 64 or is_nested or splits_outer
     is_lean = not is_wide and (body.staged == 1 or not body.rereads)
     return instantiate(
         CUDA_FOLDER / "rowwise.cu",
@@ -232,6 +240,7 @@ def _kernel(
         inputs=inputs,
         staged=body.staged,
         is_nested=str(is_nested).lower(),
+        splits_outer=str(splits_outer).lower(),
         threads=_MAX_THREADS,
         blocks=2 if is_lean else 1,
     )

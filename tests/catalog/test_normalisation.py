@@ -8,6 +8,7 @@ from gpuops import ops
 from gpuops.catalog import REGISTRY
 from gpuops.catalog.row_cases import SPIKES
 from gpuops.core.kernel import recording
+from gpuops.core.views import permuted
 from gpuops.devices.cpu import CpuDevice
 from gpuops.emulator.options import launching
 from gpuops.emulator.schedules import Schedule
@@ -166,6 +167,29 @@ def test_long_rows_are_split_in_place_and_each_gets_the_bits_it_has_alone(name, 
     assert launches[0].grid[:2] == (3, 13)
     assert judge(name, x, result).ok
     assert np.array_equal(bits(run(name, x[0])), bits(result[0]))
+
+
+@pytest.mark.parametrize("name", ["log_softmax", "layer_norm"])
+def test_long_rows_along_an_outer_axis_are_split_too(name, gpuops_device):
+    """The second block has spare teams, and the only rows that need more passes of a norm."""
+    x = gpuops.normal().sample((11, 6200), "float32")
+    x[9], x[10] = x[9] * 1e30, x[10] + 1e4
+    _, *others = map(on_device, inputs_for(name, x))
+    rows = permuted(on_device(x.T.copy()), (1, 0))
+    with recording() as launches, launching(sanitize=True, schedule=Schedule("reversed")):
+        result = gpuops.create(name)(rows, *others, out=rows).get()
+    assert (launches[0].grid[:2], launches[0].block[:2]) == ((2, 4), (8, 64))
+    assert judge(name, x, result).ok
+
+
+def test_the_gradient_of_split_rows_along_an_outer_axis(gpuops_device):
+    x, dout = gpuops.normal().sample((2, 3100, 9), "float32")
+    with recording() as launches:
+        (dx,) = gpuops.create("softmax", axis=0).grad((x,), dout)
+    y = special.softmax(widen(x), axis=0)
+    expected = y * (dout - (y * dout).sum(0))
+    assert launches[0].grid[:2] == (2, 4)
+    assert np.abs(dx - expected).max() < 2e-6 * np.abs(expected).max()
 
 
 @pytest.mark.parametrize(("name", "mean"), [("softmax", 0), ("layer_norm", 0), ("layer_norm", 9)])

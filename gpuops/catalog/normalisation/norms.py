@@ -112,7 +112,7 @@ def _declare(name: str, is_centred: bool, doc: str, **gradients: Callable[..., N
         shapes=shapes,
         edges=[*map(setup, EDGES), setup((3, 5, 24), axes=2)],
         large=map(setup, LARGE),
-        paths=[path for path in SPLIT_PATHS if path not in ("outer", "long")],
+        paths=[path for path in SPLIT_PATHS if "outer" not in path],
         path_of=lambda *tensors, eps: _forward_rows(*tensors).path,
     )
 

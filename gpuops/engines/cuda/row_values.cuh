@@ -32,24 +32,26 @@ __device__ auto combine_over_pack(int count, OfLane of_lane, Combine combine) {
 }
 
 // As gpuops::combine_over_team, for the team that shares threadIdx.x. Its members are mostly in
-// different warps, so it goes through `shared`, which has room for each thread's values.
-template <int Count, class Combine>
-__device__ Values<Count> combine_over_outer_team(Values<Count> own, Combine combine, Real* shared) {
+// different warps, so it goes through `shared`, which has room for each thread's `State` of Reals.
+template <class State, class Combine>
+__device__ State combine_over_outer_team(State own, Combine combine, Real* shared) {
+    constexpr int COUNT = sizeof(State) / sizeof(Real);
+    const auto parts = [](State& state) { return reinterpret_cast<Real*>(&state); };
     const auto place = [&](int k, int member) -> Real& {
         return shared[(k * blockDim.y + member) * blockDim.x + threadIdx.x];
     };
     const auto of_member = [&](int member) {
-        Values<Count> values;
+        State state;
 #pragma unroll
-        for (int k = 0; k < Count; ++k) values.at[k] = place(k, member);
-        return values;
+        for (int k = 0; k < COUNT; ++k) parts(state)[k] = place(k, member);
+        return state;
     };
 #pragma unroll 1
     for (unsigned active = blockDim.y; active > 0; active /= 2) {
         if (threadIdx.y < active) {
             if (active < blockDim.y) own = combine(own, of_member(threadIdx.y + active));
 #pragma unroll
-            for (int k = 0; k < Count; ++k) place(k, threadIdx.y) = own[k];
+            for (int k = 0; k < COUNT; ++k) place(k, threadIdx.y) = parts(own)[k];
         }
         __syncthreads();
     }

@@ -8,6 +8,7 @@ using Out = $Out;
 using Index = $Index;
 constexpr int INPUTS = $inputs, STAGED = $staged;  // the first STAGED go through shared memory
 constexpr bool IS_NESTED = $is_nested;             // whether a row spans axes that do not merge
+constexpr bool SPLITS_OUTER_ROWS = $splits_outer;  // which is rare, and would cost the others registers
 
 #include "rowwise.cuh"
 $preamble

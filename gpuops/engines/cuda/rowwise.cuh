@@ -117,9 +117,14 @@ class Row {
 
     __device__ Index slice_start() const { return blockIdx.y * layout.slice_width; }
 
-    // One value of this pass, for each slice. A split row's blocks have no other row.
+    // One value of this pass, for each slice. Only outer rows share a block when they are split.
     __device__ Real* partials_of(int k) const {
-        return partials + (size_t(passes * MAX_VALUES + k) * gridDim.x + blockIdx.x) * layout.slices;
+        const size_t block = size_t(passes * MAX_VALUES + k) * gridDim.x + blockIdx.x;
+        return partials + (SPLITS_OUTER_ROWS ? block * blockDim.x + threadIdx.x : block) * layout.slices;
+    }
+
+    __device__ Real* past_slots() const {
+        return reinterpret_cast<Real*>(stage + layout.stage_trips * STAGED * threads());
     }
 
     __device__ Span span_from(Index first) const {
@@ -238,19 +243,22 @@ class Row {
         return found;
     }
 
-    // Each warp does it for itself, which spares a barrier.
+    // A warp that has only one row does it for itself, which spares a barrier.
     template <class Fold, class Found>
     __device__ Found fold_slices() const {
+        const int sharers = SPLITS_OUTER_ROWS ? team : gpuops::WARP;
         Found found;
 #pragma unroll
         for (int k = 0; k < Found::COUNT; ++k) {
             Fold own;
 #pragma unroll 1
-            for (int slice = member % gpuops::WARP; slice < layout.slices; slice += gpuops::WARP) {
+            for (int slice = member % sharers; slice < layout.slices; slice += sharers) {
                 own = own.merged({partials_of(k)[slice]});
             }
             const auto merge = [](Fold a, Fold b) { return a.merged(b); };
-            found.at[k] = gpuops::combine_over_lanes(own, gpuops::WARP, merge).rounded();
+            if constexpr (SPLITS_OUTER_ROWS) own = combine_over_outer_team(own, merge, past_slots());
+            else own = gpuops::combine_over_lanes(own, gpuops::WARP, merge);
+            found.at[k] = own.rounded();
         }
         return found;
     }
@@ -270,7 +278,6 @@ class Row {
 #pragma unroll
         for (int k = 0; k < Found::COUNT; ++k) own.at[k] = folds[k].value;
         if (!layout.is_outer) return gpuops::combine_over_team(own, combine);
-        uint4* const past_slots = stage + layout.stage_trips * STAGED * threads();
-        return combine_over_outer_team(own, combine, reinterpret_cast<Real*>(past_slots));
+        return combine_over_outer_team(own, combine, past_slots());
     }
 };
