@@ -22,7 +22,7 @@ from gpuops.opdef.flattening import flatten
 from gpuops.opdef.op import Op
 from gpuops.validation.case import Case
 from gpuops.validation.case_run import CaseRun, Evidence
-from gpuops.validation.differences import Jacobian, differentiate, is_mostly_smooth
+from gpuops.validation.differences import FlatFunction, Jacobian, differentiate, is_mostly_smooth
 
 _ROUNDOFFS = 64
 _COARSE = 16  # times the largest slope: tails and extremes are held only to that
@@ -104,12 +104,21 @@ def _jacobian(case: Case, hosts: Mapping[str, Array], rng: Generator) -> Jacobia
         (output,) = case.output_specs
         rows = np.broadcast_to(np.arange(x.size).reshape(x.shape), output.shape or ())
     jacobian = differentiate(reference, x, rows, rng, is_mixed=case.is_coarse)
+    if not (case.is_coarse or is_mostly_smooth(jacobian)) and np.isinf(reference(x)).any():
+        jacobian = differentiate(_less_constants(reference, x), x, rows, rng, is_mixed=False)
     if not (case.is_coarse or is_mostly_smooth(jacobian)):
         raise ValidationError(
             f"{operator.name}'s gradient for {name} cannot be checked: most of these inputs are "
             "at a kink, a jump or a pole of the reference, or give no finite result"
         )
     return jacobian
+
+
+def _less_constants(reference: FlatFunction, x: Array) -> FlatFunction:
+    """An infinity that not even NaNs in x change, as the maximum of nothing, has a slope of 0."""
+    results = reference(x)
+    is_constant = np.isinf(results) & (results == reference(np.full_like(x, np.nan)))
+    return lambda near: np.where(is_constant, 0, reference(near))
 
 
 def _draw_dout(spec: TensorSpec, is_smooth: Array, rng: Generator) -> Array:

@@ -66,6 +66,17 @@ def test_awkward_but_right_gradients_pass(expression, reference, gradient, domai
     assert not wrong_inputs(declare(expression, reference, gradient, dtype=dtype, domain=domain))
 
 
+def test_an_infinity_that_no_input_moves_has_no_slope():
+    missing_the_image = gpuops.create("max_pool2d", kernel_size=2, padding=1, dilation=3)
+    gpuops.check_gradient(missing_the_image, gpuops.normal().sample((1, 2, 2, 9), "float32"))
+    x, infinity = np.float32([800, 900]), "__int_as_float(0x7f800000)"
+    leaking = declare(infinity, lambda x: np.full_like(x, np.inf), "dout")
+    with pytest.raises(gpuops.ValidationError, match="2 of 2 elements are wrong"):
+        gpuops.check_gradient(Op(leaking, {}), x)
+    with pytest.raises(gpuops.ValidationError, match="cannot be checked"):
+        gpuops.check_gradient(gpuops.create("exp"), x)  # which only overflows
+
+
 @pytest.mark.parametrize("at_zero", ["0", "dout", "-dout", "7 * dout"])
 def test_any_value_at_a_kink_passes(at_zero):
     gradient = f"x == 0 ? {at_zero} : x > 0 ? dout : -dout"
