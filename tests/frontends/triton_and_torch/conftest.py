@@ -1,3 +1,4 @@
+import gc
 from importlib.util import find_spec
 
 import pytest
@@ -15,3 +16,7 @@ def session():
     with session.active():
         torch.manual_seed(0)
         yield session
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton's bindings report as leaked all that tests/conftest.py froze
