@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gpuops.core.spec import UNKNOWN, Shape, TensorSpec
@@ -90,11 +89,8 @@ class Slide(NamedTuple):
             )
         return len(self.starts)
 
-    def overlaps(self) -> tuple[Overlap, ...]:
+    def overlaps(self) -> Iterator[Overlap]:
         """Each tap of each result that lies in the image, going by whichever are fewer."""
-        return _overlaps(self)
-
-    def _find_overlaps(self) -> Iterator[Overlap]:
         if self.results <= self.size:
             for result, start in enumerate(self.starts):
                 for taps, inputs in self._inside(start, self.dilation, self.size):
@@ -110,11 +106,6 @@ class Slide(NamedTuple):
         first, stop = max(0, -(start // step)), min(count, -((start - self.extent) // step))
         if first < stop:
             yield slice(first, stop), slice(start + first * step, start + stop * step, step)
-
-
-@lru_cache(maxsize=16)  # a gradient's check calls the reference thousands of times
-def _overlaps(slide: Slide) -> tuple[Overlap, ...]:
-    return tuple(slide._find_overlaps())
 
 
 def slides(

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gpuops.engines.rowwise import sum_depth
+from gpuops.numerics.derived_tolerances import overflow_threshold
 from gpuops.numerics.dtypes import Array, DType, compute_dtype, float_info
-from gpuops.numerics.ulp import ulp_size
 
 
 def _standardise(x: Array, weight: Array, bias: Array | None, eps: float) -> tuple[Array, Array]:
@@ -68,8 +68,7 @@ def is_undecided(
 ) -> Array:
     """Where that error decides whether a result overflows, or the sign that an infinity gets."""
     z, error = _standard_error(dtype, x, weight, bias, eps)
-    largest = np.array(float_info(dtype).max, dtype)
     size = np.abs(z * weight + (0 if bias is None else bias))
-    past = size - float(largest) - ulp_size(largest) / 2
+    past = size - overflow_threshold(dtype)
     may_overflow = np.isfinite(size) & (np.abs(past) <= error * np.abs(weight))
     return np.asarray(may_overflow | (np.isinf(weight) & (np.abs(z) < error)))
